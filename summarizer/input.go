@@ -1,0 +1,95 @@
+package summarizer
+
+// Input is everything a report is made from.
+type Input struct {
+	Units        []Unit
+	Environments []Environment // in promotion order; those that only units name are added after them
+	Notices      []string      // trusted Markdown, one paragraph each
+	Running      []Running
+	Pushed       bool // say what differs from each unit's Previous
+	Risks        []Rule
+	Noise        []Noise
+	URL          string // where the full report is
+	Commit       string
+}
+
+// Status is how far a unit has come. The zero value reads as Planned.
+type Status string
+
+const (
+	Planning    Status = "planning"
+	Planned     Status = "planned"
+	Failed      Status = "failed"
+	Waiting     Status = "waiting"
+	Applying    Status = "applying"
+	Applied     Status = "applied"
+	ApplyFailed Status = "apply failed"
+	Interrupted Status = "interrupted"
+	Skipped     Status = "skipped"
+	Removed     Status = "removed"
+	Validated   Status = "validated"
+)
+
+// Unit is one state and what is known of it. All its text is untrusted.
+type Unit struct {
+	ID          string      `json:"id"`
+	Layer       string      `json:"layer"`
+	Environment string      `json:"environment"`
+	Label       string      `json:"label,omitempty"`
+	Status      Status      `json:"status"`
+	Plan        *Plan       `json:"-"`
+	Error       string      `json:"error,omitempty"`   // already scrubbed
+	Note        string      `json:"note,omitempty"`    // plain text
+	Because     []string    `json:"because,omitempty"` // the changed files or modules that reach it
+	Reads       []StateRead `json:"reads,omitempty"`
+	Versions    []Version   `json:"versions,omitempty"`
+	Previous    string      `json:"-"`                   // the plan's Digest before the last push; empty if the unit is new
+	Recurring   bool        `json:"recurring,omitempty"` // its diff came back after an apply
+	OtherPulls  []int       `json:"other_pulls,omitempty"`
+	Violations  []Violation `json:"violations,omitempty"`
+	Extras      []Extra     `json:"extras,omitempty"`
+	URL         string      `json:"url,omitempty"`
+}
+
+// StateRead says which outputs of another unit a unit reads.
+type StateRead struct {
+	Upstream string   `json:"upstream"`
+	Outputs  []string `json:"outputs,omitempty"`
+	All      bool     `json:"all,omitempty"`
+}
+
+// Version is a module or provider whose version the pull request changes.
+type Version struct {
+	Kind   string `json:"kind"` // "module" or "provider"
+	Source string `json:"source"`
+	From   string `json:"from"`
+	To     string `json:"to"`
+}
+
+// Violation is a policy that a plan does not meet.
+type Violation struct {
+	Policy  string `json:"policy"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning,omitempty"`
+	Waived  bool   `json:"waived,omitempty"`
+}
+
+// Extra is the masked output of an operator's step.
+type Extra struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// Environment is a step of promotion and what the gate says of it.
+type Environment struct {
+	Name     string   `json:"name"`
+	Next     string   `json:"next,omitempty"`     // trusted Markdown for the table
+	Blockers []string `json:"blockers,omitempty"` // trusted Markdown
+}
+
+// Running is the version of a module or provider that an environment is on.
+type Running struct {
+	Source      string `json:"source"`
+	Environment string `json:"environment"`
+	Version     string `json:"version"`
+}
