@@ -1,0 +1,74 @@
+// Package wrapper turns any binary that imports it into a launcher: started with Variable set, the process
+// restricts itself and becomes the program named there, before main or a test runs.
+//
+// Go initialises a package as soon as its imports are ready. This one imports next to nothing, so it runs ahead
+// of the binary's libraries, whose start-up every Terraform command would otherwise pay for. Keep it that way.
+package wrapper
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+)
+
+const (
+	// Variable holds a Spec as JSON.
+	Variable = "TERRACE_WRAPPER"
+	// Prefix marks a variable that the program receives under the rest of its name.
+	Prefix = Variable + "_"
+
+	exitCannotRun = 126
+)
+
+// Spec says what to run, and within which limits.
+type Spec struct {
+	Path        string
+	Args        []string // come before the wrapper's own arguments
+	Version     string   // if set, the answer to "version -json", given without starting the program
+	Contain     bool
+	Read, Write []string
+	Mark        uint64 // inherited by every descendant, so that all can be found
+}
+
+func init() {
+	text, ok := os.LookupEnv(Variable)
+	if !ok {
+		return
+	}
+	if err := run(text, os.Args[1:]); err != nil {
+		os.Stderr.WriteString("terrace: " + err.Error() + "\n")
+		os.Exit(exitCannotRun)
+	}
+	os.Exit(0)
+}
+
+func run(text string, args []string) error {
+	var spec Spec
+	if err := json.Unmarshal([]byte(text), &spec); err != nil {
+		return err
+	}
+	if spec.Version != "" && strings.Join(args, " ") == "version -json" {
+		_, err := os.Stdout.WriteString(`{"terraform_version":"` + spec.Version + `"}`)
+		return err
+	}
+	if err := restrict(spec); err != nil {
+		return err
+	}
+	argv := append(append([]string{spec.Path}, spec.Args...), args...)
+	if err := become(argv, unwrap(os.Environ())); err != nil {
+		return &os.PathError{Op: "run", Path: spec.Path, Err: err}
+	}
+	return nil
+}
+
+// unwrap returns the program's environment, in which a prefixed variable replaces a plain one.
+func unwrap(environ []string) []string {
+	var result []string
+	for _, variable := range environ {
+		name, _, _ := strings.Cut(variable, "=")
+		if _, replaced := os.LookupEnv(Prefix + name); !replaced && name != Variable {
+			result = append(result, strings.TrimPrefix(variable, Prefix))
+		}
+	}
+	return result
+}
