@@ -1,0 +1,205 @@
+// Package store keeps Terrace's records in Redis: compressed, encrypted, and authenticated with their names.
+//
+// A name holds either a value (Put, Keep, Commit; a hash of "data" and "version") or a log (Append; a list).
+// A ttl of zero keeps it until it is deleted. Every write may be repeated, since the client resends a command
+// whose reply was lost.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	namespace = "terrace:store:"
+	rootKey   = "terrace:root"
+)
+
+var (
+	// ErrNotFound means that a name holds nothing.
+	ErrNotFound = errors.New("not found")
+	// ErrTooLarge means that a value is over MaxSize.
+	ErrTooLarge = fmt.Errorf("it is over the limit of %d MiB for a stored value", MaxSize>>20)
+)
+
+// A Store is safe for concurrent use.
+type Store struct {
+	client redis.UniversalClient
+	keys   keyring
+	root   []byte
+}
+
+// New opens the store, and refuses keys that did not write it. The first key writes; all read.
+func New(client redis.UniversalClient, keys ...[]byte) (*Store, error) {
+	ring, err := newKeyring(keys)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	s := &Store{client: client, keys: ring}
+	fresh := make([]byte, KeySize)
+	_, _ = rand.Read(fresh)
+	if s.root, err = s.keep(ctx, rootKey, fresh, 0); err != nil {
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	return s, nil
+}
+
+const luaWrite = `
+local function expire(key, ttl)
+  if ttl == '0' then redis.call('PERSIST', key) else redis.call('PEXPIRE', key, ttl) end
+end
+local function write(key, data, ttl)
+  if redis.call('HGET', key, 'data') ~= data then redis.call('HINCRBY', key, 'version', 1) end
+  redis.call('HSET', key, 'data', data)
+  expire(key, ttl)
+end
+`
+
+// Each takes a key, the sealed data and a ttl in milliseconds.
+var (
+	putScript  = redis.NewScript(luaWrite + `write(KEYS[1], ARGV[1], ARGV[2]) return 1`)
+	keepScript = redis.NewScript(luaWrite + `
+if redis.call('EXISTS', KEYS[1]) == 0 then write(KEYS[1], ARGV[1], ARGV[2]) end
+return redis.call('HGET', KEYS[1], 'data')`)
+	// Nonces make entries unique, so an equal one near the end is this call, resent.
+	appendScript = redis.NewScript(luaWrite + `
+if not redis.call('LPOS', KEYS[1], ARGV[1], 'RANK', -1, 'MAXLEN', 64) then redis.call('RPUSH', KEYS[1], ARGV[1]) end
+expire(KEYS[1], ARGV[2])
+return 1`)
+)
+
+func (s *Store) write(ctx context.Context, script *redis.Script, key string, data []byte, ttl time.Duration) *redis.Cmd {
+	if len(data) > MaxSize {
+		refused := redis.NewCmd(ctx)
+		refused.SetErr(ErrTooLarge)
+		return refused
+	}
+	return script.Run(ctx, s.client, []string{key}, s.keys.seal(key, data), milliseconds(ttl))
+}
+
+// milliseconds never turns a ttl into zero, which means "for ever".
+func milliseconds(ttl time.Duration) int64 {
+	if ttl == 0 {
+		return 0
+	}
+	return max(ttl.Milliseconds(), 1)
+}
+
+func failed(action, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %q in the store: %w", action, name, err)
+}
+
+// Put replaces the value of a name.
+func (s *Store) Put(ctx context.Context, name string, data []byte, ttl time.Duration) error {
+	return failed("write", name, s.write(ctx, putScript, namespace+name, data, ttl).Err())
+}
+
+// Keep stores data unless the name has a value, and returns the value that it then has.
+func (s *Store) Keep(ctx context.Context, name string, data []byte, ttl time.Duration) ([]byte, error) {
+	kept, err := s.keep(ctx, namespace+name, data, ttl)
+	return kept, failed("keep", name, err)
+}
+
+func (s *Store) keep(ctx context.Context, key string, data []byte, ttl time.Duration) ([]byte, error) {
+	sealed, err := s.write(ctx, keepScript, key, data, ttl).Text()
+	if err != nil {
+		return nil, err
+	}
+	return s.keys.open(key, []byte(sealed))
+}
+
+// Get returns the value of a name, or ErrNotFound.
+func (s *Store) Get(ctx context.Context, name string) ([]byte, error) {
+	values, err := s.GetMany(ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	if values[0] == nil {
+		return nil, failed("read", name, ErrNotFound)
+	}
+	return values[0], nil
+}
+
+// GetMany returns the values of names in one round trip, with nil for those that are missing.
+func (s *Store) GetMany(ctx context.Context, names []string) ([][]byte, error) {
+	pipe := s.client.Pipeline()
+	replies := make([]*redis.SliceCmd, len(names))
+	for i, name := range names {
+		replies[i] = pipe.HMGet(ctx, namespace+name, "data") // unlike HGET, it does not report a missing value as an error
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, failed("read", names[0], err)
+	}
+	values := make([][]byte, len(names))
+	for i, name := range names {
+		sealed, found := replies[i].Val()[0].(string)
+		if !found {
+			continue
+		}
+		var err error
+		if values[i], err = s.keys.open(namespace+name, []byte(sealed)); err != nil {
+			return nil, failed("read", name, err)
+		}
+	}
+	return values, nil
+}
+
+// Delete removes values and logs. Names that hold nothing are ignored.
+func (s *Store) Delete(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = namespace + name
+	}
+	return failed("delete", names[0], s.client.Unlink(ctx, keys...).Err())
+}
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
+
+// Names returns, sorted, the names that start with a prefix. It scans every key, so keep it off hot paths.
+func (s *Store) Names(ctx context.Context, prefix string) ([]string, error) {
+	var names []string
+	keys := s.client.Scan(ctx, 0, namespace+escapeGlob.Replace(prefix)+"*", 5000).Iterator()
+	for keys.Next(ctx) {
+		names = append(names, strings.TrimPrefix(keys.Val(), namespace))
+	}
+	if err := keys.Err(); err != nil {
+		return nil, failed("list", prefix, err)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// Append adds an entry to a log, and gives the whole log the ttl.
+func (s *Store) Append(ctx context.Context, name string, entry []byte, ttl time.Duration) error {
+	return failed("append to", name, s.write(ctx, appendScript, namespace+name, entry, ttl).Err())
+}
+
+// Entries returns a log from an index on, oldest first. A negative index counts from the end.
+func (s *Store) Entries(ctx context.Context, name string, from int) ([][]byte, error) {
+	sealed, err := s.client.LRange(ctx, namespace+name, int64(from), -1).Result()
+	if err != nil {
+		return nil, failed("read", name, err)
+	}
+	entries := make([][]byte, len(sealed))
+	for i := range sealed {
+		if entries[i], err = s.keys.open(namespace+name, []byte(sealed[i])); err != nil {
+			return nil, failed("read", name, err)
+		}
+	}
+	return entries, nil
+}

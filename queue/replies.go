@@ -1,0 +1,46 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	replyPrefix = "terrace:reply:"
+	keepReplies = 10 * time.Minute
+)
+
+// Replies carries one answer to the one process that waits for it.
+type Replies struct{ link }
+
+// Send leaves an answer under an id for ten minutes, in place of any that was not collected.
+func (r *Replies) Send(ctx context.Context, id string, payload []byte) error {
+	if err := checkSizes(payload, id); err != nil {
+		return wrap("send a reply", err)
+	}
+	_, err := r.client.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.Set(ctx, replyPrefix+id, payload, keepReplies)
+		pipe.Publish(ctx, signalChannel, topicReplies)
+		return nil
+	})
+	return wrap("send a reply", err)
+}
+
+// Await collects the answer for an id, whether it is sent before or after the call. It rides out Redis's outages.
+func (r *Replies) Await(ctx context.Context, id string) (payload []byte, err error) {
+	err = r.await(ctx, topicReplies, func() (bool, time.Duration, error) {
+		payload, err = r.client.Get(ctx, replyPrefix+id).Bytes()
+		if errors.Is(err, redis.Nil) {
+			return false, r.lease, nil
+		}
+		return err == nil, 0, err
+	})
+	if err != nil {
+		return nil, wrap("wait for a reply", err)
+	}
+	r.client.Del(ctx, replyPrefix+id) // apart from the GET, which may be resent; if this fails, the answer expires
+	return payload, nil
+}
