@@ -1,0 +1,157 @@
+package providers
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apparentlymart/go-versions/versions"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/gohcl"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+)
+
+const lockFile = ".terraform.lock.hcl"
+
+// A lock is a selected version, and the checksums that its package may have. With none, any package will do.
+type lock struct {
+	version string
+	hashes  []string
+}
+
+// locks are the entries of a lock file, by source.
+type locks map[string]lock
+
+type lockDocument struct {
+	Providers []lockBlock `hcl:"provider,block"`
+	Rest      hcl.Body    `hcl:",remain"`
+}
+
+type lockBlock struct {
+	Source  string   `hcl:"source,label"`
+	Version string   `hcl:"version"`
+	Hashes  []string `hcl:"hashes,optional"`
+	Rest    hcl.Body `hcl:",remain"`
+}
+
+// Locked returns the version of each provider in a root module's lock file, by source.
+// After init, these are all the providers that the unit uses.
+func Locked(dir string) (map[string]string, error) {
+	locks, err := readLocks(dir)
+	selected := make(map[string]string, len(locks))
+	for source, lock := range locks {
+		selected[source] = lock.version
+	}
+	return selected, err
+}
+
+func readLocks(dir string) (locks, error) {
+	body, err := parseFile(filepath.Join(dir, lockFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return locks{}, nil
+	}
+	var found locks
+	if err == nil {
+		found, err = decodeLocks(body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be read (%w); write it again with `terraform providers lock`", lockFile, err)
+	}
+	return found, nil
+}
+
+func decodeLocks(body hcl.Body) (locks, error) {
+	var document lockDocument
+	if diagnostics := gohcl.DecodeBody(body, nil, &document); diagnostics.HasErrors() {
+		return nil, withoutText(diagnostics)
+	}
+	found := locks{}
+	for i, block := range document.Providers {
+		address, err := tfaddr.ParseProviderSource(block.Source)
+		if err != nil || !address.HasKnownNamespace() || address.IsLegacy() || address.String() != block.Source {
+			return nil, fmt.Errorf("entry %d does not name a provider as host/namespace/type, in lower case", i+1)
+		}
+		if _, repeated := found[block.Source]; repeated {
+			return nil, fmt.Errorf("%s is listed twice", block.Source)
+		}
+		if !isVersion(block.Version) {
+			return nil, fmt.Errorf("%s has no exact version", block.Source)
+		}
+		slices.Sort(block.Hashes)
+		found[block.Source] = lock{block.Version, block.Hashes}
+	}
+	return found, nil
+}
+
+func isVersion(text string) bool {
+	version, err := parseVersion(text)
+	return err == nil && version.String() == text
+}
+
+// find returns the lock for a source. OpenTofu keeps the versions that Terraform selected for
+// hashicorp's providers, but not the checksums, since its registry has builds of its own.
+func (l locks) find(source string, openTofu bool) lock {
+	found, ok := l[source]
+	if !ok && openTofu && strings.HasPrefix(source, openTofuRegistry+"/hashicorp/") {
+		return lock{version: l[terraformRegistry+"/"+withoutHost(source)].version}
+	}
+	return found
+}
+
+func withoutHost(source string) string {
+	_, rest, _ := strings.Cut(source, "/")
+	return rest
+}
+
+// add records verified packages, and reports whether any was new.
+func (l locks) add(installed []Provider) (changed bool) {
+	for _, provider := range installed {
+		if hashes := l[provider.Source].hashes; !slices.Contains(hashes, provider.Hash) {
+			hashes = append(slices.Clone(hashes), provider.Hash)
+			slices.Sort(hashes)
+			l[provider.Source] = lock{provider.Version, hashes}
+			changed = true
+		}
+	}
+	return changed
+}
+
+// write replaces the lock file. It never writes through the old one, which may be a link to a shared file.
+func (l locks) write(dir string) error {
+	file := hclwrite.NewEmptyFile()
+	for _, source := range slices.Sorted(maps.Keys(l)) {
+		block := lockBlock{Source: source, Version: l[source].version, Hashes: append([]string{}, l[source].hashes...)}
+		file.Body().AppendBlock(gohcl.EncodeAsBlock(block, "provider"))
+	}
+	return replaceFile(filepath.Join(dir, lockFile), file.Bytes())
+}
+
+func replaceFile(name string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(name), ".new-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}
+
+// longNumber matches what go-versions panics on: a number that overflows.
+var longNumber = regexp.MustCompile(`\d{20}`)
+
+func parseVersion(text string) (versions.Version, error) {
+	if longNumber.MatchString(text) {
+		return versions.Unspecified, errors.New("a number in the version is too large")
+	}
+	return versions.ParseVersion(text)
+}
