@@ -1,0 +1,137 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Pull is a pull request.
+type Pull struct {
+	Number                    int
+	Title                     string
+	Open, Merged, Draft, Fork bool
+	Author                    User
+	Head                      string // a commit
+	HeadBranch                string
+	Base                      string // a branch
+	DefaultBranch             string
+	CloneURL                  string // of the base repository, which also holds a fork's commits
+	URL                       string
+}
+
+type pullJSON struct {
+	Number        int
+	Title, State  string
+	Merged, Draft bool
+	MergedAt      string `json:"merged_at"` // listings have no "merged"
+	URL           string `json:"html_url"`
+	User          userJSON
+	Head, Base    struct {
+		Ref, SHA string
+		Repo     repositoryJSON // null once a fork is deleted
+	}
+}
+
+func (j pullJSON) pull() Pull {
+	return Pull{
+		Number: j.Number, Title: j.Title, URL: j.URL, Author: j.User.user(),
+		Open: j.State == "open", Merged: j.Merged || j.MergedAt != "", Draft: j.Draft,
+		Fork: j.Head.Repo.ID == 0 || j.Head.Repo.ID != j.Base.Repo.ID,
+		Head: j.Head.SHA, HeadBranch: j.Head.Ref, Base: j.Base.Ref,
+		DefaultBranch: j.Base.Repo.DefaultBranch, CloneURL: j.Base.Repo.CloneURL,
+	}
+}
+
+// Pull reads a pull request.
+func (r *Repo) Pull(ctx context.Context, n int) (Pull, error) {
+	var pull pullJSON
+	err := eventually(ctx, func() error { return r.api.do(ctx, http.MethodGet, r.path("/pulls/%d", n), nil, &pull) })
+	return pull.pull(), err
+}
+
+// OpenPulls lists the open pull requests, oldest first.
+func (r *Repo) OpenPulls(ctx context.Context) ([]Pull, error) {
+	pulls, err := list[pullJSON](ctx, r.api, r.path("/pulls?state=open&sort=created&direction=asc"), "")
+	return convert(pulls, pullJSON.pull), err
+}
+
+// The states of a Review.
+const (
+	Approved         = "APPROVED"
+	ChangesRequested = "CHANGES_REQUESTED"
+	Commented        = "COMMENTED"
+	Dismissed        = "DISMISSED"
+	Pending          = "PENDING"
+)
+
+// Review is someone's verdict on a pull request.
+type Review struct {
+	ID     int64
+	User   User
+	State  string
+	Commit string // no proof of what was reviewed: GitHub may re-point it at a later commit
+	At     time.Time
+}
+
+type reviewJSON struct {
+	ID     int64
+	User   userJSON
+	State  string
+	Commit string    `json:"commit_id"`
+	At     time.Time `json:"submitted_at"`
+}
+
+// Reviews is the whole history, oldest first.
+func (r *Repo) Reviews(ctx context.Context, n int) ([]Review, error) {
+	var reviews []reviewJSON
+	err := eventually(ctx, func() (err error) {
+		reviews, err = list[reviewJSON](ctx, r.api, r.path("/pulls/%d/reviews", n), "")
+		return err
+	})
+	return convert(reviews, func(j reviewJSON) Review {
+		return Review{ID: j.ID, User: j.User.user(), State: j.State, Commit: j.Commit, At: j.At}
+	}), err
+}
+
+// Why Merge may be refused.
+var (
+	ErrHeadMoved    = errors.New("the pull request has a newer commit")
+	ErrNotMergeable = errors.New("GitHub will not merge the pull request")
+)
+
+// Merge merges the pull request if its head is still commit. method is merge, squash or rebase;
+// "" takes the first of those that the repository allows.
+func (r *Repo) Merge(ctx context.Context, n int, commit, method string) error {
+	if method == "" {
+		repo, err := get[repositoryJSON](ctx, r.api, r.path(""))
+		if err != nil {
+			return err
+		}
+		method = repo.mergeMethod()
+	}
+	err := r.api.do(ctx, http.MethodPut, r.path("/pulls/%d/merge", n), map[string]string{"sha": commit, "merge_method": method}, nil)
+	switch Status(err) {
+	case http.StatusConflict:
+		return fmt.Errorf("%w: %w", ErrHeadMoved, err)
+	case http.StatusMethodNotAllowed:
+		// An attempt whose reply was lost may have merged it.
+		if pull, readErr := r.Pull(ctx, n); readErr == nil && pull.Merged && pull.Head == commit {
+			return nil
+		}
+		return fmt.Errorf("%w: %w", ErrNotMergeable, err)
+	}
+	return err
+}
+
+func (j repositoryJSON) mergeMethod() string {
+	switch {
+	case !j.AllowMerge && j.AllowSquash:
+		return "squash"
+	case !j.AllowMerge && j.AllowRebase:
+		return "rebase"
+	}
+	return "merge"
+}

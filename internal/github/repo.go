@@ -1,0 +1,80 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// RepoID names a repository, and the installation through which the App reaches it.
+type RepoID struct {
+	Installation, ID int64
+	Owner, Name      string
+}
+
+func (id RepoID) String() string { return id.Owner + "/" + id.Name }
+
+// Repo is the App at work in one repository. It is cheap to make and safe for concurrent use.
+type Repo struct {
+	id           RepoID
+	app          *App
+	installation *installation
+	api          *client
+}
+
+// Repo makes no request.
+func (a *App) Repo(id RepoID) *Repo {
+	in := a.installation(id.Installation)
+	return &Repo{id: id, app: a, installation: in, api: in.api}
+}
+
+// ID is what the Repo was made with.
+func (r *Repo) ID() RepoID { return r.id }
+
+// Quota is the standing of the repository's installation.
+func (r *Repo) Quota() Quota { return r.installation.limiter.quota() }
+
+func (r *Repo) path(format string, args ...any) string {
+	return "repos/" + url.PathEscape(r.id.Owner) + "/" + url.PathEscape(r.id.Name) + fmt.Sprintf(format, args...)
+}
+
+// Info is where a repository is.
+type Info struct{ DefaultBranch, CloneURL, HTMLURL string }
+
+type repositoryJSON struct {
+	ID            int64
+	Name          string
+	Owner         userJSON
+	Archived      bool
+	DefaultBranch string `json:"default_branch"`
+	CloneURL      string `json:"clone_url"`
+	HTMLURL       string `json:"html_url"`
+	AllowMerge    bool   `json:"allow_merge_commit"`
+	AllowSquash   bool   `json:"allow_squash_merge"`
+	AllowRebase   bool   `json:"allow_rebase_merge"`
+}
+
+func (j repositoryJSON) id(installation int64) RepoID {
+	return RepoID{Installation: installation, ID: j.ID, Owner: j.Owner.Login, Name: j.Name}
+}
+
+// Info reads the repository.
+func (r *Repo) Info(ctx context.Context) (Info, error) {
+	repo, err := get[repositoryJSON](ctx, r.api, r.path(""))
+	return Info{DefaultBranch: repo.DefaultBranch, CloneURL: repo.CloneURL, HTMLURL: repo.HTMLURL}, err
+}
+
+// BranchTip is the commit that a branch is at now, which a pull request's base.sha is not.
+func (r *Repo) BranchTip(ctx context.Context, branch string) (string, error) {
+	var ref struct{ Object struct{ SHA string } }
+	err := eventually(ctx, func() error {
+		return r.api.do(ctx, http.MethodGet, r.path("/git/ref/heads/%s", escapeBranch(branch)), nil, &ref)
+	})
+	return ref.Object.SHA, err
+}
+
+func escapeBranch(branch string) string {
+	return strings.ReplaceAll(url.PathEscape(branch), "%2F", "/")
+}

@@ -1,0 +1,118 @@
+package webhook
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agext/levenshtein"
+)
+
+// otherBots use these words, each a slip of the finger away from a verb.
+var otherBots = []string{"ship", "unblock", "wave"}
+
+// suggest returns the reply to a line that tries to be a command, or ErrNotCommand.
+func suggest(line string) error {
+	first, rest := cutSpace(line)
+	word, slash := strings.CutPrefix(strings.ToLower(first), "/")
+	second, afterSecond := cutSpace(rest)
+	second = strings.ToLower(second)
+	_, isVerb := grammars[second]
+	switch {
+	case word == "atlantis" || word == "@atlantis":
+		return fromAtlantis(second, afterSecond)
+	case word == "terrace" && slash && !isVerb:
+		return mistake("Did you mean `/help`? Commands start with the verb, as in `/plan`.")
+	// Without a slash, more than a name or two is a sentence about Terrace.
+	case isVerb && (word == "terrace" || word == "@terrace") && (slash || len(strings.Fields(afterSecond)) < 2):
+		return didYouMean(second, afterSecond)
+	case slash:
+		if verb, ok := nearest(strings.TrimRight(word, ".,:;!?")); ok {
+			return didYouMean(verb, rest)
+		}
+	}
+	return ErrNotCommand
+}
+
+func didYouMean(verb, rest string) error {
+	return mistakef("Did you mean %s? Nothing was done. `/help` lists the commands.", quote(strings.TrimSpace("/"+verb+" "+rest)))
+}
+
+// nearest finds the verb that word is a slip for: one edit away, or two if they swap letters or the verb is long.
+func nearest(word string) (string, bool) {
+	const longest, long = 12, 6
+	if word == "" || len(word) > longest || slices.Contains(otherBots, word) || strings.ContainsFunc(word, isPathPart) {
+		return "", false
+	}
+	for _, verb := range slices.Sorted(maps.Keys(grammars)) {
+		distance := levenshtein.Distance(word, verb, nil)
+		if distance <= 1 || distance == 2 && (sameLetters(word, verb) || len(verb) >= long && word[0] == verb[0]) {
+			return verb, true
+		}
+	}
+	return "", false
+}
+
+func isPathPart(r rune) bool { return !unicode.IsLetter(r) }
+
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
+}
+
+// fromAtlantis answers a habit from Atlantis with the command that does the same here.
+func fromAtlantis(verb, text string) error {
+	if text != "" && !isOption(text) && verb != "import" && verb != "state" {
+		return ErrNotCommand // a sentence about Atlantis
+	}
+	layer, environment, passesFlags := atlantisTarget(text)
+	var words []string
+	switch verb {
+	case "plan":
+		words = []string{"/plan", cmp.Or(layer, environment)}
+	case "apply":
+		words = []string{"/apply", cmp.Or(environment, "ENV"), layer}
+	case "unlock", "cancel", "help":
+		words = []string{"/" + verb}
+	case "approve_policies":
+		words = []string{"/waive", cmp.Or(layer, "LAYER") + "@" + cmp.Or(environment, "ENV"), "REASON"}
+	case "import", "state":
+		return mistake("Terrace changes state only through reviewed code: add an `import`, `moved` or `removed` block and push it.")
+	default:
+		return ErrNotCommand
+	}
+	reply := "This repository uses Terrace, where that is " + quote(strings.TrimSpace(strings.Join(words, " "))) + "."
+	if passesFlags {
+		reply += " No comment passes flags to Terraform."
+	}
+	return mistake(reply + " `/help` lists the commands.")
+}
+
+func atlantisTarget(text string) (layer, environment string, passesFlags bool) {
+	for text != "" && !passesFlags {
+		var word string
+		word, text = cutSpace(text)
+		flag, value, joined := strings.Cut(word, "=")
+		if !joined && !isOption(text) {
+			value, text, _ = cutName(text)
+		}
+		switch flag {
+		case "-p", "--project":
+			layer = value
+		case "-d", "--dir":
+			layer = cmp.Or(layer, strings.Trim(path.Base(value), "./"))
+		case "-w", "--workspace":
+			if value != "default" {
+				environment = value
+			}
+		case "--":
+			passesFlags = true
+		}
+	}
+	if strings.ContainsFunc(layer, isBlank) {
+		layer = `"` + layer + `"`
+	}
+	return layer, environment, passesFlags
+}
