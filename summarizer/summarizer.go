@@ -1,36 +1,29 @@
-// Package summarizer turns Terraform plans into one report that a person can review in a minute.
+// Package summarizer turns many Terraform plans into one report that a person can review in a minute.
+//
+// Read masks a plan on the machine that made it. Build groups, ranks and compares many such summaries
+// into a Report, which renders as a pull request comment, a check's page, terminal text or JSON.
+// Nothing here does I/O, and the same input gives the same bytes.
 package summarizer
 
-import "github.com/terrace/terrace/summarizer/risk"
+import (
+	"github.com/terrace/terrace/summarizer/plan"
+	"github.com/terrace/terrace/summarizer/risk"
+)
 
-type Rule = risk.Rule
+type (
+	// Plan is what one unit's plan would do, without its secrets.
+	Plan = plan.Plan
+	// Counts counts managed resources by what happens to them.
+	Counts = plan.Counts
+	// Rule is a row that a repository adds to the risk table.
+	Rule = risk.Rule
+)
 
-type Counts struct{ Create, Update, Replace, Delete, Import, Move, Forget int }
-type Plan struct {
-	Counts   Counts
-	Errored  bool
-	NewState bool
-	Digest   string
-}
+// Read summarises the output of `terraform show -json`. Only plans read with the same key can be compared.
+func Read(planJSON, key []byte) (*Plan, error) { return plan.Read(planJSON, key) }
 
-func Read(planJSON, key []byte) (*Plan, error)   { panic("summarizer: lands next") }
-func (p *Plan) HasChanges() bool                 { panic("summarizer: lands next") }
-func (p *Plan) ChangedOutputs() []string         { panic("summarizer: lands next") }
-func (p *Plan) CreateOnly() bool                 { panic("summarizer: lands next") }
-func (p *Plan) Shape() string                    { panic("summarizer: lands next") }
-func (p *Plan) RemainderOf(approved *Plan) bool  { panic("summarizer: lands next") }
-func Secrets(planJSON []byte) []string           { panic("summarizer: lands next") }
-func Scrub(text string, secrets []string) string { panic("summarizer: lands next") }
-func Code(s string) string                       { panic("summarizer: lands next") }
-func Fence(s string) string                      { panic("summarizer: lands next") }
+// Secrets lists the values that a plan marks as sensitive, for Scrub.
+func Secrets(planJSON []byte) []string { return plan.Secrets(planJSON) }
 
-type Report struct{}
-type Danger struct{ Unit, Module, Type, Name, Address, Reason string }
-
-func Build(Input) *Report                    { panic("summarizer: lands next") }
-func (r *Report) Headline() string           { panic("summarizer: lands next") }
-func (r *Report) Markdown(budget int) string { panic("summarizer: lands next") }
-func (r *Report) Details(budget int) string  { panic("summarizer: lands next") }
-func (r *Report) Text(colour bool) string    { panic("summarizer: lands next") }
-func (r *Report) JSON() ([]byte, error)      { panic("summarizer: lands next") }
-func (r *Report) Dangers() []Danger          { panic("summarizer: lands next") }
+// Scrub hides secrets in an error or a log.
+func Scrub(text string, secrets []string) string { return plan.Scrub(text, secrets) }

@@ -1,0 +1,180 @@
+package summarizer
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Build groups, ranks and compares the units' plans. It does not change its input.
+func Build(in Input) *Report {
+	e := newEstate(in)
+	r := &Report{Notices: in.Notices, URL: in.URL, Commit: in.Commit, Units: make([]UnitSummary, 0, len(in.Units))}
+	for _, u := range e.given {
+		r.Units = append(r.Units, UnitSummary{Unit: u.Unit, Counts: u.counts(), HasChanges: u.Plan.HasChanges()})
+		r.Counts = r.Counts.Add(u.counts())
+		if u.Status == Planning {
+			r.Planning++
+		}
+	}
+	comparison := e.compareEnvironments()
+	r.Differences = comparison.differences
+	e.groupChanges(r, in, comparison)
+	r.Inventory = e.inventory()
+	r.Failures, r.Remarks, r.Drift = e.failures(), e.remarks(), e.drift()
+	r.Environments = e.environmentRows()
+	r.Columns, r.Layers = e.layerRows()
+	r.Versions, r.Overlaps = e.bumps(in.Running), e.overlaps()
+	if in.Pushed {
+		r.Push = e.push()
+	}
+	r.Title = r.headline()
+	return r
+}
+
+// estate indexes the units of one report.
+type estate struct {
+	given        []*unit
+	units        []*unit // by layer, then environment
+	environments []Environment
+	rank         map[string]int // of each environment
+	perPlace     map[place]int  // how many units a layer has in an environment
+	readers      map[string][]reader
+}
+
+type unit struct {
+	Unit
+	order int // its position in estate.units
+	rank  int // of its environment
+}
+
+type place struct {
+	layer string
+	rank  int
+}
+
+type reader struct {
+	layer string
+	StateRead
+}
+
+func newEstate(in Input) *estate {
+	e := &estate{rank: map[string]int{}, perPlace: map[place]int{}, readers: map[string][]reader{}}
+	addEnvironment := func(env Environment) {
+		if _, ok := e.rank[env.Name]; !ok {
+			e.rank[env.Name] = len(e.environments)
+			e.environments = append(e.environments, env)
+		}
+	}
+	for _, env := range in.Environments {
+		addEnvironment(env)
+	}
+	for _, u := range in.Units {
+		u.Status, u.Layer = cmp.Or(u.Status, Planned), cmp.Or(u.Layer, u.ID)
+		addEnvironment(Environment{Name: u.Environment})
+		e.given = append(e.given, &unit{Unit: u, rank: e.rank[u.Environment]})
+		e.perPlace[place{u.Layer, e.rank[u.Environment]}]++
+		for _, read := range u.Reads {
+			e.readers[read.Upstream] = append(e.readers[read.Upstream], reader{u.Layer, read})
+		}
+	}
+	e.units = slices.SortedStableFunc(slices.Values(e.given), func(a, b *unit) int {
+		return cmp.Or(cmp.Compare(a.Layer, b.Layer), a.rank-b.rank, cmp.Compare(a.ID, b.ID))
+	})
+	for i, u := range e.units {
+		u.order = i
+	}
+	return e
+}
+
+func (u *unit) counts() Counts {
+	if u.Plan == nil {
+		return Counts{}
+	}
+	return u.Plan.Counts
+}
+
+// byLayer yields the units of each layer in turn.
+func (e *estate) byLayer(yield func([]*unit) bool) {
+	for start, end := 0, 0; start < len(e.units); start = end {
+		for end < len(e.units) && e.units[end].Layer == e.units[start].Layer {
+			end++
+		}
+		if !yield(e.units[start:end]) {
+			return
+		}
+	}
+}
+
+// scope describes some units, which may come in any order and more than once. It reorders its argument.
+func (e *estate) scope(units []*unit) Scope {
+	slices.SortFunc(units, func(a, b *unit) int { return a.order - b.order })
+	var s Scope
+	var ranks []int
+	for _, u := range slices.Compact(units) {
+		s.Units, s.Layers, ranks = append(s.Units, u.ID), append(s.Layers, u.Layer), append(ranks, u.rank)
+	}
+	s.Layers, ranks = slices.Compact(s.Layers), sortedSet(ranks)
+	s.Environments = e.names(ranks)
+	all := 0
+	for _, layer := range s.Layers {
+		for _, rank := range ranks {
+			all += e.perPlace[place{layer, rank}]
+		}
+	}
+	s.Partial = all > len(s.Units)
+	return s
+}
+
+// names lists the environments of some ranks, leaving out the one without a name.
+func (e *estate) names(ranks []int) []string {
+	var names []string
+	for _, rank := range ranks {
+		if name := e.environments[rank].Name; name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// readersOf lists the layers that read an output of a unit.
+func (e *estate) readersOf(u *unit, output string) []string {
+	var layers []string
+	for _, r := range e.readers[u.ID] {
+		if r.All || slices.Contains(r.Outputs, output) {
+			layers = append(layers, r.layer)
+		}
+	}
+	return layers
+}
+
+func sortedSet[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
+}
+
+// buckets gathers values by key, and keeps the keys in the order they first came.
+type buckets[K comparable, V any] struct {
+	index  map[K]int
+	keys   []K
+	values [][]V
+}
+
+func (b *buckets[K, V]) add(key K, values ...V) {
+	i, ok := b.index[key]
+	if !ok {
+		if b.index == nil {
+			b.index = map[K]int{}
+		}
+		i, b.index[key] = len(b.keys), len(b.keys)
+		b.keys, b.values = append(b.keys, key), append(b.values, nil)
+	}
+	b.values[i] = append(b.values[i], values...)
+}
+
+func (b *buckets[K, V]) all(yield func(K, []V) bool) {
+	for i, key := range b.keys {
+		if !yield(key, b.values[i]) {
+			return
+		}
+	}
+}

@@ -1,0 +1,269 @@
+package summarizer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/summarizer/diff"
+	"github.com/terrace/terrace/summarizer/plan"
+	"github.com/terrace/terrace/summarizer/risk"
+)
+
+func (p *page) differenceList() {
+	differences := slices.DeleteFunc(slices.Clone(p.report.Differences), func(d Difference) bool { return d.Risky })
+	list := p.capture(func() {
+		listOf(p, differences, "difference", func(d Difference) string {
+			be := map[bool]string{true: " is ", false: " are "}[len(d.Addresses) == 1]
+			return layerNames(p, d.Layers, 3) + ": " + enumerate(d.Addresses, 2, p.code) + be + participle(d.Action) + " in " +
+				p.bold(enumerate(d.In, 4, p.text)) + ", but not in " + enumerate(d.NotIn, 4, p.text) + "."
+		})
+	})
+	if list != "" {
+		p.add(p.bold("Environments differ"), list)
+	}
+}
+
+// diffs shows what the pull request asks for, and then what undoes drift.
+func (p *page) diffs() {
+	r := p.report
+	risky, _ := p.topRisks()
+	risky = slices.DeleteFunc(risky, Group.toldInFull)
+	shown := slices.Concat(first(p, risky, p.groups, "diff"), first(p, r.Changes, p.groups, "diff"))
+	spelled := len(r.Creates) <= p.groups
+	if spelled {
+		shown = append(shown, r.Creates...)
+	}
+	read := slices.IndexFunc(r.Outputs, func(g Group) bool { return len(g.ReadBy) == 0 })
+	if read < 0 || len(shown)+len(r.Creates)+len(r.Risks) == 0 {
+		read = len(r.Outputs)
+	}
+	p.groupDiffs(append(shown, first(p, r.Outputs[:read], p.groups, "output")...))
+	if !spelled {
+		p.inventoryTable()
+	}
+	if list := p.capture(func() { listOf(p, r.Bookkeeping, "state change", p.bookkeepingLine) }); list != "" {
+		p.add(p.bold("State and later steps"), list)
+	}
+	if len(r.Reverts) > 0 {
+		p.add("↩️ " + p.bold("Not asked for by this pull request") + ": applying undoes what was done outside Terraform to " +
+			plural(sum(r.Reverts, every), "resource") + ".")
+		p.groupDiffs(first(p, r.Reverts, p.groups, "diff"))
+	}
+	p.unread = r.Outputs[read:]
+}
+
+func every(Group) bool { return true }
+
+// groupDiffs puts neighbouring groups that have the same scope into one block.
+func (p *page) groupDiffs(groups []Group) {
+	var byScope buckets[string, Group]
+	for _, g := range groups {
+		byScope.add(strings.Join(g.Scope.Units, "\n"), g)
+	}
+	for _, same := range byScope.all {
+		var lines []string
+		for i, g := range same {
+			if i > 0 {
+				lines = append(lines, "")
+			}
+			lines = append(lines, p.groupLines(g)...)
+		}
+		if at := strings.TrimSuffix(p.at(same[0].Scope), ": "); len(same[0].Scope.Layers) > 3 && !same[0].Scope.Partial {
+			p.add(p.bold("The same change") + " in " + strings.Replace(at, " in ", " of ", 1))
+		} else if at != "" {
+			p.add(at)
+		}
+		p.add(p.verbatim("diff", lines))
+	}
+}
+
+// sign is the character by which a diff block colours a line.
+func sign(action plan.Action) string {
+	switch {
+	case action == plan.Delete:
+		return "-"
+	case action.Known() && action.Creates() && !action.Destroys():
+		return "+"
+	case action == plan.Keep || action == plan.ReadLater || action == plan.Forget:
+		return "#"
+	}
+	return "!"
+}
+
+func (p *page) groupLines(g Group) []string {
+	done := participle(g.Action)
+	if g.Count > 1 {
+		done = number(g.Count) + " " + done
+	}
+	notes := []string{done}
+	if g.Note != "" && len(g.Risks) == 0 {
+		notes = append(notes, diff.Clip(g.Note, maxName))
+	}
+	if len(g.ReadBy) > 0 {
+		notes = append(notes, "read by "+layerNames(terminal{}, g.ReadBy, 3))
+	}
+	plain := func(s string) string { return s }
+	lines := []string{sign(g.Action) + " " + enumerate(g.Addresses, max(p.variants/2, 2), plain) + "  (" + strings.Join(notes, "; ") + ")"}
+
+	limit := p.lines
+	if g.Action == plan.Create && len(g.Risks) == 0 && limit < everything.lines {
+		limit = (limit + 1) / 2 // what is new is in the pull request's own diff
+	}
+	var body []string
+	for _, a := range g.byWeight() {
+		body = append(body, p.attributeLines(a)...)
+	}
+	if len(body) > limit+1 {
+		p.cut["line"] += len(body) - limit
+		body = append(body[:limit], "#   … "+plural(len(body)-limit, "more line"))
+	} else if g.Omitted {
+		body = append(body, "#   … and more lines than a summary keeps")
+	}
+	switch {
+	case len(g.AfterApply) > 0 && g.Action == plan.Update:
+		body = append(body, "#   known after apply: "+enumerate(g.AfterApply, max(p.lines/2, 3), plain))
+	case len(body) == 0 && g.Action == plan.Update:
+		body = append(body, "#   no value changes, only what is marked sensitive or empty")
+	}
+	return append(lines, body...)
+}
+
+// byWeight puts first the attributes that force a replacement or show a risk.
+func (g Group) byWeight() []Attribute {
+	weight := func(a Attribute) int {
+		if a.Variants[0].Lines[0].Forces || slices.ContainsFunc(g.Risks, func(f risk.Finding) bool { return f.Attribute == a.Name }) {
+			return 1
+		}
+		return 0
+	}
+	return slices.SortedStableFunc(slices.Values(g.Attributes), func(a, b Attribute) int { return weight(b) - weight(a) })
+}
+
+func (p *page) attributeLines(a Attribute) []string {
+	var lines []string
+	shown := a.Variants
+	if len(shown) > p.variants {
+		shown = shown[:max(p.variants-1, 1)]
+	}
+	for _, v := range shown {
+		for _, line := range v.Lines {
+			lines = append(lines, diffLine(line, p.width, diff.Clip(v.Where, maxName)))
+		}
+	}
+	if rest := a.Variants[len(shown):]; len(rest) > 0 {
+		count := 0
+		for _, v := range rest {
+			count += v.Count
+		}
+		p.cut["value"] += len(rest)
+		lines = append(lines, "#   "+diff.Clip(a.Name, maxName)+": "+plural(len(rest), "other value")+" in "+plural(count, "resource"))
+	}
+	return lines
+}
+
+var driftNotes = map[diff.Drift]string{diff.Undoes: "undoes an outside change", diff.Overwrites: "overwrites an outside change"}
+
+func diffLine(line diff.Line, width int, where string) string {
+	mark := map[byte]string{'+': "+", '-': "-", '~': "!"}[line.Sign()]
+	if line.Sign() != '~' {
+		width *= 2
+	}
+	text := mark + "   " + diff.Clip(line.Path, max(width, 100)) + ": " + line.Values(width)
+	notes := []string{where, driftNotes[line.Drift]}
+	if line.Forces {
+		notes = append(notes, "forces replacement")
+	}
+	if notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" }); len(notes) > 0 {
+		text += "  # " + strings.Join(notes, "; ")
+	}
+	return text
+}
+
+func (p *page) bookkeepingLine(g Group) string {
+	words, be := subject(p, g, 3)
+	switch {
+	case g.From != "":
+		words += " " + be + " moved from " + p.code(diff.Clip(g.From, maxName))
+	case g.Action == plan.Keep:
+		words += " " + be + " " + p.text(g.Note)
+	case g.Note != "":
+		words += " would be " + participle(g.Action) + ", but " + be + " " + p.text(diff.Clip(g.Note, maxName))
+	default:
+		words += " " + be + " " + participles[g.Action]
+	}
+	return p.at(g.Scope) + words + "."
+}
+
+// folds holds what few reviewers need.
+func (p *page) folds() {
+	r := p.report
+	p.folded(plural(sum(p.unread, every), "output change"), func() { p.groupDiffs(first(p, p.unread, p.groups/2, "output")) })
+	p.folded("Recurring diffs and known noise in "+plural(sum(r.Noise, every), "resource"), func() {
+		p.groupDiffs(first(p, r.Noise, p.groups, "diff"))
+	})
+	p.folded("Changed outside Terraform, and read by these changes", func() {
+		listOf(p, r.Drift, "drifted resource", func(d Remark) string {
+			return p.at(d.Scope) + p.code(diff.Clip(d.Subject, maxName)) + " (" + p.text(diff.Clip(d.Note, maxName)) + ")"
+		})
+	})
+	var quiet []string
+	for _, row := range r.Layers {
+		if row.Quiet {
+			quiet = append(quiet, row.Layers...)
+		}
+	}
+	if len(quiet) > 0 && len(r.Units) > 1 {
+		p.add(p.fold(plural(len(quiet), "layer")+" without changes", enumerate(sortedSet(quiet), p.names, p.code)))
+	}
+	p.folded("Output of extra steps", p.extraSteps)
+}
+
+func (p *page) extraSteps() {
+	var same buckets[Extra, string]
+	for _, u := range p.report.Units {
+		for _, extra := range u.Extras {
+			same.add(extra, u.ID)
+		}
+	}
+	for _, extra := range first(p, same.keys, min(p.extras, p.items), "step output") {
+		p.add(p.bold(p.text(diff.Clip(extra.Name, maxName)))+" · "+enumerate(same.values[same.index[extra]], 3, p.code),
+			p.verbatim("", p.clipLines(extra.Text, p.extras)))
+	}
+}
+
+// Diff is the unit's whole masked plan, ungrouped. Each line starts with + (new), - (gone), ! (changed) or # (a remark),
+// and holds no control characters.
+func (u Unit) Diff() []string {
+	if u.Plan == nil {
+		return nil
+	}
+	var lines []string
+	for _, c := range slices.Concat(u.Plan.Changes, u.Plan.Outputs) {
+		lines = append(lines, visible(sign(c.Action)+" "+c.Address+"  ("+describeChange(c)+")"))
+		for _, line := range c.Lines {
+			lines = append(lines, visible(diffLine(line, unlimited/2, "")))
+		}
+		if c.Omitted > 0 {
+			lines = append(lines, "#   … "+plural(c.Omitted, "more line")+" than a summary keeps")
+		}
+	}
+	return lines
+}
+
+func describeChange(c plan.Change) string {
+	var notes []string
+	note := func(holds bool, words string) {
+		if holds {
+			notes = append(notes, words)
+		}
+	}
+	note(c.Deferred, "deferred to a later plan")
+	note(c.Action.Known() && c.Action != plan.Keep, participles[c.Action])
+	note(!c.Action.Known(), "unknown action ["+string(c.Action)+"]")
+	note(c.Imported, noteImported)
+	note(c.MovedFrom != "", "moved from "+c.MovedFrom)
+	note(c.Vanished, "it was "+noteVanished)
+	note(c.Action.Destroys() && cause(&c) != "", cause(&c))
+	note(c.RenamedTo != "", "looks like a rename to "+c.RenamedTo)
+	return strings.Join(notes, "; ")
+}

@@ -1,0 +1,81 @@
+package plan
+
+import (
+	"bytes"
+	"slices"
+)
+
+// RemainderOf reports whether p only finishes what approved began: each of its changes is one that was approved,
+// with the same values except where those were unknown. Both must have been read with the same key.
+func (p *Plan) RemainderOf(approved *Plan) bool {
+	if p == nil || approved == nil || p.Errored || approved.Errored {
+		return false
+	}
+	open := map[string][]Change{}
+	for _, c := range slices.Concat(approved.Changes, approved.Outputs) {
+		open[string(c.Seal.Place)] = append(open[string(c.Seal.Place)], c)
+	}
+	for _, c := range slices.Concat(p.Changes, p.Outputs) {
+		candidates := open[string(c.Seal.Place)]
+		i := slices.IndexFunc(candidates, c.finishes)
+		if i < 0 || len(c.Seal.Place) == 0 {
+			return false
+		}
+		if c.Action == Invoke { // one approved invocation allows one
+			open[string(c.Seal.Place)] = slices.Delete(candidates, i, i+1)
+		}
+	}
+	return true
+}
+
+func (c Change) finishes(approved Change) bool {
+	samePrior := bytes.Equal(c.Seal.Prior, approved.Seal.Prior)
+	switch {
+	case c.Deferred != approved.Deferred,
+		c.MovedFrom != "" && c.MovedFrom != approved.MovedFrom,
+		c.Imported && !bytes.Equal(c.Seal.Origin, approved.Seal.Origin):
+		return false
+	case c.Deposed != "": // the old object of a replacement that created first
+		return samePrior && (c.Action == approved.Action && c.Deposed == approved.Deposed || c.Action == Delete && approved.Action == CreateFirst)
+	case approved.Deposed != "":
+		return false
+	}
+	begun := approved.Action.Known() && approved.Action.Creates() &&
+		(c.Action == Create || c.Action.Known() && c.Action.Replaces() && c.Why == "replace_because_tainted" && (!samePrior || approved.Action.Destroys()))
+	outputSet := c.Type == "" && c.Action == Update && approved.Action == Create
+	return (c.Action == approved.Action && samePrior || begun || outputSet) && within(c.Seal.After, approved.Seal.After)
+}
+
+// within compares sibling nodes: every value must be the approved one, or have been unknown, and every edit an approved edit.
+func within(now, approved []byte) bool {
+	have, ok := readNodes(now)
+	want, approvedOK := readNodes(approved)
+	if !ok || !approvedOK {
+		return false
+	}
+	for name, a := range want {
+		if _, present := have[name]; !present && a.flags&(nodeUnknown|nodeNull) == 0 {
+			return false
+		}
+	}
+	for name, n := range have {
+		if a, present := want[name]; !present || !n.within(a) {
+			return false
+		}
+	}
+	return true
+}
+
+func (n node) within(approved node) bool {
+	switch {
+	case approved.flags&nodeUnknown != 0:
+		return true
+	case n.flags&nodeChanged == 0:
+		return bytes.Equal(n.value, approved.value)
+	case n.flags != approved.flags:
+		return false
+	case n.flags&nodeOpen != 0:
+		return within(n.items, approved.items)
+	}
+	return bytes.Equal(n.value, approved.value) && bytes.Equal(n.was, approved.was)
+}

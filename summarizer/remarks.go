@@ -1,0 +1,162 @@
+package summarizer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// The kinds of failure.
+const (
+	RemarkApplyFailed RemarkKind = "Apply failed"
+	RemarkInterrupted RemarkKind = "Apply was interrupted"
+	RemarkPlanFailed  RemarkKind = "Plan failed"
+	RemarkPolicy      RemarkKind = "Policy not met"
+)
+
+// The other kinds of remark.
+const (
+	RemarkRemoved    RemarkKind = "Removed from the code"
+	RemarkCheck      RemarkKind = "Check failed"
+	RemarkWarning    RemarkKind = "Policy warning"
+	RemarkIncomplete RemarkKind = "Incomplete plan"
+	RemarkUnmasked   RemarkKind = "Values hidden"
+	RemarkWaived     RemarkKind = "Policy waived"
+	RemarkWaiting    RemarkKind = "Waiting"
+	RemarkValidated  RemarkKind = "Only validated"
+	RemarkSkipped    RemarkKind = "Skipped"
+	RemarkApplying   RemarkKind = "Applying"
+	RemarkNote       RemarkKind = "Note"
+	RemarkApplied    RemarkKind = "Applied"
+	RemarkDrift      RemarkKind = "Changed outside Terraform"
+)
+
+// remarkIcons lists the kinds in the order they are shown.
+var remarkIcons = []struct {
+	kind RemarkKind
+	icon string
+}{
+	{RemarkApplyFailed, "❌"}, {RemarkInterrupted, "❌"}, {RemarkPlanFailed, "❌"}, {RemarkPolicy, "⛔"},
+	{RemarkRemoved, "⚠️"}, {RemarkCheck, "⚠️"}, {RemarkWarning, "⚠️"}, {RemarkIncomplete, "⚠️"}, {RemarkUnmasked, "⚠️"}, {RemarkWaived, "⚠️"},
+	{RemarkWaiting, "⏸️"}, {RemarkValidated, "⚠️"}, {RemarkSkipped, "⏭️"}, {RemarkApplying, "⏳"}, {RemarkNote, "ℹ️"}, {RemarkApplied, "✅"},
+	{RemarkDrift, "ℹ️"},
+}
+
+func (k RemarkKind) rank() int {
+	for i, entry := range remarkIcons {
+		if entry.kind == k {
+			return i
+		}
+	}
+	return len(remarkIcons) - 1
+}
+
+var statusRemarks = map[Status]RemarkKind{
+	ApplyFailed: RemarkApplyFailed, Interrupted: RemarkInterrupted, Failed: RemarkPlanFailed, Removed: RemarkRemoved,
+	Waiting: RemarkWaiting, Validated: RemarkValidated, Skipped: RemarkSkipped, Applying: RemarkApplying, Applied: RemarkApplied,
+}
+
+func (s Status) failure() bool { return s == Failed || s == ApplyFailed || s == Interrupted }
+
+func (u *unit) failed() bool {
+	return u.Status.failure() || u.Status == Planned && u.Plan != nil && u.Plan.Errored
+}
+
+// remarkSet gathers remarks that are the same but for their units' names.
+type remarkSet struct{ buckets[[4]string, unitRemark] }
+
+type unitRemark struct {
+	unit *unit
+	Remark
+}
+
+func (s *remarkSet) add(u *unit, r Remark) {
+	r.Error, r.URL = strings.TrimSpace(r.Error), u.URL
+	s.buckets.add([4]string{string(r.Kind), r.Subject, u.anonymise(r.Note), u.anonymise(r.Error)}, unitRemark{u, r})
+}
+
+func (e *estate) merge(s remarkSet) []Remark {
+	var all []Remark
+	for key, same := range s.all {
+		r := same[0].Remark
+		units := make([]*unit, len(same))
+		for i, other := range same {
+			units[i] = other.unit
+			if other.Note != same[0].Note {
+				r.Note = key[2]
+			}
+		}
+		r.Scope = e.scope(units)
+		all = append(all, r)
+	}
+	slices.SortStableFunc(all, func(a, b Remark) int {
+		return cmp.Or(a.Kind.rank()-b.Kind.rank(), len(b.Scope.Units)-len(a.Scope.Units))
+	})
+	return all
+}
+
+func (e *estate) failures() []Remark {
+	var s remarkSet
+	for _, u := range e.units {
+		if u.failed() {
+			r := Remark{Kind: cmp.Or(statusRemarks[u.Status], RemarkPlanFailed), Note: u.Note, Error: u.Error}
+			if u.Plan != nil && u.Plan.Errored && r.Note == "" {
+				r.Note = "Planning stopped with an error, so the changes listed are partial and cannot be applied."
+			}
+			s.add(u, r)
+		}
+		for _, v := range u.Violations {
+			if !v.Warning && !v.Waived {
+				s.add(u, Remark{Kind: RemarkPolicy, Subject: v.Policy, Note: v.Message})
+			}
+		}
+	}
+	return e.merge(s)
+}
+
+func (e *estate) remarks() []Remark {
+	var s remarkSet
+	for _, u := range e.units {
+		routine := u.Status == Applied || u.Status == Applying || statusRemarks[u.Status] == ""
+		if !u.failed() && (u.Note != "" || u.Error != "" || !routine) {
+			s.add(u, Remark{Kind: cmp.Or(statusRemarks[u.Status], RemarkNote), Note: u.Note, Error: u.Error})
+		}
+		for _, v := range u.Violations {
+			if v.Waived {
+				s.add(u, Remark{Kind: RemarkWaived, Subject: v.Policy, Note: v.Message})
+			} else if v.Warning {
+				s.add(u, Remark{Kind: RemarkWarning, Subject: v.Policy, Note: v.Message})
+			}
+		}
+		if u.Plan == nil {
+			continue
+		}
+		for _, check := range u.Plan.Checks {
+			s.add(u, Remark{Kind: RemarkCheck, Subject: check.Address, Note: check.Message})
+		}
+		if u.Plan.Incomplete {
+			s.add(u, Remark{Kind: RemarkIncomplete, Note: "It is targeted or defers changes, so another plan must follow its apply."})
+		}
+		if u.Plan.Unmasked {
+			s.add(u, Remark{Kind: RemarkUnmasked, Note: "The plan does not say which values are sensitive. Terraform 0.15 and later do."})
+		}
+	}
+	return e.merge(s)
+}
+
+func (e *estate) drift() []Remark {
+	var s remarkSet
+	for _, u := range e.units {
+		if u.Plan == nil {
+			continue
+		}
+		for _, d := range u.Plan.Drift {
+			note := "deleted"
+			if !d.Deleted {
+				note = strings.Join(d.Attributes, ", ")
+			}
+			s.add(u, Remark{Kind: RemarkDrift, Subject: d.Address, Note: note})
+		}
+	}
+	return e.merge(s)
+}

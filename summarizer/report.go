@@ -1,0 +1,197 @@
+package summarizer
+
+import (
+	"encoding/json"
+
+	"github.com/terrace/terrace/summarizer/diff"
+	"github.com/terrace/terrace/summarizer/plan"
+	"github.com/terrace/terrace/summarizer/risk"
+)
+
+// Report is plain data, in the order it should be shown. Its text is untrusted unless a field says otherwise.
+type Report struct {
+	Title        string               `json:"title"`
+	Counts       Counts               `json:"counts"`
+	Planning     int                  `json:"planning,omitempty"` // units whose plan is not in yet
+	Risks        []Group              `json:"risks,omitempty"`    // gravest first
+	Failures     []Remark             `json:"failures,omitempty"`
+	Remarks      []Remark             `json:"remarks,omitempty"` // warnings, and units that wait or are set aside
+	Environments []EnvironmentSummary `json:"environments"`
+	Columns      []string             `json:"columns,omitempty"` // the environments of a LayerRow's cells; none if one cell sums them
+	Layers       []LayerRow           `json:"layers,omitempty"`
+	Differences  []Difference         `json:"differences,omitempty"`
+	Changes      []Group              `json:"changes,omitempty"` // updates and provider actions, widest first
+	Creates      []Group              `json:"creates,omitempty"`
+	Inventory    []Tally              `json:"inventory,omitempty"`   // every create, by module and type
+	Bookkeeping  []Group              `json:"bookkeeping,omitempty"` // forgets, imports, moves, and what is left for later
+	Outputs      []Group              `json:"outputs,omitempty"`
+	Reverts      []Group              `json:"reverts,omitempty"` // changes that undo something done outside Terraform
+	Drift        []Remark             `json:"drift,omitempty"`   // what was done outside Terraform and feeds a change
+	Noise        []Group              `json:"noise,omitempty"`   // known noise, and diffs that came back after an apply
+	Versions     []Bump               `json:"versions,omitempty"`
+	Overlaps     []Overlap            `json:"overlaps,omitempty"`
+	Push         *Push                `json:"push,omitempty"`
+	Notices      []string             `json:"notices,omitempty"` // trusted Markdown
+	Units        []UnitSummary        `json:"units"`             // in the order given
+	URL          string               `json:"url,omitempty"`
+	Commit       string               `json:"commit,omitempty"`
+
+	dangers []Danger
+}
+
+// UnitSummary is a unit with its counts.
+type UnitSummary struct {
+	Unit
+	Counts     Counts `json:"counts"`
+	HasChanges bool   `json:"has_changes"`
+}
+
+// EnvironmentSummary is a row of the table of environments.
+type EnvironmentSummary struct {
+	Environment
+	Layers int  `json:"layers"`
+	Cell   Cell `json:"summary"`
+}
+
+// Cell sums up some units.
+type Cell struct {
+	Units      int    `json:"units"`
+	Counts     Counts `json:"counts"`
+	HasChanges bool   `json:"has_changes"`
+	Status     Status `json:"status,omitempty"` // of the unit that most needs attention
+}
+
+// LayerRow is one layer, or several whose plans have the same counts for the same reasons.
+type LayerRow struct {
+	Layers  []string `json:"layers"`
+	Cells   []Cell   `json:"cells"`
+	Because []string `json:"because,omitempty"`
+	ReadBy  []string `json:"read_by,omitempty"` // layers that read an output which changes
+	Quiet   bool     `json:"quiet,omitempty"`   // planned everywhere, with no changes
+}
+
+// Scope is where something happens.
+type Scope struct {
+	Units        []string `json:"units"`
+	Layers       []string `json:"layers"`
+	Environments []string `json:"environments"`
+	Partial      bool     `json:"partial,omitempty"` // not in every unit of those layers in those environments
+}
+
+// Group is one change, said once for all the instances, layers and environments that it is in.
+type Group struct {
+	Action     plan.Action    `json:"action"`
+	Addresses  []string       `json:"addresses"` // [*] stands for several instance keys
+	Count      int            `json:"count"`
+	Scope      Scope          `json:"scope"`
+	Attributes []Attribute    `json:"attributes,omitempty"`
+	AfterApply []string       `json:"after_apply,omitempty"` // attributes known only after apply
+	Omitted    bool           `json:"omitted,omitempty"`     // a change had more lines than a summary keeps
+	Risks      []risk.Finding `json:"risks,omitempty"`
+	ForcedBy   []string       `json:"forced_by,omitempty"`
+	Note       string         `json:"note,omitempty"`   // a phrase: why it happens, or what kind of bookkeeping it is
+	From       string         `json:"from,omitempty"`   // the address it moves from
+	NotIn      []string       `json:"not_in,omitempty"` // environments in which the same layers do not do this
+	Renames    []Rename       `json:"renames,omitempty"`
+	ReadBy     []string       `json:"read_by,omitempty"` // layers that read this output
+	Applied    bool           `json:"applied,omitempty"`
+}
+
+// Attribute is what happens to one attribute in a group.
+type Attribute struct {
+	Name     string    `json:"name"`
+	Variants []Variant `json:"variants"` // commonest first
+}
+
+// Variant is the lines that some of a group's resources have for an attribute.
+// In a value, {layer}, {environment} and {key} stand for each resource's own.
+type Variant struct {
+	Lines []diff.Line `json:"lines"`
+	Count int         `json:"count"`
+	Where string      `json:"where,omitempty"` // empty if all have them
+}
+
+// Rename is the `moved` block that would avoid a destroy and a create.
+type Rename struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// Tally counts the new resources of one module, by type.
+type Tally struct {
+	Module string      `json:"module"` // empty for the root
+	Count  int         `json:"count"`
+	Types  []TypeCount `json:"types"`
+}
+
+// TypeCount is a number of resources of one type.
+type TypeCount struct {
+	Type  string `json:"type"`
+	Count int    `json:"count"`
+}
+
+// Difference is an action that some environments take and others, in the same layers, do not.
+type Difference struct {
+	Addresses []string    `json:"addresses"`
+	Action    plan.Action `json:"action"`
+	Layers    []string    `json:"layers"`
+	In        []string    `json:"in"`
+	NotIn     []string    `json:"not_in"`
+	Risky     bool        `json:"risky,omitempty"` // so it is among the Risks too
+}
+
+// Remark is something said once of all the units that it is true of.
+type Remark struct {
+	Kind    RemarkKind `json:"kind"`
+	Subject string     `json:"subject,omitempty"` // a policy's name or an address
+	Note    string     `json:"note,omitempty"`
+	Error   string     `json:"error,omitempty"` // as the first unit has it; the others' differ at most in the unit's name
+	Scope   Scope      `json:"scope"`
+	URL     string     `json:"url,omitempty"` // the first unit's
+}
+
+// RemarkKind is what a remark is about, in the words that introduce it.
+type RemarkKind string
+
+// Bump is a change of version.
+type Bump struct {
+	Version
+	Major     bool      `json:"major,omitempty"`
+	Downgrade bool      `json:"downgrade,omitempty"`
+	Scope     Scope     `json:"scope"`
+	Running   []Running `json:"running,omitempty"` // in promotion order
+}
+
+// Overlap is another open pull request on the same units.
+type Overlap struct {
+	Pull  int   `json:"pull"`
+	Scope Scope `json:"scope"`
+}
+
+// Push is how the plans differ from those before the last push.
+type Push struct {
+	Changed Scope `json:"changed"`
+	Added   Scope `json:"added"`
+	Same    int   `json:"same"`
+}
+
+// Danger is a risky resource in one unit, for an annotation on its lines.
+type Danger struct {
+	Unit               string // the unit's ID
+	Module, Type, Name string
+	Address            string // of the first instance
+	Kind               risk.Kind
+	Reason             string // plain sentences
+}
+
+// Headline is the report in one line of plain text.
+func (r *Report) Headline() string { return r.Title }
+
+// Dangers lists each risky resource of each unit once, gravest first.
+func (r *Report) Dangers() []Danger { return r.dangers }
+
+// JSON is the whole report, with nothing cut.
+func (r *Report) JSON() ([]byte, error) {
+	data, err := json.MarshalIndent(r, "", "  ")
+	return append(data, '\n'), err
+}

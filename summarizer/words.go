@@ -1,0 +1,241 @@
+package summarizer
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/terrace/terrace/summarizer/diff"
+	"github.com/terrace/terrace/summarizer/plan"
+	"github.com/terrace/terrace/summarizer/risk"
+)
+
+// maxName is the most bytes shown of an address or a name.
+const maxName = 200
+
+func number(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func plural(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "y") && !strings.HasSuffix(noun, "ey") && !strings.HasSuffix(noun, "oy"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	default:
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func capitalise(words string) string {
+	if words == "" || words[0] < 'a' || words[0] > 'z' {
+		return words
+	}
+	return strings.ToUpper(words[:1]) + words[1:]
+}
+
+// enumerate is "a, b and c", or "a, b and 7 more" past the limit.
+func enumerate(items []string, limit int, style func(string) string) string {
+	var words []string
+	for _, item := range items[:min(len(items), max(limit, 1))] {
+		words = append(words, style(diff.Clip(item, maxName)))
+	}
+	if rest := len(items) - len(words); rest > 0 {
+		words = append(words, number(rest)+" more")
+	}
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
+// where words a scope, such as "`billing` in **prod**" or "67 layers in dev, staging and prod".
+func where(m markup, s Scope, names int) string {
+	if s.Partial && len(s.Units) <= names {
+		return enumerate(s.Units, names, m.code)
+	}
+	words := layerNames(m, s.Layers, names)
+	if s.Partial {
+		words = plural(len(s.Units), "unit") + " of " + words
+	}
+	if len(s.Environments) > 0 {
+		words += " in " + enumerate(s.Environments, 4, func(name string) string { return m.bold(m.text(name)) })
+	}
+	return words
+}
+
+func layerNames(m markup, layers []string, limit int) string {
+	if len(layers) > limit {
+		return plural(len(layers), "layer")
+	}
+	return enumerate(layers, limit, m.code)
+}
+
+var participles = map[plan.Action]string{
+	plan.Create: "created", plan.Update: "updated", plan.Delete: "destroyed",
+	plan.Replace: "destroyed, then created", plan.CreateFirst: "created anew, then destroyed",
+	plan.Forget:       "forgotten: left running, but no longer managed",
+	plan.ForgetCreate: "created anew; the old one is left running, unmanaged",
+	plan.CreateForget: "created anew; the old one is left running, unmanaged",
+	plan.ReadLater:    "read during apply", plan.Invoke: "run", plan.Keep: "unchanged",
+}
+
+// participle is what is done to a resource, in a word.
+func participle(action plan.Action) string {
+	switch {
+	case !action.Known():
+		return "changed by an unknown action"
+	case action.Replaces():
+		return "replaced"
+	case action.Creates():
+		return "created"
+	case action == plan.Forget:
+		return "forgotten"
+	}
+	return participles[action]
+}
+
+// subject names a group's resources, with their number if the names do not tell it, and gives the verb "to be" for them.
+func subject(m markup, g Group, names int) (words, be string) {
+	words, be = enumerate(g.Addresses, names, m.code), "is"
+	if g.Count > len(g.Addresses) {
+		words += " (" + number(g.Count) + ")"
+	}
+	if len(g.Addresses) > 1 {
+		be = "are"
+	}
+	return words, be
+}
+
+// explainRisk says in sentences what happens to a group and why it matters.
+func explainRisk(m markup, g Group, names int) string {
+	words, be := subject(m, g, names)
+	var sentences []string
+	if g.Action.Known() {
+		sentences = append(sentences, words+" "+be+" "+participles[g.Action])
+	} else {
+		sentences = append(sentences, words+" will be changed by an action that Terrace does not know: "+m.code(diff.Clip("["+string(g.Action)+"]", maxName)))
+	}
+	for _, f := range g.Risks {
+		switch {
+		case f.Kind == risk.Data && f.Reason != "":
+			sentences = append(sentences, m.bold("Its data is lost")+": "+m.text(strings.TrimSuffix(f.Reason, ".")))
+		case f.Kind == risk.Data && f.Holds != "":
+			sentences = append(sentences, m.bold("The "+f.Holds+" is lost with all it holds"))
+		case f.Kind == risk.Data:
+			sentences = append(sentences, m.bold("Its data is lost"))
+		case f.Reason != "" && len(sentences) == 1 && (g.Action == plan.Update || g.Action == plan.Create) && be == "is":
+			sentences[0] = words + " " + m.bold(m.text(strings.TrimSuffix(f.Reason, "."))) + evidence(m, g, f.Attribute)
+			if g.Action == plan.Create {
+				sentences[0] = "new " + sentences[0]
+			}
+		case f.Reason != "":
+			each := map[string]string{"is": "It ", "are": "Each "}[be]
+			sentences = append(sentences, each+m.bold(m.text(strings.TrimSuffix(f.Reason, ".")))+evidence(m, g, f.Attribute))
+		}
+	}
+	if len(g.ForcedBy) > 0 {
+		forced := "Forced by " + enumerate(g.ForcedBy, 3, m.code)
+		if change, ok := g.only(g.ForcedBy[0]); ok && len(g.ForcedBy) == 1 && change.Path == g.ForcedBy[0] {
+			forced += ": " + m.code(change.Values(maxEvidence))
+		} else if ok && len(g.ForcedBy) == 1 {
+			forced = "Forced by " + m.code(change.Path) + ": " + m.code(change.Values(maxEvidence))
+		}
+		sentences = append(sentences, forced)
+	}
+	if g.Note != "" {
+		sentences = append(sentences, capitalise(g.Note))
+	}
+	if n := len(g.NotIn); n > 0 {
+		verb := map[bool]string{true: "does", false: "do"}[n == 1]
+		sentences = append(sentences, m.bold(fmt.Sprintf("%s %s not do this", capitalise(enumerate(g.NotIn, 3, m.text)), verb)))
+	}
+	if g.Applied {
+		sentences = append(sentences, "Already applied")
+	}
+	return strings.Join(sentences, ". ") + "."
+}
+
+// maxEvidence is the longest change of value that is quoted inside a sentence.
+const maxEvidence = 70
+
+// only returns the one short line at or under an attribute, if the whole group has just that.
+func (g Group) only(attribute string) (diff.Line, bool) {
+	under := slices.DeleteFunc(slices.Clone(g.Attributes), func(a Attribute) bool {
+		return a.Name != attribute && !strings.HasPrefix(a.Name, attribute+".")
+	})
+	if len(under) != 1 || len(under[0].Variants) != 1 || under[0].Variants[0].Where != "" || len(under[0].Variants[0].Lines) != 1 {
+		return diff.Line{}, false
+	}
+	line := under[0].Variants[0].Lines[0]
+	if line.Sign() == '-' {
+		line.After = "null"
+	}
+	return line, len(line.Before)+len(line.After) <= maxEvidence && len(line.Path) <= maxEvidence
+}
+
+func evidence(m markup, g Group, attribute string) string {
+	if attribute == "" {
+		return ""
+	}
+	if line, ok := g.only(attribute); ok {
+		return " (" + m.code(line.Path+": "+line.Values(maxEvidence)) + ")"
+	}
+	return " (" + m.code(diff.Clip(attribute, maxName)) + ")"
+}
+
+// toldInFull reports whether explainRisk leaves nothing for a diff to show.
+func (g Group) toldInFull() bool {
+	if g.Action == plan.Delete || len(g.Attributes) == 0 {
+		return true
+	}
+	if len(g.Attributes) > 1 || g.Omitted {
+		return false
+	}
+	name := g.Attributes[0].Name
+	_, short := g.only(name)
+	return short && (len(g.ForcedBy) == 1 && strings.HasPrefix(name+".", g.ForcedBy[0]+".") ||
+		slices.ContainsFunc(g.Risks, func(f risk.Finding) bool { return f.Attribute == name }))
+}
+
+// brief is a cell's counts, such as "+2 ~3 **±1**".
+func brief(m markup, c Cell) string {
+	var parts []string
+	count := func(n int, sign string, style func(string) string) {
+		if n > 0 {
+			parts = append(parts, style(sign+number(n)))
+		}
+	}
+	plain := func(s string) string { return s }
+	count(c.Counts.Create, "+", plain)
+	count(c.Counts.Update, "~", m.text)
+	count(c.Counts.Replace, "±", m.bold)
+	count(c.Counts.Delete, "−", m.bold)
+	if other := c.Counts.Import + c.Counts.Move + c.Counts.Forget; other > 0 {
+		parts = append(parts, number(other)+" in state")
+	}
+	if len(parts) == 0 && c.HasChanges {
+		parts = append(parts, "outputs or other")
+	}
+	switch c.Status {
+	case "", Planned:
+		if len(parts) == 0 && c.Units > 0 {
+			return "no changes"
+		}
+	case Applied:
+		parts = append(parts, "✅")
+	case Planning, Applying:
+		parts = append(parts, "⏳")
+	case Failed, ApplyFailed, Interrupted:
+		parts = append(parts, "❌")
+	default:
+		parts = append(parts, m.text(string(c.Status)))
+	}
+	return strings.Join(parts, " ")
+}
