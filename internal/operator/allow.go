@@ -1,0 +1,57 @@
+package operator
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Allow limits where code may come from. A missing list allows everything.
+type Allow struct {
+	Providers []string `yaml:"providers"`
+	Modules   []string `yaml:"modules"`
+}
+
+// Provider refuses a provider's source address unless the list has it.
+func (a Allow) Provider(source string) error {
+	if name := withoutPublicRegistry(source); !matches(a.Providers, name) {
+		return fmt.Errorf("provider %q is not allowed on this server; its operator can add it to allow.providers", name)
+	}
+	return nil
+}
+
+// Module refuses a remote module's source unless the list has it.
+func (a Allow) Module(source string) error {
+	if a.Modules == nil {
+		return nil
+	}
+	name := location(source)
+	unescaped, err := url.PathUnescape(name)
+	climbs := err != nil || strings.ContainsAny(unescaped, `\#`) || slices.Contains(strings.Split(unescaped, "/"), "..")
+	if climbs || !matches(a.Modules, name) {
+		return fmt.Errorf("module source %q is not allowed on this server; its operator can add it to allow.modules", name)
+	}
+	return nil
+}
+
+var (
+	getterAndScheme = regexp.MustCompile(`^([a-z0-9]+::)?([a-z+]+://)?([^/@#\\]*@)?`)
+	scpHost         = regexp.MustCompile(`^((?:[a-z0-9]+::)?[^/@:]+@[^/:]+):`)
+)
+
+// location reduces the many spellings of a source to host and path, such as github.com/acme/modules.
+func location(source string) string {
+	source, _, _ = strings.Cut(source, "?")
+	source = scpHost.ReplaceAllString(source, "$1/")
+	source, _, _ = strings.Cut(getterAndScheme.ReplaceAllString(source, ""), "//")
+	return withoutPublicRegistry(strings.TrimSuffix(source, ".git"))
+}
+
+func withoutPublicRegistry(source string) string {
+	if host, rest, _ := strings.Cut(strings.ToLower(source), "/"); host == "registry.terraform.io" || host == "registry.opentofu.org" {
+		return rest
+	}
+	return source
+}
