@@ -58,17 +58,20 @@ type Request struct {
 
 // A Provider is a verified package in the store.
 type Provider struct {
-	Source  string   // host/namespace/type
-	Version string   // exact
-	Hash    string   // the package's h1: checksum
-	Dir     string   // the package, with links resolved; jobs must be able to read it, and never write it
-	Program string   // the executable in Dir
-	Types   []string // the resource, data and ephemeral types that the code names
+	Source  string // host/namespace/type
+	Version string // exact
+	Hash    string // the package's h1: checksum
+	Dir     string // the package, with links resolved; jobs must be able to read it, and never write it
+	Program string // the executable in Dir
+
+	// Of the code that it was installed for:
+	Types     []string // the provider's resource, data and ephemeral types that it names
+	LocalExec bool     // whether any of its modules has a local-exec provisioner
 }
 
 // Install makes the providers of a root module available to it, and returns them ordered by source.
 func (s *Store) Install(ctx context.Context, request Request) ([]Provider, error) {
-	needs, sure := scan(ctx, request)
+	code, sure := scan(ctx, request)
 	if !sure || vendorsProviders(request.Dir) {
 		return nil, ctx.Err()
 	}
@@ -76,7 +79,7 @@ func (s *Store) Install(ctx context.Context, request Request) ([]Provider, error
 	if err != nil {
 		return nil, err
 	}
-	installed, err := s.provideAll(ctx, request, wishes(needs, locks, request.OpenTofu))
+	installed, err := s.provideAll(ctx, request, wishes(code.needs, locks, request.OpenTofu))
 	if err != nil || len(installed) == 0 {
 		return nil, err
 	}
@@ -85,7 +88,8 @@ func (s *Store) Install(ctx context.Context, request Request) ([]Provider, error
 			return nil, fmt.Errorf("write the lock file: %w", err)
 		}
 	}
-	for _, provider := range installed {
+	for i, provider := range installed {
+		installed[i].Types, installed[i].LocalExec = code.needs[provider.Source].types, code.localExec
 		if err := linkPackage(request.DataDir, "providers", provider); err != nil {
 			return nil, fmt.Errorf("link %s into the job: %w", provider.Source, err)
 		}
@@ -135,7 +139,6 @@ func (s *Store) provideAll(ctx context.Context, request Request, wishes []wish) 
 			provider, err := s.provide(ctx, request, wish)
 			switch {
 			case err == nil:
-				provider.Types = wish.types
 				provided[i] = provider
 			case !wish.optional && !errors.Is(err, errOverridden):
 				return fmt.Errorf("provider %s: %w", wish.source, err)
@@ -184,6 +187,9 @@ func (s *Store) pinnedVersion(ctx context.Context, request Request, wish wish) (
 func linkPackage(base, under string, provider Provider) error {
 	if err := os.MkdirAll(base, 0o700); err != nil {
 		return err
+	}
+	if info, err := os.Lstat(base); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s is a link; remove it from the repository", filepath.Base(base))
 	}
 	root, err := os.OpenRoot(base)
 	if err != nil {

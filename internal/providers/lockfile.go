@@ -127,8 +127,11 @@ func (l locks) add(installed []Provider) (changed bool) {
 func (l locks) write(dir string) error {
 	file := hclwrite.NewEmptyFile()
 	for _, source := range slices.Sorted(maps.Keys(l)) {
-		block := lockBlock{Source: source, Version: l[source].version, Hashes: append([]string{}, l[source].hashes...)}
-		file.Body().AppendBlock(gohcl.EncodeAsBlock(block, "provider"))
+		block := gohcl.EncodeAsBlock(lockBlock{Source: source, Version: l[source].version, Hashes: l[source].hashes}, "provider")
+		if len(l[source].hashes) == 0 {
+			block.Body().RemoveAttribute("hashes") // Terraform refuses an empty list
+		}
+		file.Body().AppendBlock(block)
 	}
 	return replaceFile(filepath.Join(dir, lockFile), file.Bytes())
 }

@@ -20,6 +20,7 @@ type module struct {
 	blocks    map[string]usage  // provider blocks, by name and alias
 	resources map[string]usage  // by mode, type and name
 	calls     map[string]string // sources by call name; empty if not a literal
+	localExec bool
 }
 
 type requirement struct{ source, constraint string }
@@ -30,6 +31,7 @@ var (
 	resourceLabels = []string{"type", "name"}
 	fileSchema     = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 		{Type: "terraform"},
+		{Type: "removed"},
 		{Type: "provider", LabelNames: []string{"name"}},
 		{Type: "module", LabelNames: []string{"name"}},
 		{Type: "check", LabelNames: []string{"name"}},
@@ -38,8 +40,10 @@ var (
 		{Type: "ephemeral", LabelNames: resourceLabels},
 		{Type: "action", LabelNames: resourceLabels},
 	}}
+	provisioners = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "provisioner", LabelNames: []string{"type"}}}}
 	innerSchemas = map[string]*hcl.BodySchema{
 		"terraform": {Blocks: []hcl.BlockHeaderSchema{{Type: "required_providers"}}},
+		"removed":   provisioners,
 		"check":     {Blocks: []hcl.BlockHeaderSchema{{Type: "data", LabelNames: resourceLabels}}},
 	}
 )
@@ -55,7 +59,7 @@ func readModule(dir string, openTofu bool) (*module, error) {
 			names = append(names, entry.Name())
 		}
 	}
-	m := &module{map[string]requirement{}, map[string]usage{}, map[string]usage{}, map[string]string{}}
+	m := &module{required: map[string]requirement{}, blocks: map[string]usage{}, resources: map[string]usage{}, calls: map[string]string{}}
 	for _, name := range codeFiles(names, openTofu) {
 		body, err := parseFile(filepath.Join(dir, name))
 		if err != nil {
@@ -104,7 +108,7 @@ func (m *module) readBody(body hcl.Body, schema *hcl.BodySchema) error {
 // readBlock changes only what the block sets, which is how override files merge.
 func (m *module) readBlock(block *hcl.Block) error {
 	switch block.Type {
-	case "terraform", "check":
+	case "terraform", "check", "removed":
 		return m.readBody(block.Body, innerSchemas[block.Type])
 	case "required_providers":
 		return m.readRequirements(block.Body)
@@ -115,6 +119,11 @@ func (m *module) readBlock(block *hcl.Block) error {
 		return nil
 	case "provider":
 		return m.readProvider(block)
+	case "provisioner":
+		m.localExec = m.localExec || block.Labels[0] == "local-exec"
+		return nil
+	case "resource":
+		return errors.Join(m.readResource(block), m.readBody(block.Body, provisioners))
 	default:
 		return m.readResource(block)
 	}
@@ -195,10 +204,11 @@ func (m *module) readResource(block *hcl.Block) error {
 
 // referencedProvider finds aws in aws, aws.east, "aws.east" and OpenTofu's aws.region[each.key].
 func referencedProvider(expression hcl.Expression) string {
-	if native, ok := expression.(hclsyntax.Expression); ok {
-		if references := native.Variables(); len(references) > 0 {
-			return references[0].RootName()
-		}
+	if indexed, ok := expression.(*hclsyntax.IndexExpr); ok {
+		expression = indexed.Collection
+	}
+	if reference, ok := expression.(*hclsyntax.ScopeTraversalExpr); ok {
+		return reference.Traversal.RootName()
 	}
 	text, _ := literal(expression)
 	name, _, _ := strings.Cut(text, ".")
@@ -215,6 +225,9 @@ func attribute(body hcl.Body, name string) hcl.Expression {
 
 // literal returns a plain string. Nothing is evaluated: nested for expressions could take any time and memory.
 func literal(expression hcl.Expression) (string, error) {
+	if key, ok := expression.(*hclsyntax.ObjectConsKeyExpr); ok {
+		expression = key.Wrapped
+	}
 	if native, ok := expression.(hclsyntax.Expression); ok {
 		if template, ok := native.(*hclsyntax.TemplateExpr); !ok || !template.IsStringLiteral() {
 			return "", errUnclear

@@ -46,6 +46,12 @@ func parseConstraint(text string) (versions.Set, error) {
 	return versions.MeetingConstraintsStringRuby(text)
 }
 
+// A survey is what a root module and all that it calls ask of providers.
+type survey struct {
+	needs     map[string]need // by source
+	localExec bool
+}
+
 // A scanner walks the module calls of a unit.
 type scanner struct {
 	Request
@@ -54,23 +60,24 @@ type scanner struct {
 	calls   int
 }
 
-// scan finds what a root module and all that it calls need, by source.
-// It is not sure if the code is faulty or unusual; Terraform is then the better judge.
-func scan(ctx context.Context, request Request) (needs map[string]need, sure bool) {
+// scan is not sure if the code is faulty or unusual; Terraform is then the better judge.
+func scan(ctx context.Context, request Request) (found survey, sure bool) {
 	s := scanner{Request: request, modules: map[string]*module{}}
 	if s.walk(ctx, request.Dir, nil) != nil {
-		return nil, false
+		return survey{}, false
 	}
-	needs = map[string]need{}
+	needs := map[string]need{}
 	for _, module := range s.modules {
+		found.localExec = found.localExec || module.localExec
 		if s.collect(module, needs) != nil {
-			return nil, false
+			return survey{}, false
 		}
 	}
 	for source, n := range needs {
 		needs[source] = need{distinct(n.constraints), distinct(n.types)}
 	}
-	return needs, true
+	found.needs = needs
+	return found, true
 }
 
 func distinct(texts []string) []string {

@@ -1,11 +1,11 @@
 package providers
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -13,7 +13,10 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 )
 
-const maxFileSize = 16 << 20
+const (
+	maxFileSize = 4 << 20
+	maxNesting  = 5000
+)
 
 // readFile reads a job's file, which may be a link to a pipe or to something endless.
 func readFile(name string) ([]byte, error) {
@@ -22,7 +25,7 @@ func readFile(name string) ([]byte, error) {
 		return nil, err
 	}
 	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		return nil, errors.New("not a regular file of at most 16 MiB")
+		return nil, errors.New("not a regular file of at most 4 MiB")
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -39,15 +42,63 @@ func parseFile(name string) (hcl.Body, error) {
 	}
 	var file *hcl.File
 	var diagnostics hcl.Diagnostics
-	if strings.HasSuffix(name, ".json") {
-		file, diagnostics = hcljson.Parse(text, filepath.Base(name))
-	} else {
-		file, diagnostics = hclsyntax.ParseConfig(text, filepath.Base(name), hcl.InitialPos)
+	switch isJSON := strings.HasSuffix(name, ".json"); {
+	case isJSON && json.Valid(text): // which limits nesting too
+		file, diagnostics = hcljson.Parse(text, "")
+	case !isJSON && shallow(text):
+		file, diagnostics = hclsyntax.ParseConfig(text, "", hcl.InitialPos)
+	default:
+		return nil, errors.New("its brackets do not match, or nest too deeply")
 	}
 	if diagnostics.HasErrors() {
 		return nil, withoutText(diagnostics)
 	}
 	return file.Body, nil
+}
+
+var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
+	hclsyntax.TokenOBrace:          hclsyntax.TokenCBrace,
+	hclsyntax.TokenOBrack:          hclsyntax.TokenCBrack,
+	hclsyntax.TokenOParen:          hclsyntax.TokenCParen,
+	hclsyntax.TokenTemplateInterp:  hclsyntax.TokenTemplateSeqEnd,
+	hclsyntax.TokenTemplateControl: hclsyntax.TokenTemplateSeqEnd,
+}
+
+// shallow reports whether HCL's parser can take a text: it recurses without limit, and a full stack ends the process.
+// An operator that it recurses on counts as a level until the enclosing bracket closes.
+func shallow(text []byte) bool {
+	type bracket struct {
+		closer hclsyntax.TokenType
+		depth  int
+	}
+	var open []bracket
+	depth := 0
+	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos)
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			last := len(open) - 1
+			if last < 0 || open[last].closer != token.Type {
+				return false
+			}
+			depth, open = open[last].depth, open[:last]
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenTemplateControl:
+			depth++
+		case hclsyntax.TokenStar: // a splat outlasts its own brackets
+			depth++
+			if len(open) > 0 {
+				open[len(open)-1].depth++
+			}
+		}
+		if closer, opens := closers[token.Type]; opens {
+			open = append(open, bracket{closer, depth})
+			depth++
+		}
+		if depth > maxNesting {
+			return false
+		}
+	}
+	return true
 }
 
 // withoutText says where a problem is without quoting the file, which may be a link to one the job cannot read.

@@ -41,7 +41,6 @@ func (m *memo[V]) get(ctx context.Context, key string, compute func() (V, error)
 	}
 }
 
-// memoKey is a hash, so that the credentials in variables and requests are not kept.
 func memoKey(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return string(sum[:])

@@ -13,80 +13,83 @@ import (
 type pool struct {
 	start func(context.Context) (*process, error)
 
-	mu      sync.Mutex
-	all     []*process
+	owned sync.Map // connection → *process
+
+	spareMu sync.Mutex
 	spare   *process
 	sharing int // calls in progress on the spare
-	owned   map[connection]*process
-	closed  bool
+
+	allMu sync.Mutex
+	all   []*process
 }
 
 // borrow returns the process for a connection's call, and a function to call afterwards.
-func (p *pool) borrow(ctx context.Context, c connection) (*process, func(), error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if own := p.owned[c]; own != nil {
-		return own, func() {}, nil
+func (p *pool) borrow(ctx context.Context, c connection) (_ *process, release func(), err error) {
+	if own, ok := p.owned.Load(c); ok {
+		return own.(*process), func() {}, nil
 	}
+	p.spareMu.Lock()
+	defer p.spareMu.Unlock()
 	if p.spare == nil {
-		spare, err := p.add(ctx)
-		if err != nil {
+		if p.spare, err = p.add(ctx); err != nil {
 			return nil, nil, err
 		}
-		p.spare = spare
 	}
 	p.sharing++
 	return p.spare, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
+		p.spareMu.Lock()
+		defer p.spareMu.Unlock()
 		p.sharing--
 	}, nil
 }
 
 // claim gives a connection a process of its own, to configure.
 func (p *pool) claim(ctx context.Context, c connection) (err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case p.owned[c] != nil:
-	case p.spare != nil && p.sharing == 0:
-		p.owned[c], p.spare = p.spare, nil
-	default:
-		p.owned[c], err = p.add(ctx)
+	if p.configured(c) {
+		return nil
 	}
-	return err
+	own := p.takeSpare()
+	if own == nil {
+		if own, err = p.add(ctx); err != nil {
+			return err
+		}
+	}
+	p.owned.Store(c, own)
+	return nil
 }
 
-// configured reports whether a connection has a process of its own.
+func (p *pool) takeSpare() (taken *process) {
+	p.spareMu.Lock()
+	defer p.spareMu.Unlock()
+	if p.sharing == 0 {
+		taken, p.spare = p.spare, nil
+	}
+	return taken
+}
+
 func (p *pool) configured(c connection) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.owned[c] != nil
+	_, ok := p.owned.Load(c)
+	return ok
 }
 
 func (p *pool) add(ctx context.Context) (*process, error) {
-	if p.closed {
-		return nil, errors.New("the job has ended")
-	}
 	process, err := p.start(ctx)
 	if err == nil {
+		p.allMu.Lock()
+		defer p.allMu.Unlock()
 		p.all = append(p.all, process)
 	}
 	return process, err
 }
 
-// close stops every process, and returns what those that crashed had to say.
+// close stops every process, and returns what those that crashed had to say. All calls must have ended.
 func (p *pool) close() (crashes error) {
-	p.mu.Lock()
-	p.closed = true
-	all := p.all
-	p.mu.Unlock()
 	var stopping sync.WaitGroup
-	for _, process := range all {
+	for _, process := range p.all {
 		stopping.Go(process.stop)
 	}
 	stopping.Wait()
-	for _, process := range all {
+	for _, process := range p.all {
 		crashes = errors.Join(crashes, process.crash.report())
 	}
 	return crashes

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os/exec"
 	"slices"
 	"sync"
@@ -22,10 +21,14 @@ var handshake = plugin.HandshakeConfig{
 	MagicCookieValue: "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
 }
 
-// tuning comes before a command's own variables, which win. Providers log every call unless told not to.
-var tuning = []string{"TF_LOG_SDK=off", "TF_LOG_PROVIDER=off"}
+// tuning comes before a command's own variables, which win. Providers spend half of a short life collecting
+// garbage, and log every call unless told not to.
+var tuning = []string{"GOGC=400", "TF_LOG_SDK=off", "TF_LOG_PROVIDER=off"}
 
-var rawCall = []grpc.CallOption{grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(math.MaxInt32)}
+// maxMessage is the limit that providers have themselves.
+const maxMessage = 256 << 20
+
+var rawCall = []grpc.CallOption{grpc.ForceCodec(rawCodec{}), grpc.MaxCallRecvMsgSize(maxMessage)}
 
 // A process is a real provider, running. Mutual TLS keeps everyone but the relay from calling it.
 type process struct {

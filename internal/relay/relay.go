@@ -47,8 +47,8 @@ const (
 // Options configure a Relay.
 type Options struct {
 	// Isolate returns a contained command that belongs to no job: it may read and run provider.Dir, and write
-	// only dir, which is new and empty. Its environment is variables plus whatever containment needs.
-	// The relay sets the working directory, HOME and TMPDIR to dir. Answers that jobs share come only from these.
+	// only dir, which is new and empty. Its environment is exactly variables: the job's Variables,
+	// then HOME and TMPDIR. The relay runs it in dir. Answers that jobs share come only from these.
 	Isolate func(provider providers.Provider, dir string, variables []string) (*exec.Cmd, error)
 	Logger  *slog.Logger // may be nil
 }
@@ -77,7 +77,7 @@ type Relay struct {
 
 const (
 	rememberedSchemas     = 48
-	rememberedValidations = 8192
+	rememberedValidations = 4096
 )
 
 // New returns a Relay that remembers nothing yet.

@@ -9,13 +9,21 @@ import (
 	"google.golang.org/grpc/status"
 )
 
+const (
+	// largeSchema is the size from which it pays to trim a schema, and to remember validations:
+	// the plugin SDK checks every type's schema each time it validates a provider's settings.
+	largeSchema = 512 << 10
+
+	maxSchema = 64 << 20 // Terraform's own limit
+)
+
 // A schema is what a provider says of itself.
 type schema struct {
 	protocol   protocol
 	types      []byte // the answer to getSchema
 	identities []byte // the answer to getIdentities; empty, which Terraform takes alike, if the call is unknown
 	optional   bool   // a new process works without being asked for its schema first
-	resources  int
+	large      bool
 }
 
 func askSchema(ctx context.Context, p *process) (*schema, error) {
@@ -30,13 +38,11 @@ func askSchema(ctx context.Context, p *process) (*schema, error) {
 	if find(types, schemaDiagnostics).whole != nil || find(identities, identityDiagnostics).whole != nil {
 		return nil, errors.New("its schema comes with errors or warnings")
 	}
-	s := &schema{protocol: p.protocol, types: types, identities: identities}
-	s.optional = find(find(types, schemaCapabilities).value, capabilitySchemaOptional).integer() != 0
-	for f := range fields(types) {
-		if f.number == schemaResources {
-			s.resources++
-		}
+	if len(types)+len(identities) > maxSchema {
+		return nil, errors.New("its schema is too large")
 	}
+	s := &schema{protocol: p.protocol, types: types, identities: identities, large: len(types) >= largeSchema}
+	s.optional = find(find(types, schemaCapabilities).value, capabilitySchemaOptional).integer() != 0
 	return s, nil
 }
 
@@ -44,7 +50,7 @@ func askSchema(ctx context.Context, p *process) (*schema, error) {
 // A hollow type keeps its name and version: Terraform then asks the provider about any that the state holds,
 // which is how the relay finds out. If the type were missing, Terraform would not ask.
 func (s *schema) trim(keep []string) (trimmed *schema, hollow map[string]bool) {
-	trimmed = &schema{protocol: s.protocol, optional: s.optional, resources: s.resources}
+	trimmed = &schema{protocol: s.protocol, optional: s.optional, large: s.large}
 	hollow = map[string]bool{}
 	kept := func(name []byte) bool { return slices.Contains(keep, string(name)) }
 	for f := range fields(s.types) {

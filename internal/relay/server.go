@@ -32,7 +32,7 @@ func (s *Session) serve(ctx context.Context, provider providers.Provider, mode M
 	if v.schema, err = s.relay.schema(ctx, v.subject); err != nil {
 		return nil, err
 	}
-	if mode == Trimmed {
+	if mode == Trimmed && v.schema.large {
 		v.schema, v.hollow = v.schema.trim(provider.Types)
 	}
 	listener, err := listen(s.job.TempDir, s.token)
@@ -40,8 +40,9 @@ func (s *Session) serve(ctx context.Context, provider providers.Provider, mode M
 		return nil, err
 	}
 	v.socket = listener.Addr().String()
-	v.pool.start, v.pool.owned = v.startProcess, map[connection]*process{}
-	v.grpc = grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.MaxRecvMsgSize(maxRequest), grpc.UnknownServiceHandler(v.handle))
+	v.pool.start = v.startProcess
+	v.grpc = grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.MaxRecvMsgSize(maxMessage),
+		grpc.WaitForHandlers(true), grpc.UnknownServiceHandler(v.handle))
 	go v.grpc.Serve(listener) //nolint:errcheck // if it fails, so does Terraform, which reports it
 	return v, nil
 }
@@ -77,9 +78,6 @@ func (s *server) startProcess(ctx context.Context) (*process, error) {
 	}
 	return p, nil
 }
-
-// maxRequest is what the plugin SDK accepts.
-const maxRequest = 256 << 20
 
 func (s *server) handle(_ any, stream grpc.ServerStream) error {
 	ctx := stream.Context()
@@ -122,7 +120,7 @@ func (s *server) recall(ctx context.Context, call string, request []byte) (answe
 	case s.schema.protocol.stop:
 		return nil, !s.pool.configured(connectionOf(ctx))
 	case s.schema.protocol.validateProvider:
-		if s.schema.resources >= largeProvider && len(request) <= maxSharedRequest && !mayNameFile(request, s.session.job.Dir) {
+		if s.schema.large && len(request) <= maxSharedMessage && !mayNameFile(request, s.session.job.Dir) {
 			answer, err := s.session.relay.validation(ctx, s.subject, s.schema, request)
 			return answer, err == nil && answer != nil
 		}

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/terrace/terrace/internal/providers"
 )
 
 // A Session relays for one job.
@@ -25,14 +28,14 @@ var errTrimmed = errors.New("the relay left out the schema of a type that is in 
 // Token returns the secret by which the relay knows the job's processes. See [TokenVariable].
 func (s *Session) Token() string { return s.token }
 
-// Plan runs work that is safe to repeat, in the fastest mode that gives a sure result, and returns that mode.
+// Plan runs work that is safe to repeat, in the fastest mode that gives a sure result, and returns the mode to apply in.
 // An error is always plain Terraform's own, unless ctx has ended.
 func (s *Session) Plan(ctx context.Context, work Work) (Mode, error) {
 	mode := Trimmed
 	for {
 		used, err := s.attempt(ctx, mode, work)
 		if err == nil || used == Plain || ctx.Err() != nil {
-			return used, err
+			return s.forApply(used), err
 		}
 		if mode == Trimmed && errors.Is(err, errTrimmed) {
 			mode = Full
@@ -41,6 +44,15 @@ func (s *Session) Plan(ctx context.Context, work Work) (Mode, error) {
 		}
 		s.relay.options.Logger.DebugContext(ctx, "planning again with less help from the relay", "mode", mode)
 	}
+}
+
+// forApply keeps the relay from a provisioner's commands: they inherit Terraform's environment,
+// so another Terraform among them would be served this job's providers in place of its own.
+func (s *Session) forApply(mode Mode) Mode {
+	if slices.ContainsFunc(s.job.Providers, func(p providers.Provider) bool { return p.LocalExec }) {
+		return Plain
+	}
+	return mode
 }
 
 // Run calls work exactly once, in the given mode, or in Plain if the relay cannot be set up.

@@ -16,13 +16,8 @@ import (
 )
 
 const (
-	isolatedTimeout = 3 * time.Minute
-
-	// largeProvider is the number of resource types from which validating a provider's settings costs more than
-	// starting it: the plugin SDK checks every type's schema each time.
-	largeProvider = 200
-
-	maxSharedRequest = 32 << 10
+	isolatedTimeout  = 3 * time.Minute
+	maxSharedMessage = 32 << 10
 )
 
 // A subject is all that a shared answer may depend on, besides the request.
@@ -50,7 +45,7 @@ func (r *Relay) validation(ctx context.Context, of subject, schema *schema, requ
 				return nil, err
 			}
 			answer, err := p.call(ctx, p.protocol.validateProvider, request)
-			if err != nil || find(answer, validationDiagnostics).whole != nil {
+			if err != nil || find(answer, validationDiagnostics).whole != nil || len(answer) > maxSharedMessage {
 				return nil, err
 			}
 			return append([]byte{}, answer...), nil
@@ -65,12 +60,11 @@ func askIsolated[V any](r *Relay, of subject, ask func(context.Context, *process
 		return none, err
 	}
 	defer os.RemoveAll(dir)
-	command, err := r.options.Isolate(of.provider, dir, slices.Clone(of.variables))
+	command, err := r.options.Isolate(of.provider, dir, append(slices.Clip(of.variables), "HOME="+dir, "TMPDIR="+dir))
 	if err != nil {
 		return none, err
 	}
 	command.Dir = dir
-	command.Env = append(slices.Clip(command.Env), "HOME="+dir, "TMPDIR="+dir)
 	p, err := start(command)
 	if err != nil {
 		return none, err
