@@ -1,0 +1,25 @@
+version: 2
+project_name: terrace
+
+builds:
+  - main: ./cmd/terrace
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: ["-s -w -X main.releaseVersion=v{{ .Version }}"]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+
+archives:
+  - name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    formats: [tar.gz]
+    format_overrides:
+      - goos: windows
+        formats: [zip]
+    files: [LICENSE, README*, app.yml, docs/*]
+
+checksum:
+  name_template: checksums.txt
+
+release:
+  draft: true

@@ -1,0 +1,29 @@
+PACKAGES ?= ./...
+TESTFLAGS ?=
+BENCH ?= .
+FUZZTIME ?= 30s
+
+with-tools := scripts/with-tools
+
+.PHONY: build test lint bench fuzz chaos
+.NOTPARALLEL:
+
+build:
+	go build ./cmd/terrace
+
+test:
+	$(with-tools) test go test $(TESTFLAGS) $(PACKAGES)
+
+lint:
+	go vet $(PACKAGES)
+	$(with-tools) lint golangci-lint run --allow-parallel-runners $(PACKAGES)
+
+# One package at a time, so that they do not slow each other.
+bench:
+	$(with-tools) test go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 2h $(TESTFLAGS) $(PACKAGES)
+
+fuzz:
+	$(with-tools) test scripts/fuzz $(FUZZTIME) $(PACKAGES)
+
+chaos:
+	$(with-tools) test go test ./e2e -run TestChaos -count 1 -timeout 1h -v -chaos.commands=200 $(TESTFLAGS)

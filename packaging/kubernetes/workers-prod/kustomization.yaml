@@ -1,0 +1,22 @@
+# A second pool with a service account of its own, so that only its pods get production's credentials.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../workers
+nameSuffix: -prod
+labels:
+  - pairs: {pool: prod}
+    includeSelectors: true
+patches:
+  - patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: terrace-worker
+      spec:
+        template:
+          spec:
+            containers:
+              - name: terrace
+                env:
+                  - {name: TERRACE_ENVIRONMENTS, value: "prod,shared"}
