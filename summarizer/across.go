@@ -31,11 +31,9 @@ func (e *estate) bumps(running []Running) []Bump {
 		if from, to := versionNumbers(v.From), versionNumbers(v.To); from != nil && to != nil {
 			b.Major, b.Downgrade = from[0] != to[0], slices.Compare(to, from[:min(len(from), len(to))]) < 0
 		}
-		if i, ok := bySource.index[v.Source]; ok {
-			b.Running = slices.Compact(slices.SortedFunc(slices.Values(bySource.values[i]), func(a, b Running) int {
-				return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Version, b.Version))
-			}))
-		}
+		b.Running = slices.Compact(slices.SortedFunc(slices.Values(bySource.get(v.Source)), func(a, b Running) int {
+			return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Environment, b.Environment), cmp.Compare(a.Version, b.Version))
+		}))
 		all = append(all, b)
 	}
 	slices.SortStableFunc(all, func(a, b Bump) int { return b.weight() - a.weight() })

@@ -16,9 +16,10 @@ func Build(in Input) *Report {
 			r.Planning++
 		}
 	}
-	comparison := e.compareEnvironments()
-	r.Differences = comparison.differences
-	e.groupChanges(r, in, comparison)
+	entries := e.classify(in)
+	compared := e.compare(entries)
+	e.groupChanges(r, entries, compared)
+	r.Differences, r.dangers = e.differences(compared), dangers(entries)
 	r.Inventory = e.inventory()
 	r.Failures, r.Remarks, r.Drift = e.failures(), e.remarks(), e.drift()
 	r.Environments = e.environmentRows()
@@ -38,6 +39,7 @@ type estate struct {
 	environments []Environment
 	rank         map[string]int // of each environment
 	perPlace     map[place]int  // how many units a layer has in an environment
+	inUse        int            // how many environments have units
 	readers      map[string][]reader
 }
 
@@ -80,9 +82,11 @@ func newEstate(in Input) *estate {
 	e.units = slices.SortedStableFunc(slices.Values(e.given), func(a, b *unit) int {
 		return cmp.Or(cmp.Compare(a.Layer, b.Layer), a.rank-b.rank, cmp.Compare(a.ID, b.ID))
 	})
+	used := map[int]bool{}
 	for i, u := range e.units {
-		u.order = i
+		u.order, used[u.rank] = i, true
 	}
+	e.inUse = len(used)
 	return e
 }
 
@@ -121,7 +125,7 @@ func (e *estate) scope(units []*unit) Scope {
 			all += e.perPlace[place{layer, rank}]
 		}
 	}
-	s.Partial = all > len(s.Units)
+	s.Partial, s.Everywhere = all > len(s.Units), len(ranks) > 2 && len(ranks) == e.inUse
 	return s
 }
 
@@ -145,36 +149,4 @@ func (e *estate) readersOf(u *unit, output string) []string {
 		}
 	}
 	return layers
-}
-
-func sortedSet[T cmp.Ordered](items []T) []T {
-	slices.Sort(items)
-	return slices.Compact(items)
-}
-
-// buckets gathers values by key, and keeps the keys in the order they first came.
-type buckets[K comparable, V any] struct {
-	index  map[K]int
-	keys   []K
-	values [][]V
-}
-
-func (b *buckets[K, V]) add(key K, values ...V) {
-	i, ok := b.index[key]
-	if !ok {
-		if b.index == nil {
-			b.index = map[K]int{}
-		}
-		i, b.index[key] = len(b.keys), len(b.keys)
-		b.keys, b.values = append(b.keys, key), append(b.values, nil)
-	}
-	b.values[i] = append(b.values[i], values...)
-}
-
-func (b *buckets[K, V]) all(yield func(K, []V) bool) {
-	for i, key := range b.keys {
-		if !yield(key, b.values[i]) {
-			return
-		}
-	}
 }

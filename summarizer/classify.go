@@ -208,16 +208,16 @@ func (c *classifier) noiseNote(e entry, attribute string) (string, bool) {
 
 // causes words Terraform's action_reason. The set grows, and a reason that is not here is left unsaid.
 var causes = map[string]string{
-	"replace_because_tainted":           "it is tainted",
-	"replace_by_request":                "its replacement was requested",
-	"replace_by_triggers":               "its replace_triggered_by fired",
-	"delete_because_no_resource_config": "it is no longer in the code",
-	"delete_because_no_module":          "its module is no longer in the code",
-	"delete_because_wrong_repetition":   "its count or for_each changed form",
-	"delete_because_count_index":        "its count went down",
-	"delete_because_each_key":           "its key left for_each",
-	"delete_because_no_move_target":     "it is moved to an address that is not in the code",
-	"delete_because_enabled_false":      "it is no longer enabled",
+	"replace_because_tainted":           "marked as tainted",
+	"replace_by_request":                "the replacement was requested",
+	"replace_by_triggers":               "set off by replace_triggered_by",
+	"delete_because_no_resource_config": "no longer in the code",
+	"delete_because_no_module":          "the module is no longer in the code",
+	"delete_because_wrong_repetition":   "the use of count or for_each changed",
+	"delete_because_count_index":        "the count went down",
+	"delete_because_each_key":           "the key is no longer in for_each",
+	"delete_because_no_move_target":     "moved to an address that is not in the code",
+	"delete_because_enabled_false":      "no longer enabled",
 }
 
 func cause(change *plan.Change) string {
@@ -231,5 +231,5 @@ func joinPhrases(a, b string) string {
 	if a == "" {
 		return b
 	}
-	return a + ", and " + b
+	return a + "; " + b
 }

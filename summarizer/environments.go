@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/summarizer/plan"
 )
@@ -12,80 +13,41 @@ import (
 const shared = "shared"
 
 // A step is an action on a resource of a layer, whatever the number of instances and their values.
+// An update is one step, and one more for each top-level attribute that it sets.
 type step struct {
 	layer, address string
 	action         plan.Action
+	attribute      string
 }
 
-func stepOf(layer, address string, action plan.Action) step {
-	if action.Replaces() {
-		action = plan.Replace
+func (e *entry) step(attribute string) step {
+	s := step{layer: e.unit.Layer, address: e.address, action: e.action}
+	if e.action.Replaces() {
+		s.action = plan.Replace
+	} else if e.action == plan.Update {
+		s.attribute, _, _ = strings.Cut(attribute, ".")
 	}
-	return step{layer, address, action}
+	return s
 }
 
+// comparison knows, for each step, the ranks of the environments that take it, and for each layer those that could.
 type comparison struct {
-	differences []Difference
-	notIn       map[step][]int // ranks of the environments that do not take the step
+	compared map[string][]int
+	taken    buckets[step, int]
+	asked    map[step]bool // by the pull request, as opposed to drift or noise, and not already told among the risks
 }
 
 // comparable is false of a plan that may lack changes: a partial one, or one made after the unit's apply.
 func (u *unit) comparable() bool {
 	return u.Plan != nil && !u.Plan.Errored && !u.Plan.Incomplete && !u.Recurring && u.Status != Planning && u.Status != Failed &&
-		(u.Status != Applied && u.Status != Waiting || u.Plan.HasChanges())
-}
-
-// compareEnvironments finds, within each layer, the steps that some environments take and others do not.
-func (e *estate) compareEnvironments() comparison {
-	type key struct {
-		address   string
-		action    plan.Action
-		in, notIn string
-	}
-	c := comparison{notIn: map[step][]int{}}
-	var found buckets[key, Difference]
-	for units := range e.byLayer {
-		ranks := comparedRanks(units)
-		if len(ranks) < 2 {
-			continue
-		}
-		steps, risky := stepsOf(units, ranks)
-		for s, in := range steps.all {
-			if in = slices.Compact(in); len(in) == len(ranks) {
-				continue
-			}
-			notIn := slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return slices.Contains(in, rank) })
-			c.notIn[s] = notIn
-			found.add(key{s.address, s.action, fmt.Sprint(in), fmt.Sprint(notIn)},
-				Difference{[]string{s.address}, s.action, []string{s.layer}, e.names(in), e.names(notIn), risky[s]})
-		}
-	}
-	var alike buckets[string, Difference] // the same step in several layers, then several steps in the same layers
-	for _, layers := range found.all {
-		d := layers[0]
-		for _, other := range layers[1:] {
-			d.Layers, d.Risky = append(d.Layers, other.Layers...), d.Risky && other.Risky
-		}
-		alike.add(fmt.Sprintf("%q %q %q %q %t", d.Action, d.Layers, d.In, d.NotIn, d.Risky), d)
-	}
-	for _, steps := range alike.all {
-		d := steps[0]
-		for _, other := range steps[1:] {
-			d.Addresses = append(d.Addresses, other.Addresses...)
-		}
-		c.differences = append(c.differences, d)
-	}
-	slices.SortStableFunc(c.differences, func(a, b Difference) int {
-		return cmp.Or(e.rank[b.In[len(b.In)-1]]-e.rank[a.In[len(a.In)-1]], len(a.In)-len(b.In))
-	})
-	return c
+		(u.Status != Applied && u.Status != Waiting || u.Plan.HasChanges()) && u.Environment != shared && u.Environment != ""
 }
 
 // comparedRanks lists the environments in which every unit of a layer has a whole plan.
 func comparedRanks(units []*unit) []int {
 	var ranks, unsure []int
 	for _, u := range units {
-		if u.comparable() && u.Environment != shared && u.Environment != "" {
+		if u.comparable() {
 			ranks = append(ranks, u.rank)
 		} else {
 			unsure = append(unsure, u.rank)
@@ -94,34 +56,94 @@ func comparedRanks(units []*unit) []int {
 	return slices.DeleteFunc(slices.Compact(ranks), func(rank int) bool { return slices.Contains(unsure, rank) })
 }
 
-func stepsOf(units []*unit, ranks []int) (steps buckets[step, int], risky map[step]bool) {
-	risky = map[step]bool{}
-	for _, u := range units {
-		if !slices.Contains(ranks, u.rank) {
+func (e *estate) compare(entries []entry) *comparison {
+	c := &comparison{compared: map[string][]int{}, asked: map[step]bool{}}
+	for units := range e.byLayer {
+		c.compared[units[0].Layer] = comparedRanks(units)
+	}
+	for i := range entries {
+		en := &entries[i]
+		ranks := c.compared[en.unit.Layer]
+		if len(ranks) < 2 || !slices.Contains(ranks, en.unit.rank) ||
+			en.section == inOutputs || en.action == plan.Keep || en.action == plan.ReadLater || en.change.Deferred {
 			continue
 		}
-		for i := range u.Plan.Changes {
-			if c := &u.Plan.Changes[i]; c.Action != plan.ReadLater && c.Action != plan.Keep && !c.Deferred {
-				s := stepOf(u.Layer, plan.WithoutKeys(c.Address, ""), c.Action)
-				steps.add(s, u.rank)
-				if len(c.Risks) > 0 {
-					risky[s] = true
-				}
+		asked := en.section == inChanges || en.section == inCreates || en.action == plan.Forget
+		take := func(s step, asked bool) {
+			if c.taken.add(s, en.unit.rank); asked {
+				c.asked[s] = true
+			}
+		}
+		take(en.step(""), asked)
+		for _, line := range en.lines {
+			if en.action == plan.Update {
+				take(en.step(line.Attribute()), asked && !line.Unknown())
 			}
 		}
 	}
-	return steps, risky
+	return c
 }
 
-// lacking lists the environments in which none of the members' layers takes the members' step.
-func (c comparison) lacking(members []*entry) []int {
+// sides gives the environments that take a step and those that, in the same layer, do not.
+func (c *comparison) sides(s step) (in, notIn []int) {
+	if taken := c.taken.get(s); taken != nil {
+		for _, rank := range c.compared[s.layer] {
+			if slices.Contains(taken, rank) {
+				in = append(in, rank)
+			} else {
+				notIn = append(notIn, rank)
+			}
+		}
+	}
+	return in, notIn
+}
+
+// lacking lists the environments in which none of the members' layers takes the step that makes them risky.
+func (c *comparison) lacking(members []*entry) []int {
 	var ranks []int
 	for i, m := range members {
-		notIn := c.notIn[stepOf(m.unit.Layer, m.address, m.action)]
+		_, notIn := c.sides(m.step(m.risks[0].Attribute))
 		if i == 0 {
-			ranks = slices.Clone(notIn)
+			ranks = notIn
 		}
-		ranks = slices.DeleteFunc(ranks, func(rank int) bool { return !slices.Contains(notIn, rank) })
+		if ranks = slices.DeleteFunc(ranks, func(rank int) bool { return !slices.Contains(notIn, rank) }); len(ranks) == 0 {
+			break
+		}
 	}
 	return ranks
+}
+
+// differences says each difference once for all its layers, and once for all its resources.
+func (e *estate) differences(c *comparison) []Difference {
+	var byStep, byLayers buckets[string, Difference]
+	for _, s := range c.taken.keys {
+		in, notIn := c.sides(s)
+		if len(notIn) == 0 || !c.asked[s] {
+			continue
+		}
+		if whole, _ := c.sides(step{s.layer, s.address, s.action, ""}); s.attribute != "" && len(whole) == len(in) {
+			continue // the update as a whole says it
+		}
+		byStep.add(fmt.Sprint(s.address, s.action, s.attribute, in, notIn),
+			Difference{[]string{s.address}, s.action, s.attribute, []string{s.layer}, e.names(in), e.names(notIn)})
+	}
+	for _, same := range byStep.all {
+		d := same[0]
+		for _, other := range same[1:] {
+			d.Layers = append(d.Layers, other.Layers...)
+		}
+		byLayers.add(fmt.Sprintf("%q %q %q %q %q", d.Action, d.Attribute, d.Layers, d.In, d.NotIn), d)
+	}
+	var all []Difference
+	for _, same := range byLayers.all {
+		d := same[0]
+		for _, other := range same[1:] {
+			d.Addresses = append(d.Addresses, other.Addresses...)
+		}
+		all = append(all, d)
+	}
+	slices.SortStableFunc(all, func(a, b Difference) int {
+		return cmp.Or(e.rank[b.In[len(b.In)-1]]-e.rank[a.In[len(a.In)-1]], len(a.In)-len(b.In))
+	})
+	return all
 }

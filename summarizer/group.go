@@ -30,12 +30,11 @@ func (e entry) kind() kind {
 	return k
 }
 
-func (e *estate) groupChanges(r *Report, in Input, compared comparison) {
+func (e *estate) groupChanges(r *Report, entries []entry, compared *comparison) {
 	sections := map[section]*[]Group{
 		inRisks: &r.Risks, inChanges: &r.Changes, inCreates: &r.Creates, inBookkeeping: &r.Bookkeeping,
 		inOutputs: &r.Outputs, inReverts: &r.Reverts, inNoise: &r.Noise,
 	}
-	entries := e.classify(in)
 	for _, members := range mergeAlike(groupByAttributes(entries)) {
 		list := sections[members[0].section]
 		*list = append(*list, e.group(members, compared))
@@ -43,7 +42,6 @@ func (e *estate) groupChanges(r *Report, in Input, compared comparison) {
 	for _, list := range sections {
 		slices.SortStableFunc(*list, e.byImportance)
 	}
-	r.dangers = dangers(entries)
 }
 
 // groupByAttributes groups on the action and on which attributes change. An attribute whose new value is
@@ -89,7 +87,7 @@ func groupByAttributes(entries []entry) [][]*entry {
 }
 
 // mergeAlike joins groups at different addresses that say the same: a tag put on every type of
-// resource, or several resources of one type destroyed in the same units.
+// resource, several resources destroyed for one reason in the same units, or the grants of a new layer.
 func mergeAlike(groups [][]*entry) [][]*entry {
 	type key struct {
 		kind
@@ -102,8 +100,9 @@ func mergeAlike(groups [][]*entry) [][]*entry {
 		k := key{kind: first.kind(), lines: knownLines(first.lines)}
 		differs := func(e *entry) bool { return knownLines(e.lines) != k.lines }
 		switch {
-		case first.section == inRisks && first.action == plan.Delete, first.section == inBookkeeping:
-			k.typ, k.lines, k.units = first.change.Type, "", unitsKey(members)
+		case first.section == inRisks && first.action == plan.Delete, first.section == inBookkeeping,
+			first.section == inRisks && first.risks[0].Ordinary() && first.unit.Plan.NewState:
+			k.lines, k.units = "", unitsKey(members)
 		case first.section == inOutputs, k.lines == "", slices.ContainsFunc(members[1:], differs):
 			k = key{alone: i + 1}
 		case first.section == inRisks || first.section == inCreates:
@@ -139,7 +138,7 @@ func unitsKey(members []*entry) string {
 	return fmt.Sprint(sortedSet(orders))
 }
 
-func (e *estate) group(members []*entry, compared comparison) Group {
+func (e *estate) group(members []*entry, compared *comparison) Group {
 	first := members[0]
 	g := Group{Action: first.action, Count: len(members), Risks: first.risks, Note: first.note, Applied: true}
 	units := make([]*unit, len(members))

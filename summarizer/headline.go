@@ -25,6 +25,9 @@ func (r *Report) headline() string {
 			parts = append(parts, alarm.words)
 		}
 	}
+	if slices.ContainsFunc(r.Versions, func(b Bump) bool { return b.Major }) {
+		parts = append(parts, "major version")
+	}
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	if totals := r.totals(); totals != "" {
 		parts = append(parts, totals)
@@ -95,8 +98,13 @@ func (r *Report) totals() string {
 		}
 	}
 	c := r.Counts
-	count(c.Delete, "destroy")
-	count(c.Replace, "replacement")
+	lost := func(replaced bool) int {
+		return sum(r.Risks, func(g Group) bool { return g.has(risk.Data) && g.Action.Replaces() == replaced })
+	}
+	if c.Delete > lost(false) || c.Replace > lost(true) || c.Update+c.Create == 0 { // otherwise dataLoss has told them all
+		count(c.Delete, "destroy")
+		count(c.Replace, "replacement")
+	}
 	count(c.Update, "update")
 	count(c.Create, "create")
 	count(c.Import, "import")
@@ -120,7 +128,7 @@ func (r *Report) totals() string {
 	if words == "" {
 		words = "changes"
 	}
-	if layers = sortedSet(layers); len(r.Units) > 1 {
+	if layers = sortedSet(layers); len(r.Layers) > 1 || len(layers) > 1 {
 		words += " in " + plural(len(layers), "layer")
 	}
 	if applied {

@@ -25,6 +25,7 @@ type markup interface {
 	table(columns []column, rows [][]string) string
 	fold(title, body string) string
 	small(string) string
+	unbroken(words []string) string
 }
 
 type column struct {
@@ -32,11 +33,13 @@ type column struct {
 	numeric bool
 }
 
-// Code is text as a Markdown code span that nothing can break out of, in a paragraph or a table's cell.
-func Code(text string) string { return codeSpan(strings.ReplaceAll(visible(text), "|", "∣")) }
+// Code is text as a Markdown code span that nothing can break out of. A pipe is escaped, so that it fits a table's cell too.
+func Code(text string) string { return escapePipes(markdown{}.code(text)) }
 
-func codeSpan(text string) string {
-	if strings.TrimSpace(text) == "" {
+func escapePipes(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) }
+
+func (markdown) code(text string) string {
+	if text = visible(text); strings.TrimSpace(text) == "" {
 		text = strconv.Quote(text)
 	}
 	ticks := strings.Repeat("`", longestRun(text)+1)
@@ -95,7 +98,7 @@ func isPlain(word string) bool { return plainWord.MatchString(word) && !autolink
 
 type markdown struct{}
 
-func (markdown) code(text string) string { return Code(text) }
+func (markdown) unbroken(words []string) string { return strings.Join(words, "\u00a0") }
 
 // text leaves ordinary words alone, and makes code of the rest.
 func (markdown) text(text string) string {
@@ -109,7 +112,7 @@ func (markdown) text(text string) string {
 		if core == "" {
 			core = word
 		}
-		words[i] = Code(core) + word[len(core):]
+		words[i] = markdown{}.code(core) + word[len(core):]
 	}
 	return strings.Join(words, " ")
 }
@@ -140,11 +143,18 @@ func (markdown) link(label, address string) string {
 func (markdown) table(columns []column, rows [][]string) string {
 	var titles, rules []string
 	for _, c := range columns {
-		titles, rules = append(titles, c.title), append(rules, map[bool]string{true: "--:", false: "---"}[c.numeric])
+		titles, rules = append(titles, c.title), append(rules, choose(c.numeric, "--:", "---"))
 	}
-	lines := []string{"| " + strings.Join(titles, " | ") + " |", "|" + strings.Join(rules, "|") + "|"}
+	line := func(cells []string) string {
+		text := "|"
+		for _, cell := range cells {
+			text += " " + escapePipes(cell) + " |"
+		}
+		return text
+	}
+	lines := []string{line(titles), "|" + strings.Join(rules, "|") + "|"}
 	for _, row := range rows {
-		lines = append(lines, "| "+strings.Join(row, " | ")+" |")
+		lines = append(lines, line(row))
 	}
 	return strings.Join(lines, "\n")
 }

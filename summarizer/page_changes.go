@@ -10,11 +10,13 @@ import (
 )
 
 func (p *page) differenceList() {
-	differences := slices.DeleteFunc(slices.Clone(p.report.Differences), func(d Difference) bool { return d.Risky })
 	list := p.capture(func() {
-		listOf(p, differences, "difference", func(d Difference) string {
-			be := map[bool]string{true: " is ", false: " are "}[len(d.Addresses) == 1]
-			return layerNames(p, d.Layers, 3) + ": " + enumerate(d.Addresses, 2, p.code) + be + participle(d.Action) + " in " +
+		listOf(p, p.report.Differences, "difference", func(d Difference) string {
+			what := choose(len(d.Addresses) == 1, " is ", " are ") + participle(d.Action)
+			if d.Attribute != "" {
+				what = choose(len(d.Addresses) == 1, " changes ", " change ") + p.code(diff.Clip(d.Attribute, maxName))
+			}
+			return layerNames(p, d.Layers, 3) + ": " + enumerate(d.Addresses, 2, p.code) + what + " in " +
 				p.bold(enumerate(d.In, 4, p.text)) + ", but not in " + enumerate(d.NotIn, 4, p.text) + "."
 		})
 	})
@@ -45,8 +47,7 @@ func (p *page) diffs() {
 		p.add(p.bold("State and later steps"), list)
 	}
 	if len(r.Reverts) > 0 {
-		p.add("↩️ " + p.bold("Not asked for by this pull request") + ": applying undoes what was done outside Terraform to " +
-			plural(sum(r.Reverts, every), "resource") + ".")
+		p.add("↩️ " + p.bold("Not from this pull request") + ": applying also undoes what was done outside Terraform.")
 		p.groupDiffs(first(p, r.Reverts, p.groups, "diff"))
 	}
 	p.unread = r.Outputs[read:]
@@ -63,15 +64,13 @@ func (p *page) groupDiffs(groups []Group) {
 	for _, same := range byScope.all {
 		var lines []string
 		for i, g := range same {
-			if i > 0 {
+			if i > 0 && (!g.isOutput() || !same[i-1].isOutput()) {
 				lines = append(lines, "")
 			}
 			lines = append(lines, p.groupLines(g)...)
 		}
-		if at := strings.TrimSuffix(p.at(same[0].Scope), ": "); len(same[0].Scope.Layers) > 3 && !same[0].Scope.Partial {
-			p.add(p.bold("The same change") + " in " + strings.Replace(at, " in ", " of ", 1))
-		} else if at != "" {
-			p.add(at)
+		if at := strings.TrimSuffix(p.at(same[0].Scope), ": "); at != "" {
+			p.add(p.bold(choose(len(same[0].Scope.Layers) > 1, "The same change", "Changes")) + " to " + at)
 		}
 		p.add(p.verbatim("diff", lines))
 	}
@@ -90,21 +89,62 @@ func sign(action plan.Action) string {
 	return "!"
 }
 
-func (p *page) groupLines(g Group) []string {
+// groupHeader names a group's resources, one to a line, and says what is done to them.
+func (p *page) groupHeader(g Group) []string {
 	done := participle(g.Action)
 	if g.Count > 1 {
 		done = number(g.Count) + " " + done
 	}
-	notes := []string{done}
 	if g.Note != "" && len(g.Risks) == 0 {
-		notes = append(notes, diff.Clip(g.Note, maxName))
+		done += "; " + diff.Clip(g.Note, maxName)
+	}
+	addresses := g.Addresses
+	if len(addresses) > p.variants {
+		shown := max(p.variants-1, 1)
+		addresses = append(addresses[:shown:shown], "… and "+number(len(addresses)-shown)+" more")
+	}
+	var lines []string
+	for _, address := range addresses {
+		lines = append(lines, sign(g.Action)+" "+diff.Clip(address, maxName))
+	}
+	lines[len(lines)-1] += "  (" + done + ")"
+	return lines
+}
+
+func (g Group) isOutput() bool { return strings.HasPrefix(g.Addresses[0], "output.") }
+
+// outputLines needs no header, since each line's path starts with the output's name.
+func (p *page) outputLines(g Group) []string {
+	lines := p.groupBody(g)
+	for i, line := range lines {
+		if line[0] != '#' {
+			lines[i] = line[:2] + "output." + line[4:]
+		}
+	}
+	if len(lines) == 0 {
+		lines = []string{sign(g.Action) + " " + diff.Clip(g.Addresses[0], maxName)}
 	}
 	if len(g.ReadBy) > 0 {
-		notes = append(notes, "read by "+layerNames(terminal{}, g.ReadBy, 3))
+		lines = append(lines, "#   read by "+layerNames(terminal{}, g.ReadBy, 3))
 	}
-	plain := func(s string) string { return s }
-	lines := []string{sign(g.Action) + " " + enumerate(g.Addresses, max(p.variants/2, 2), plain) + "  (" + strings.Join(notes, "; ") + ")"}
+	return lines
+}
 
+func (p *page) groupLines(g Group) []string {
+	if g.isOutput() {
+		return p.outputLines(g)
+	}
+	lines := p.groupBody(g)
+	switch {
+	case len(g.AfterApply) > 0 && g.Action == plan.Update:
+		lines = append(lines, "#   known after apply: "+enumerate(g.AfterApply, max(p.lines/2, 3), visible))
+	case len(lines) == 0 && g.Action == plan.Update:
+		lines = append(lines, "#   no value changes, only what is marked sensitive or empty")
+	}
+	return append(p.groupHeader(g), lines...)
+}
+
+func (p *page) groupBody(g Group) []string {
 	limit := p.lines
 	if g.Action == plan.Create && len(g.Risks) == 0 && limit < everything.lines {
 		limit = (limit + 1) / 2 // what is new is in the pull request's own diff
@@ -119,13 +159,7 @@ func (p *page) groupLines(g Group) []string {
 	} else if g.Omitted {
 		body = append(body, "#   … and more lines than a summary keeps")
 	}
-	switch {
-	case len(g.AfterApply) > 0 && g.Action == plan.Update:
-		body = append(body, "#   known after apply: "+enumerate(g.AfterApply, max(p.lines/2, 3), plain))
-	case len(body) == 0 && g.Action == plan.Update:
-		body = append(body, "#   no value changes, only what is marked sensitive or empty")
-	}
-	return append(lines, body...)
+	return body
 }
 
 // byWeight puts first the attributes that force a replacement or show a risk.
@@ -226,44 +260,7 @@ func (p *page) extraSteps() {
 		}
 	}
 	for _, extra := range first(p, same.keys, min(p.extras, p.items), "step output") {
-		p.add(p.bold(p.text(diff.Clip(extra.Name, maxName)))+" · "+enumerate(same.values[same.index[extra]], 3, p.code),
+		p.add(p.bold(p.text(diff.Clip(extra.Name, maxName)))+" · "+enumerate(same.get(extra), 3, p.code),
 			p.verbatim("", p.clipLines(extra.Text, p.extras)))
 	}
-}
-
-// Diff is the unit's whole masked plan, ungrouped. Each line starts with + (new), - (gone), ! (changed) or # (a remark),
-// and holds no control characters.
-func (u Unit) Diff() []string {
-	if u.Plan == nil {
-		return nil
-	}
-	var lines []string
-	for _, c := range slices.Concat(u.Plan.Changes, u.Plan.Outputs) {
-		lines = append(lines, visible(sign(c.Action)+" "+c.Address+"  ("+describeChange(c)+")"))
-		for _, line := range c.Lines {
-			lines = append(lines, visible(diffLine(line, unlimited/2, "")))
-		}
-		if c.Omitted > 0 {
-			lines = append(lines, "#   … "+plural(c.Omitted, "more line")+" than a summary keeps")
-		}
-	}
-	return lines
-}
-
-func describeChange(c plan.Change) string {
-	var notes []string
-	note := func(holds bool, words string) {
-		if holds {
-			notes = append(notes, words)
-		}
-	}
-	note(c.Deferred, "deferred to a later plan")
-	note(c.Action.Known() && c.Action != plan.Keep, participles[c.Action])
-	note(!c.Action.Known(), "unknown action ["+string(c.Action)+"]")
-	note(c.Imported, noteImported)
-	note(c.MovedFrom != "", "moved from "+c.MovedFrom)
-	note(c.Vanished, "it was "+noteVanished)
-	note(c.Action.Destroys() && cause(&c) != "", cause(&c))
-	note(c.RenamedTo != "", "looks like a rename to "+c.RenamedTo)
-	return strings.Join(notes, "; ")
 }

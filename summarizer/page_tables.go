@@ -52,7 +52,7 @@ func (p *page) environmentTable() {
 	if hasNext {
 		columns = append(columns, column{title: "Next"})
 		for i, env := range environments {
-			rows[i] = append(rows[i], p.trusted(oneLine(env.Next)))
+			rows[i] = append(rows[i], p.trusted(strings.ReplaceAll(oneLine(env.Next), `\|`, "|")))
 			p.exempt += len(env.Next)
 		}
 	}
@@ -64,7 +64,10 @@ func (p *page) layerTable() {
 	all := slices.DeleteFunc(slices.Clone(r.Layers), func(row LayerRow) bool { return row.Quiet })
 	because := slices.ContainsFunc(all, func(row LayerRow) bool { return len(row.Because) > 0 })
 	readBy := slices.ContainsFunc(all, func(row LayerRow) bool { return len(row.ReadBy) > 0 })
-	if len(all) == 0 || len(all) == 1 && len(all[0].Layers) == 1 && !because && len(r.Layers) == 1 {
+	if len(r.Layers) == 1 && len(r.Layers[0].Layers) == 1 && len(r.Layers[0].Because) > 0 {
+		p.add("Planned because of " + enumerate(r.Layers[0].Because, max(p.items, 2), p.code) + ".")
+	}
+	if len(all) == 0 || len(r.Layers) == 1 && len(all[0].Layers) == 1 {
 		return
 	}
 	columns := []column{{title: "Layer"}}
@@ -78,13 +81,13 @@ func (p *page) layerTable() {
 		columns = append(columns, column{title: "Because of"})
 	}
 	if readBy {
-		columns = append(columns, column{title: "Outputs read by"})
+		columns = append(columns, column{title: "Read by"})
 	}
 	var rows [][]string
 	for _, row := range all[:min(len(all), p.items)] {
 		cells := []string{layerNames(p, row.Layers, 2)}
 		if len(row.Layers) > 2 {
-			cells[0] += " alike"
+			cells[0] = p.unbroken(strings.Fields(cells[0] + " alike"))
 		}
 		for _, cell := range row.Cells {
 			cells = append(cells, brief(p, cell))
@@ -102,6 +105,9 @@ func (p *page) layerTable() {
 	}
 	if len(rows) > 0 {
 		p.add(p.table(columns, rows))
+		p.legend = true
+	}
+	if r.Planning == 0 {
 		p.layerFold(all[:len(rows)])
 	}
 }

@@ -119,7 +119,11 @@ func (e *estate) remarks() []Remark {
 	for _, u := range e.units {
 		routine := u.Status == Applied || u.Status == Applying || statusRemarks[u.Status] == ""
 		if !u.failed() && (u.Note != "" || u.Error != "" || !routine) {
-			s.add(u, Remark{Kind: cmp.Or(statusRemarks[u.Status], RemarkNote), Note: u.Note, Error: u.Error})
+			note := u.Note
+			if u.Status == Waiting && u.Plan.HasChanges() {
+				note = strings.TrimSpace(note + " (the changes shown are provisional)")
+			}
+			s.add(u, Remark{Kind: cmp.Or(statusRemarks[u.Status], RemarkNote), Note: note, Error: u.Error})
 		}
 		for _, v := range u.Violations {
 			if v.Waived {

@@ -75,7 +75,8 @@ type Scope struct {
 	Units        []string `json:"units"`
 	Layers       []string `json:"layers"`
 	Environments []string `json:"environments"`
-	Partial      bool     `json:"partial,omitempty"` // not in every unit of those layers in those environments
+	Everywhere   bool     `json:"everywhere,omitempty"` // Environments is all of three or more
+	Partial      bool     `json:"partial,omitempty"`    // not in every unit of those layers in those environments
 }
 
 // Group is one change, said once for all the instances, layers and environments that it is in.
@@ -131,13 +132,14 @@ type TypeCount struct {
 }
 
 // Difference is an action that some environments take and others, in the same layers, do not.
+// A risky one is not listed apart: its Group has NotIn.
 type Difference struct {
 	Addresses []string    `json:"addresses"`
 	Action    plan.Action `json:"action"`
+	Attribute string      `json:"attribute,omitempty"` // if all update the resource, but only some this attribute
 	Layers    []string    `json:"layers"`
 	In        []string    `json:"in"`
 	NotIn     []string    `json:"not_in"`
-	Risky     bool        `json:"risky,omitempty"` // so it is among the Risks too
 }
 
 // Remark is something said once of all the units that it is true of.

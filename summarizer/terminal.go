@@ -24,6 +24,7 @@ func (t terminal) small(words string) string   { return t.paint("2", "22", words
 func (t terminal) heading(words string) string { return t.bold(words) }
 func (t terminal) list(items []string) string  { return "  " + strings.Join(items, "\n  ") }
 
+func (t terminal) unbroken(words []string) string    { return strings.Join(words, " ") }
 func (t terminal) link(label, address string) string { return label + " (" + visible(address) + ")" }
 func (t terminal) fold(title, body string) string    { return t.bold(title) + "\n" + body }
 

@@ -21,13 +21,11 @@ func attributes(members []*entry) (all []Attribute, afterApply []string) {
 	for _, m := range members {
 		for i, line := range m.lines {
 			name := line.Attribute()
-			if at, ok := byName.index[name]; ok {
-				if last := &byName.values[at][len(byName.values[at])-1]; last.member == m {
-					last.lines = append(last.lines, line)
-					continue
-				}
+			if seen := byName.get(name); len(seen) > 0 && seen[len(seen)-1].member == m {
+				seen[len(seen)-1].lines = append(seen[len(seen)-1].lines, line)
+			} else {
+				byName.add(name, observation{m, m.lines[i : i+1 : i+1]})
 			}
-			byName.add(name, observation{m, m.lines[i : i+1 : i+1]})
 		}
 	}
 	places := locator{members: members}

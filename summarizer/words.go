@@ -1,7 +1,7 @@
 package summarizer
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +55,7 @@ func enumerate(items []string, limit int, style func(string) string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }
 
-// where words a scope, such as "`billing` in **prod**" or "67 layers in dev, staging and prod".
+// where words a scope, such as "`billing` in **prod**" or "67 layers in **all 3 environments**".
 func where(m markup, s Scope, names int) string {
 	if s.Partial && len(s.Units) <= names {
 		return enumerate(s.Units, names, m.code)
@@ -64,8 +64,12 @@ func where(m markup, s Scope, names int) string {
 	if s.Partial {
 		words = plural(len(s.Units), "unit") + " of " + words
 	}
-	if len(s.Environments) > 0 {
-		words += " in " + enumerate(s.Environments, 4, func(name string) string { return m.bold(m.text(name)) })
+	switch {
+	case s.Everywhere && s.Partial:
+	case s.Everywhere:
+		words += " in " + m.bold("all "+plural(len(s.Environments), "environment"))
+	case len(s.Environments) > 0:
+		words += " in " + m.bold(enumerate(s.Environments, 4, m.text))
 	}
 	return words
 }
@@ -104,8 +108,8 @@ func participle(action plan.Action) string {
 // subject names a group's resources, with their number if the names do not tell it, and gives the verb "to be" for them.
 func subject(m markup, g Group, names int) (words, be string) {
 	words, be = enumerate(g.Addresses, names, m.code), "is"
-	if g.Count > len(g.Addresses) {
-		words += " (" + number(g.Count) + ")"
+	if g.Count > len(g.Addresses)*max(len(g.Scope.Units), 1) || len(g.Addresses) > names {
+		words += " (" + number(g.Count) + " in all)"
 	}
 	if len(g.Addresses) > 1 {
 		be = "are"
@@ -116,50 +120,61 @@ func subject(m markup, g Group, names int) (words, be string) {
 // explainRisk says in sentences what happens to a group and why it matters.
 func explainRisk(m markup, g Group, names int) string {
 	words, be := subject(m, g, names)
-	var sentences []string
-	if g.Action.Known() {
-		sentences = append(sentences, words+" "+be+" "+participles[g.Action])
-	} else {
-		sentences = append(sentences, words+" will be changed by an action that Terrace does not know: "+m.code(diff.Clip("["+string(g.Action)+"]", maxName)))
+	sentences := []string{words + " " + be + " " + participles[g.Action]}
+	if !g.Action.Known() {
+		sentences[0] = words + " will be changed by " + m.bold("an action that Terrace does not know") + ": " + m.code(diff.Clip("["+string(g.Action)+"]", maxName))
 	}
-	for _, f := range g.Risks {
+	pronoun := choose(be == "is", "it", "each")
+	for i, f := range g.Risks {
+		reason := m.text(diff.Clip(strings.TrimSuffix(f.Reason, "."), maxName))
 		switch {
-		case f.Kind == risk.Data && f.Reason != "":
-			sentences = append(sentences, m.bold("Its data is lost")+": "+m.text(strings.TrimSuffix(f.Reason, ".")))
-		case f.Kind == risk.Data && f.Holds != "":
-			sentences = append(sentences, m.bold("The "+f.Holds+" is lost with all it holds"))
 		case f.Kind == risk.Data:
-			sentences = append(sentences, m.bold("Its data is lost"))
-		case f.Reason != "" && len(sentences) == 1 && (g.Action == plan.Update || g.Action == plan.Create) && be == "is":
-			sentences[0] = words + " " + m.bold(m.text(strings.TrimSuffix(f.Reason, "."))) + evidence(m, g, f.Attribute)
-			if g.Action == plan.Create {
-				sentences[0] = "new " + sentences[0]
+			sentences[0] += ", and " + m.bold(choose(be == "is", "its", "their")+" "+cmp.Or(lostWith[f.Holds], "data is")+" lost")
+			if reason != "" {
+				sentences[0] += " (" + reason + ")"
 			}
-		case f.Reason != "":
-			each := map[string]string{"is": "It ", "are": "Each "}[be]
-			sentences = append(sentences, each+m.bold(m.text(strings.TrimSuffix(f.Reason, ".")))+evidence(m, g, f.Attribute))
+		case reason == "":
+		case i == 0 && be == "is" && (g.Action == plan.Update || g.Action == plan.Create):
+			sentences[0] = choose(g.Action == plan.Create, "the new ", "") + words + " " + m.bold(reason) + evidence(m, g, f.Attribute)
+		case g.Action == plan.Delete:
+			sentences = append(sentences, "That "+m.bold(reason))
+		default:
+			sentences = append(sentences, capitalise(pronoun)+" "+m.bold(reason)+evidence(m, g, f.Attribute))
 		}
 	}
 	if len(g.ForcedBy) > 0 {
-		forced := "Forced by " + enumerate(g.ForcedBy, 3, m.code)
-		if change, ok := g.only(g.ForcedBy[0]); ok && len(g.ForcedBy) == 1 && change.Path == g.ForcedBy[0] {
-			forced += ": " + m.code(change.Values(maxEvidence))
-		} else if ok && len(g.ForcedBy) == 1 {
-			forced = "Forced by " + m.code(change.Path) + ": " + m.code(change.Values(maxEvidence))
-		}
-		sentences = append(sentences, forced)
+		sentences = append(sentences, "Forced by "+forcedBy(m, g))
 	}
 	if g.Note != "" {
 		sentences = append(sentences, capitalise(g.Note))
 	}
 	if n := len(g.NotIn); n > 0 {
-		verb := map[bool]string{true: "does", false: "do"}[n == 1]
-		sentences = append(sentences, m.bold(fmt.Sprintf("%s %s not do this", capitalise(enumerate(g.NotIn, 3, m.text)), verb)))
+		sentences = append(sentences, capitalise(enumerate(g.NotIn, 3, m.text))+choose(n == 1, " does ", " do ")+m.bold("not")+" do this")
 	}
 	if g.Applied {
 		sentences = append(sentences, "Already applied")
 	}
 	return strings.Join(sentences, ". ") + "."
+}
+
+// lostWith words the loss where "data" would be the wrong word.
+var lostWith = map[string]string{
+	"key": "key material is", "DNS zone": "records are", "cluster": "workloads are",
+	"namespace": "contents are", "resource group": "contents are", "project": "contents are",
+}
+
+func forcedBy(m markup, g Group) string {
+	if line, ok := g.only(g.ForcedBy[0]); ok && len(g.ForcedBy) == 1 {
+		return m.code(line.Path + ": " + line.Values(maxEvidence))
+	}
+	return enumerate(g.ForcedBy, 3, m.code)
+}
+
+func choose(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
 }
 
 // maxEvidence is the longest change of value that is quoted inside a sentence.
@@ -185,9 +200,9 @@ func evidence(m markup, g Group, attribute string) string {
 		return ""
 	}
 	if line, ok := g.only(attribute); ok {
-		return " (" + m.code(line.Path+": "+line.Values(maxEvidence)) + ")"
+		return ": " + m.code(choose(line.Sign() == '+', "+ ", "")+line.Path+": "+line.Values(maxEvidence))
 	}
-	return " (" + m.code(diff.Clip(attribute, maxName)) + ")"
+	return " (see " + m.code(diff.Clip(attribute, maxName)) + ")"
 }
 
 // toldInFull reports whether explainRisk leaves nothing for a diff to show.
@@ -221,7 +236,7 @@ func brief(m markup, c Cell) string {
 		parts = append(parts, number(other)+" in state")
 	}
 	if len(parts) == 0 && c.HasChanges {
-		parts = append(parts, "outputs or other")
+		parts = append(parts, "other changes")
 	}
 	switch c.Status {
 	case "", Planned:
@@ -237,5 +252,5 @@ func brief(m markup, c Cell) string {
 	default:
 		parts = append(parts, m.text(string(c.Status)))
 	}
-	return strings.Join(parts, " ")
+	return m.unbroken(parts)
 }

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/terrace/terrace/summarizer/diff"
 )
@@ -26,39 +28,54 @@ func Secrets(planJSON []byte) []string {
 
 // Scrub replaces each secret in text, also where it is quoted, encoded, or printed line by line.
 func Scrub(text string, secrets []string) string {
-	var hidden []bool
+	var spans [][]int
 	for _, secret := range secrets {
 		for _, form := range append(forms(secret), linesOf(secret)...) {
-			if len(form) < minInside {
-				form = `"` + form + `"`
-			}
-			for from, done := 0, 0; len(form) > 2; from++ {
-				i := strings.Index(text[from:], form)
-				if i < 0 {
-					break
-				}
-				if hidden == nil {
-					hidden = make([]bool, len(text))
-				}
-				from += i
-				for done = max(done, from); done < from+len(form); done++ {
-					hidden[done] = true
-				}
-			}
+			spans = append(spans, occurrences(text, form)...)
 		}
+		spans = append(spans, wrapped(text, secret)...)
 	}
-	if hidden == nil {
-		return text
-	}
+	slices.SortFunc(spans, func(a, b []int) int { return a[0] - b[0] })
 	var out strings.Builder
-	for i := range len(text) {
-		if !hidden[i] {
-			out.WriteByte(text[i])
-		} else if i == 0 || !hidden[i-1] {
-			out.WriteString(diff.Sensitive)
+	done := 0
+	for i, span := range spans {
+		if i == 0 || span[0] > done {
+			out.WriteString(text[done:span[0]] + diff.Sensitive)
 		}
+		done = max(done, span[1])
 	}
-	return out.String()
+	return out.String() + text[done:]
+}
+
+// occurrences finds a secret, also where it overlaps itself. A very short one is found only as a whole quoted value.
+func occurrences(text, secret string) [][]int {
+	if secret == "" {
+		return nil
+	}
+	if len(secret) < minInside {
+		secret = `"` + secret + `"`
+	}
+	var spans [][]int
+	for from := 0; ; from++ {
+		i := strings.Index(text[from:], secret)
+		if i < 0 {
+			return spans
+		}
+		from += i
+		spans = append(spans, []int{from, from + len(secret)})
+	}
+}
+
+// wrapped finds a phrase that Terraform broke over the lines of an error.
+func wrapped(text, secret string) [][]int {
+	words := strings.Fields(secret)
+	if len(words) < 2 || len(secret) > 1000 || !utf8.ValidString(secret) || !strings.Contains(text, words[0]) {
+		return nil
+	}
+	for i, word := range words {
+		words[i] = regexp.QuoteMeta(word)
+	}
+	return regexp.MustCompile(strings.Join(words, `[\s│]+`)).FindAllStringIndex(text, -1)
 }
 
 // forms lists the ways in which a secret is commonly written.

@@ -19,11 +19,14 @@ type Finding struct {
 // Rank is 0 for the gravest kind. An ordinary grant comes after every other finding of its kind.
 func (f Finding) Rank() int {
 	rank := 2 * slices.Index(Kinds, f.Kind)
-	if f.Reason == grants {
+	if f.Ordinary() {
 		rank++
 	}
 	return rank
 }
+
+// Ordinary reports whether the finding is a grant that is neither public, a wildcard nor an administrator's.
+func (f Finding) Ordinary() bool { return f.Reason == grants }
 
 // Change is what the table needs to know of a resource's change. A replacement both creates and destroys.
 type Change struct {
