@@ -92,11 +92,13 @@ func fromAtlantis(verb, text string) error {
 
 func atlantisTarget(text string) (layer, environment string, passesFlags bool) {
 	for text != "" && !passesFlags {
-		var word string
-		word, text = cutSpace(text)
-		flag, value, joined := strings.Cut(word, "=")
-		if !joined && !isOption(text) {
-			value, text, _ = cutName(text)
+		flag, rest := cutSpace(text)
+		if name, _, joined := strings.Cut(flag, "="); joined {
+			flag, rest = name, text[len(name)+1:]
+		}
+		var value string
+		if text = rest; !isOption(rest) {
+			value, text, _ = cutName(rest)
 		}
 		switch flag {
 		case "-p", "--project":

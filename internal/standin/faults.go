@@ -19,6 +19,7 @@ type Fault struct {
 	Status       int    // 403 and 429 are secondary rate limits; a 404 is GitHub lagging behind its webhook
 	RetryAfter   int    // seconds; 0 sends no header
 	Lost         bool   // the call takes effect, and only its answer is lost
+	Late bool // with Lost: it takes effect only when the same call is made again
 }
 
 // Inject adds faults. A call meets the first that matches it.
@@ -92,6 +93,11 @@ func (g *GitHub) Published() []string {
 }
 
 func (c *call) disturbed(r route) reply {
+	same := c.request.Method + " " + c.request.URL.Path
+	if earlier := c.late[same]; earlier != nil {
+		delete(c.late, same)
+		earlier.answer(r)
+	}
 	fault := find(c.faults, func(f *Fault) bool {
 		return (f.Method == "" || f.Method == c.request.Method) && strings.Contains(c.request.URL.Path+"$", f.Path)
 	})
@@ -102,7 +108,9 @@ func (c *call) disturbed(r route) reply {
 		c.faults = filter(c.faults, func(f *Fault) bool { return f != fault })
 	}
 	fault.Times--
-	if fault.Lost {
+	if fault.Lost && fault.Late {
+		c.late[same] = &call{GitHub: c.GitHub, request: c.request, header: http.Header{}, body: c.body}
+	} else if fault.Lost {
 		c.answer(r)
 	}
 	if fault.RetryAfter > 0 {

@@ -1,0 +1,84 @@
+package github_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/standin"
+)
+
+func (w *world) check(id int64, conclusion string, lines ...int) int64 {
+	w.Helper()
+	check := github.Check{ID: id, Name: "terrace/plan", Commit: w.pull.Head(), Conclusion: conclusion}
+	for _, line := range lines {
+		check.Annotations = append(check.Annotations, github.Annotation{Path: "main.tf", Line: line, Message: "destroyed"})
+	}
+	return ok(w.client.PutCheck(w.Context(), check))(w.T)
+}
+
+func (w *world) annotated() (lines []int) {
+	check, _ := w.pull.Check("terrace/plan")
+	for _, a := range check.Annotations {
+		lines = append(lines, a.Line)
+	}
+	return lines
+}
+
+func TestACompletedCheckStartsAgainAsANewRun(t *testing.T) {
+	w := newWorld(t)
+	id := w.check(0, github.InProgress)
+	equal(t, w.check(id, github.Success), id)
+	w.check(id, github.InProgress)
+	equal(t, w.pull.Conclusion("terrace/plan"), standin.Running)
+	w.check(id, github.Failure) // an old ID still changes what is shown
+	equal(t, w.pull.Conclusion("terrace/plan"), github.Failure)
+	equal(t, len(w.repo.Checks(w.pull.Head())), 2)
+}
+
+func TestAnnotationsAreNeitherRepeatedNorLeftBehind(t *testing.T) {
+	w := newWorld(t)
+	for _, method := range []string{http.MethodPost, http.MethodPatch} {
+		w.hub.Inject(standin.Fault{Method: method, Path: "/check-runs", Status: http.StatusBadGateway, Lost: true, Times: map[string]int{"PATCH": 3}[method]})
+	}
+	id := w.check(0, github.InProgress, 1, 1)
+	id = w.check(id, github.Success, 1, 2)
+	id = w.check(id, github.Success, 1, 2)
+	equal(t, w.annotated(), []int{1, 2})
+	equal(t, len(w.repo.Checks(w.pull.Head())), 1)
+	w.check(id, github.Success, 2)
+	equal(t, w.annotated(), []int{2})
+}
+
+func TestACheckIsCutToGitHubsLimits(t *testing.T) {
+	w := newWorld(t)
+	long := strings.Repeat("é", 70_000)
+	check := github.Check{Name: "terrace/plan", Commit: w.pull.Head(), Title: long, Summary: long, Text: long}
+	for line := range 60 {
+		check.Annotations = append(check.Annotations, github.Annotation{Path: "main.tf", Line: line, Title: long, Message: long})
+	}
+	ok(w.client.PutCheck(t.Context(), check))(t)
+	got, _ := w.pull.Check("terrace/plan")
+	equal(t, len(got.Annotations), github.MaxAnnotations)
+	if strings.ContainsRune(got.Summary, utf8.RuneError) || !strings.HasSuffix(got.Summary, "é…") {
+		t.Error("the summary was not cut between characters")
+	}
+}
+
+func TestChecksJoinRunsAndStatuses(t *testing.T) {
+	w := newWorld(t)
+	head := w.pull.Head()
+	w.repo.PostCheck(head, "lint", github.Failure)
+	w.repo.PostCheck(head, "lint", github.Success)
+	w.repo.PostCheck(head, "slow", "")
+	w.repo.PostCheck(head, "both", github.Success)
+	w.repo.PostStatus(head, "both", "pending")
+	w.repo.PostStatus(head, "legacy", "error")
+	w.check(0, github.Failure)
+	w.repo.PostCheck(head, "terrace/plan", github.Success)
+	equal(t, ok(w.client.Checks(t.Context(), head))(t), map[string]string{
+		"lint": github.Success, "slow": github.InProgress, "both": github.InProgress, "legacy": github.Failure, "terrace/plan": github.Failure,
+	})
+}

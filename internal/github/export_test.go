@@ -1,0 +1,5 @@
+package github
+
+import "time"
+
+func init() { firstBackoff = time.Millisecond }
