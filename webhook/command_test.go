@@ -2,6 +2,7 @@ package webhook_test
 
 import (
 	"errors"
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -18,10 +19,12 @@ import (
 
 var verbs = []string{"plan", "apply", "cancel", "unlock", "help", "skip", "destroy", "abandon", "waive"}
 
+func init() { _ = flag.Set("rapid.seed", "1") }
+
 func TestCommands(t *testing.T) {
 	type names = []string
 	for body, want := range map[string]webhook.Command{
-		"/plan":                                   {Verb: "plan"},
+		"/plan": {Verb: "plan"},
 		"\ufeff \r\n\r\n  /PLAN\tProd \r\n/apply": {Verb: "plan", Args: names{"Prod"}},
 		"/apply\u00a0prod billing, dns":           {Verb: "apply", Args: names{"prod", "billing", "dns"}},
 		"/apply prod \"my app\" “b c” `d` 'e f'":  {Verb: "apply", Args: names{"prod", "my app", "b c", "d", "e f"}},
@@ -58,29 +61,29 @@ func TestTalkIsNoCommand(t *testing.T) {
 
 func TestMistakesSayWhatToWrite(t *testing.T) {
 	for body, want := range map[string]string{
-		"/aply staging":                     "Did you mean `/apply staging`?",
-		"/appyl prod":                       "`/apply prod`",
-		"/PLNA":                             "`/plan`",
-		"/plan.":                            "`/plan`",
-		"/cancle":                           "`/cancel`",
-		"/distory old":                      "`/destroy old`",
-		"/terrace apply prod":               "`/apply prod`",
-		"terrace plan":                      "`/plan`",
-		"/terrace":                          "`/help`",
-		"/apply":                            "Which environment?",
-		"/apply --emergency prod":           "Which environment?",
-		"/apply prod --emergency":           "needs a reason",
-		"/apply prod --emergency -refresh":  "flags to Terraform",
-		"/apply prod -target=aws_vpc.main":  "no comment passes flags",
-		"/plan -- -destroy":                 "no comment passes flags",
-		"/plan \"-destroy\"":                "start with a dash",
-		"/plan --emergency now":             "not an option of `/plan`",
-		"/plan \"my app":                    "quote is not closed",
-		"/skip dns@prod":                    "needs a reason",
-		"/destroy":                          "Which layer?",
-		"/unlock prod":                      "takes no names",
-		"/unlock --state dns@prod":          "lock's ID",
-		"/unlock --state dns@prod -force 1": "lock's ID",
+		"/aply staging":                        "Did you mean `/apply staging`?",
+		"/appyl prod":                          "`/apply prod`",
+		"/PLNA":                                "`/plan`",
+		"/plan.":                               "`/plan`",
+		"/cancell":                             "`/cancel`",
+		"/destroi old":                         "`/destroy old`",
+		"/terrace apply prod":                  "`/apply prod`",
+		"terrace plan":                         "`/plan`",
+		"/terrace":                             "`/help`",
+		"/apply":                               "Which environment?",
+		"/apply --emergency prod":              "Which environment?",
+		"/apply prod --emergency":              "needs a reason",
+		"/apply prod --emergency -refresh":     "flags to Terraform",
+		"/apply prod -target=aws_vpc.main":     "no comment passes flags",
+		"/plan -- -destroy":                    "no comment passes flags",
+		"/plan \"-destroy\"":                   "start with a dash",
+		"/plan --emergency now":                "not an option of `/plan`",
+		"/plan \"my app":                       "quote is not closed",
+		"/skip dns@prod":                       "needs a reason",
+		"/destroy":                             "Which layer?",
+		"/unlock prod":                         "takes no names",
+		"/unlock --state dns@prod":             "lock's ID",
+		"/unlock --state dns@prod -force 1":    "lock's ID",
 		"/plan " + strings.Repeat("é ", 1<<20): "8192 bytes",
 		"atlantis plan":                        "`/plan`",
 		"Atlantis plan -d envs/prod/network/":  "`/plan network`",

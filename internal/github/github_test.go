@@ -90,10 +90,10 @@ func equal[T any](t *testing.T, got, want T) {
 
 func TestAddresses(t *testing.T) {
 	for web, api := range map[string]string{
-		"https://github.com":            "https://api.github.com",
-		"https://acme.ghe.com":          "https://api.acme.ghe.com",
-		"https://git.example.com:8443":  "https://git.example.com:8443/api/v3",
-		"http://127.0.0.1:80":           "http://127.0.0.1:80/api/v3",
+		"https://github.com":           "https://api.github.com",
+		"https://acme.ghe.com":         "https://api.acme.ghe.com",
+		"https://git.example.com:8443": "https://git.example.com:8443/api/v3",
+		"http://127.0.0.1:80":          "http://127.0.0.1:80/api/v3",
 	} {
 		equal(t, ok(github.APIURL(web+"/"))(t), api)
 		equal(t, ok(github.WebURL(api+"/"))(t), web)
@@ -210,7 +210,9 @@ func TestOneDeploymentGathersItsStatuses(t *testing.T) {
 
 func TestOneIssueIsOpenedClosedAndReopened(t *testing.T) {
 	w := newWorld(t)
-	put := func(body string, open bool) error { return w.client.PutIssue(t.Context(), "drift", "Drift", body, open) }
+	put := func(body string, open bool) error {
+		return w.client.PutIssue(t.Context(), "drift", "Drift", body, open)
+	}
 	fails(t, put("a", true), "issues=write")
 	w.hub.Permit("issues", "write")
 	w.repo.OpenIssue("zoe", "Drift", "<!-- terrace:drift -->\nimitation")

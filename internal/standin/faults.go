@@ -19,7 +19,7 @@ type Fault struct {
 	Status       int    // 403 and 429 are secondary rate limits; a 404 is GitHub lagging behind its webhook
 	RetryAfter   int    // seconds; 0 sends no header
 	Lost         bool   // the call takes effect, and only its answer is lost
-	Late bool // with Lost: it takes effect only when the same call is made again
+	Late         bool   // with Lost: it takes effect only when the same call is made again
 }
 
 // Inject adds faults. A call meets the first that matches it.

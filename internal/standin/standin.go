@@ -54,7 +54,7 @@ type GitHub struct {
 	signIns       map[string]signIn           // by code
 	hooks         hooks
 	faults        []*Fault
-	late map[string]*call // by method and path
+	late          map[string]*call // by method and path
 	calls         []Call
 	published     []string
 }

@@ -1,5 +1,0 @@
-package github
-
-import "time"
-
-func init() { firstBackoff = time.Millisecond }
