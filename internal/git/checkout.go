@@ -27,9 +27,9 @@ func (m *Mirror) Checkout(ctx context.Context, tree string) (dir string, release
 		return dir, release, nil
 	}
 	// Others may wait for the same tree, so one caller's leaving does not stop the writing.
-	written := m.writing.DoChan(tree, func() (any, error) { return nil, m.checkout(context.WithoutCancel(ctx), tree) })
+	outcome := m.writing.DoChan(tree, func() (any, error) { return nil, m.checkout(context.WithoutCancel(ctx), tree) })
 	select {
-	case result := <-written:
+	case result := <-outcome:
 		err = result.Err
 	case <-ctx.Done():
 		err = context.Cause(ctx)
@@ -67,13 +67,14 @@ func (m *Mirror) checkout(ctx context.Context, id string) error {
 		return err
 	}
 	defer os.RemoveAll(draft)
-	if err := errors.Join(tree.writeTo(ctx, draft), os.Chmod(draft, modeDir.Perm())); err != nil {
+	if err := errors.Join(tree.writeTo(ctx, draft, m.latest.Load()), os.Chmod(draft, modeDir.Perm())); err != nil {
 		return err
 	}
 	if err := os.Rename(draft, dir); err != nil && !tree.isIn(dir) { // another process may have been quicker
 		return err
 	}
 	m.whole.Store(id, true)
+	m.latest.Store(&written{tree.nodes, dir, time.Now()})
 	return nil
 }
 
@@ -87,6 +88,9 @@ func (m *Mirror) draft(tree string) (string, error) {
 // discard takes a checkout's name away at once, and then its files.
 func (m *Mirror) discard(name string) error {
 	m.whole.Delete(name)
+	if latest := m.latest.Load(); latest != nil && latest.dir == m.path("trees", name) {
+		m.latest.Store(nil)
+	}
 	draft, err := m.draft(name[:2])
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ const (
 )
 
 // ErrTooLarge means that a tree or a file is over a limit.
-var ErrTooLarge = errors.New("too large")
+var ErrTooLarge error = refusal("too large")
 
 func readTree(ctx context.Context, git runner, id string) (*Tree, error) {
 	if _, err := Version(); err != nil {

@@ -77,7 +77,7 @@ func (l *Local) Checkout(ctx context.Context) (dir string, release func(), err e
 		return "", nil, err
 	}
 	release = func() { _ = os.RemoveAll(dir) }
-	if err := tree.writeTo(ctx, dir); err != nil {
+	if err := tree.writeTo(ctx, dir, nil); err != nil {
 		release()
 		return "", nil, fmt.Errorf("copy the working tree: %w", err)
 	}

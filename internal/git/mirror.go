@@ -46,6 +46,7 @@ type Mirror struct {
 	trees   *lru.Cache[string, string] // of commits, and of merges as "base head"
 	writing singleflight.Group         // checkouts, by tree
 	whole   sync.Map                   // checkouts that this process wrote or verified
+	latest  atomic.Pointer[written]    // the checkout that the next shares files with
 }
 
 // NewMirror returns the mirror in a directory, which is made on first use.

@@ -13,7 +13,7 @@ const (
 	modeExecutable fs.FileMode = 0o755
 	modeDir                    = fs.ModeDir | 0o755
 	modeLink                   = fs.ModeSymlink | 0o777
-	modeSubmodule              = fs.ModeIrregular
+	modeSubmodule              = fs.ModeSymlink // a link that cannot be read
 )
 
 var modes = map[string]fs.FileMode{"100644": modeFile, "100755": modeExecutable, "120000": modeLink, "160000": modeSubmodule}
@@ -55,13 +55,26 @@ func (n *node) entries() []fs.DirEntry {
 	return entries
 }
 
+// An openFile is read only when asked, so that a caller can refuse it by its size.
 type openFile struct {
-	*bytes.Reader
-	info *node
+	tree    *Tree
+	info    *node
+	content *bytes.Reader
 }
 
-func (f openFile) Stat() (fs.FileInfo, error) { return f.info, nil }
-func (f openFile) Close() error               { return nil }
+func (f *openFile) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *openFile) Close() error               { return nil }
+
+func (f *openFile) Read(into []byte) (int, error) {
+	if f.content == nil {
+		content, err := f.tree.ReadFile(f.info.path)
+		if err != nil {
+			return 0, err
+		}
+		f.content = bytes.NewReader(content)
+	}
+	return f.content.Read(into)
+}
 
 type openDir struct {
 	info   *node

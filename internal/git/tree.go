@@ -15,20 +15,26 @@ const maxLinks = 40
 
 var (
 	// ErrSubmodule is the error for a submodule, and for any path inside one.
-	ErrSubmodule = errors.New("it is in a git submodule, which Terrace does not fetch; commit the files, or call the module by a git source")
+	ErrSubmodule error = refusal("it is in a git submodule, which Terrace does not fetch; commit the files, or call the module by a git source")
 	// ErrLFS is the error for reading a file whose content is in Git LFS.
-	ErrLFS = errors.New("it is stored in Git LFS, which Terrace does not fetch; commit the file itself, or read it from object storage")
+	ErrLFS error = refusal("it is stored in Git LFS, which Terrace does not fetch; commit the file itself, or read it from object storage")
 	// ErrOutside is the error for following a symbolic link out of the tree.
-	ErrOutside = errors.New("a symbolic link leads out of the repository; point it at a file inside")
+	ErrOutside error = refusal("a symbolic link leads out of the repository; point it at a file inside")
 
 	errLoop   = errors.New("too many levels of symbolic links")
 	errIsDir  = errors.New("is a directory")
 	errNotDir = fmt.Errorf("not a directory: %w", fs.ErrNotExist)
 )
 
+// A refusal is the fault of one path and not of the tree, like a file on disk that may not be read.
+type refusal string
+
+func (r refusal) Error() string        { return string(r) }
+func (r refusal) Is(target error) bool { return target == fs.ErrPermission }
+
 // A Tree is the files of a commit or a working tree, listed once. It follows symbolic links as a disk would, and is
-// safe for concurrent use. A submodule is listed as an irregular file. None of ErrSubmodule, ErrLFS and ErrOutside is
-// fs.ErrNotExist.
+// safe for concurrent use. A submodule is listed as a link that cannot be read, so that whoever follows a path into
+// one is told why it stops.
 type Tree struct {
 	source   source
 	nodes    map[string]*node
@@ -128,11 +134,7 @@ func (t *Tree) Open(name string) (fs.File, error) {
 	if n.IsDir() {
 		return &openDir{n.reachedAs(name), n.entries()}, nil
 	}
-	content, err := t.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
-	return openFile{bytes.NewReader(content), n.reachedAs(name)}, nil
+	return &openFile{tree: t, info: n.reachedAs(name)}, nil
 }
 
 // ReadFile implements fs.ReadFileFS.
@@ -176,6 +178,9 @@ func (t *Tree) Lstat(name string) (fs.FileInfo, error) { return t.stat("lstat", 
 
 func (t *Tree) stat(op, name string, follow bool) (fs.FileInfo, error) {
 	n, err := t.find(name, follow)
+	if err == nil && follow && n.mode == modeSubmodule {
+		err = ErrSubmodule
+	}
 	if err != nil {
 		return nil, pathError(op, name, err)
 	}
@@ -185,7 +190,9 @@ func (t *Tree) stat(op, name string, follow bool) (fs.FileInfo, error) {
 // ReadLink implements fs.ReadLinkFS.
 func (t *Tree) ReadLink(name string) (string, error) {
 	n, err := t.find(name, false)
-	if err == nil && n.mode != modeLink {
+	if err == nil && n.mode == modeSubmodule {
+		err = ErrSubmodule
+	} else if err == nil && n.mode != modeLink {
 		err = fs.ErrInvalid
 	}
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 )
 
 var pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("ab", 32) + "\nsize 12345\n"
@@ -83,6 +84,9 @@ func TestWhatATreeCannotSupplyIsNeverMerelyMissing(t *testing.T) {
 			t.Errorf("%s in the checkout: got %v", name, err)
 		}
 	}
+	if _, err := tree.ReadLink("vendor"); !errors.Is(err, ErrSubmodule) || !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("following the submodule gave %v", err)
+	}
 	check(t, tree.Check("main.tf", "absent.tf", "a"))
 	check(t, fs.WalkDir(tree, ".", func(_ string, _ fs.DirEntry, err error) error { return err }))
 	if id, _ := tree.BlobID("vendor"); id != first {
@@ -135,6 +139,30 @@ func TestACheckoutIsSharedAndRepairedAfterAPowerCut(t *testing.T) {
 	}
 	check(t, os.Truncate(m.path("trees", tree, "a/main.tf"), 0))
 	reads(NewMirror(m.dir))
+}
+
+func TestCheckoutsShareOnlyFilesThatAreTheSameAndUntouched(t *testing.T) {
+	o := newOrigin(t)
+	first := o.commit(files{"same": "same", "edited": "one", "scribbled": "clean", "mode": "#!"})
+	o.write(files{"edited": "two"})
+	check(t, os.Chmod(filepath.Join(o.dir, "mode"), 0o644))
+	second := o.commit(nil)
+	m := o.mirror(first, second)
+	before, release, err := m.Checkout(t.Context(), o.treeOf(first))
+	check(t, err)
+	defer release()
+	check(t, os.WriteFile(filepath.Join(before, "scribbled"), []byte("dirty"), 0o644))
+	check(t, os.Chtimes(filepath.Join(before, "scribbled"), time.Time{}, time.Now())) // the kernel's own clock is coarse
+	after, release, err := m.Checkout(t.Context(), o.treeOf(second))
+	check(t, err)
+	defer release()
+	for name, want := range contents(t, os.DirFS(after)) {
+		old, _ := os.Stat(filepath.Join(before, name))
+		now, _ := os.Stat(filepath.Join(after, name))
+		if os.SameFile(old, now) != (name == "same") || want != o.git("show", second+":"+name) {
+			t.Errorf("%s holds %q, and is shared: %v", name, want, os.SameFile(old, now))
+		}
+	}
 }
 
 func TestACheckoutThatFailsMidwayLeavesNothing(t *testing.T) {

@@ -8,20 +8,21 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 )
 
 // writeTo fills an empty directory with the tree, byte for byte and with the modes that git would give, because
-// archives that Terraform builds record them.
-func (t *Tree) writeTo(ctx context.Context, dir string) error {
+// archives that Terraform builds record them. Files that an earlier copy has are shared with it.
+func (t *Tree) writeTo(ctx context.Context, dir string, earlier *written) error {
 	if err := makeDirs(dir, t.nodes["."]); err != nil {
 		return err
 	}
 	var files, links []*node
 	for _, n := range t.files {
-		if t.linkFor(n) == "" {
-			files = append(files, n)
-		} else {
+		if t.linkFor(n) != "" {
 			links = append(links, n)
+		} else if !earlier.share(n, dir) {
+			files = append(files, n)
 		}
 	}
 	buffer := make([]byte, 64<<10)
@@ -39,6 +40,25 @@ func (t *Tree) writeTo(ctx context.Context, dir string) error {
 		}
 	}
 	return err
+}
+
+// written is a tree on disk.
+type written struct {
+	nodes map[string]*node
+	dir   string
+	at    time.Time
+}
+
+// share hard-links a file into dir if it is the same here, and untouched. A push changes few files, so this saves
+// most of the time and space of its checkout.
+func (w *written) share(n *node, dir string) bool {
+	if w == nil || w.nodes[n.path] == nil || w.nodes[n.path].id != n.id {
+		return false
+	}
+	old := filepath.Join(w.dir, n.path)
+	info, err := os.Lstat(old)
+	return err == nil && info.Mode() == n.mode && info.Size() == n.size && !info.ModTime().After(w.at) &&
+		os.Link(old, filepath.Join(dir, n.path)) == nil
 }
 
 // linkFor returns the target of the link that stands for an entry on disk, if any. What the tree cannot supply becomes
