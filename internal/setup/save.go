@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/store"
@@ -31,6 +32,9 @@ func prepareDir(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
+	}
+	if strings.ContainsAny(dir, "'\r\n") {
+		return "", fmt.Errorf("a settings file cannot name %q, for its quote or line break; give another --dir", dir)
 	}
 	for _, name := range []string{EnvFile, KeyFile} {
 		if path := filepath.Join(dir, name); exists(path) {
@@ -76,7 +80,7 @@ TERRACE_WEBHOOK_SECRET=%s
 TERRACE_CLIENT_ID=%s
 TERRACE_CLIENT_SECRET=%s
 TERRACE_STORE_KEY=%x
-`, app.URL, p.PublicURL, p.APIURL, app.ID, keyFile, app.WebhookSecret, app.ClientID, app.ClientSecret, storeKey))
+`, app.URL, p.PublicURL, p.APIURL, app.ID, envValue(keyFile), app.WebhookSecret, app.ClientID, app.ClientSecret, storeKey))
 	return Saved{App: app.Registration, KeyFile: keyFile, EnvFile: envFile}, err
 }
 
@@ -95,4 +99,12 @@ func create(path, content string) (string, error) {
 		_ = os.Remove(file.Name())
 	}
 	return file.Name(), err
+}
+
+// envValue quotes a path only if it must, since Docker's env files keep quotes as part of the value.
+func envValue(path string) string {
+	if strings.ContainsAny(path, " #$\"\\") {
+		return "'" + path + "'"
+	}
+	return path
 }

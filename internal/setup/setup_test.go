@@ -119,7 +119,7 @@ func TestFromAnEmptyDirectoryToAnInstalledApp(t *testing.T) {
 	env := read(t, filepath.Join(dir, setup.EnvFile))
 	for _, line := range append(hub.Environ(), "TERRACE_PUBLIC_URL=https://terrace.example.com") {
 		if strings.HasPrefix(line, "TERRACE_APP_KEY_FILE=") {
-			line = "TERRACE_APP_KEY_FILE=" + filepath.Join(dir, setup.KeyFile)
+			line = "TERRACE_APP_KEY_FILE='" + filepath.Join(dir, setup.KeyFile) + "'"
 		}
 		if !strings.Contains(env, "\n"+line+"\n") {
 			t.Errorf("no %s in\n%s", line, env)
