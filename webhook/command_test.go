@@ -91,9 +91,10 @@ func TestMistakesSayWhatToWrite(t *testing.T) {
 		"atlantis apply":                       "`/apply ENV`",
 		"atlantis apply -p billing -w prod":    "`/apply prod billing`",
 		"atlantis apply --project=\"my app\" --workspace default": "`/apply ENV \"my app\"`",
-		"atlantis unlock":                "`/unlock`",
-		"atlantis approve_policies":      "`/waive LAYER@ENV REASON`",
-		"atlantis import aws_vpc.a vpc1": "`import`",
+		"atlantis apply staging":                                  "`/apply staging`",
+		"atlantis unlock":                                         "`/unlock`",
+		"atlantis approve_policies":                               "`/waive LAYER@ENV REASON`",
+		"atlantis import aws_vpc.a vpc1":                          "`import`",
 	} {
 		if _, err := webhook.ParseCommand(body); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %q in it", body, err, want)

@@ -3,6 +3,7 @@
 package webhook
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -21,6 +22,9 @@ const (
 	// storeTimeout leaves time to answer before GitHub hangs up, at 10 seconds.
 	storeTimeout = 8 * time.Second
 	maxDelivery  = 100
+	// A body is held in memory before its signature is known, so only a few may be larger than usual.
+	usualBody   = 1 << 20
+	largeBodies = 4
 )
 
 // Handler answers 202 only once store has kept an event, and 503 if it could not, so that the event
@@ -29,12 +33,13 @@ func Handler(secret string, store func(context.Context, Event) error) (http.Hand
 	if strings.TrimSpace(secret) == "" {
 		return nil, errors.New("the webhook secret is empty, so anyone could send events")
 	}
-	return handler{[]byte(secret), store}, nil
+	return handler{[]byte(secret), store, make(chan struct{}, largeBodies)}, nil
 }
 
 type handler struct {
 	secret []byte
 	store  func(context.Context, Event) error
+	large  chan struct{}
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -58,7 +63,16 @@ func (h handler) receive(r *http.Request) (status int, text string) {
 	if r.ContentLength > MaxBody {
 		return http.StatusRequestEntityTooLarge, tooLarge
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
+	body, err := io.ReadAll(io.LimitReader(r.Body, usualBody))
+	if len(body) == usualBody {
+		select {
+		case h.large <- struct{}{}:
+			defer func() { <-h.large }()
+		default:
+			return http.StatusServiceUnavailable, "Too many large bodies at once."
+		}
+		body, err = io.ReadAll(io.MultiReader(bytes.NewReader(body), io.LimitReader(r.Body, MaxBody+1-usualBody)))
+	}
 	switch {
 	case len(body) > MaxBody:
 		return http.StatusRequestEntityTooLarge, tooLarge
@@ -67,6 +81,10 @@ func (h handler) receive(r *http.Request) (status int, text string) {
 	case !h.signed(body, r.Header.Get("X-Hub-Signature-256")):
 		return http.StatusUnauthorized, "The signature does not match: the App's webhook secret must equal TERRACE_WEBHOOK_SECRET."
 	}
+	return h.accept(r, body)
+}
+
+func (h handler) accept(r *http.Request, body []byte) (status int, text string) {
 	event, relevant, err := decode(r.Header.Get("X-GitHub-Event"), r.Header.Get("X-GitHub-Hook-Installation-Target-ID"), body)
 	if err != nil {
 		return http.StatusBadRequest, "The body is not the JSON of this event: " + err.Error()

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -95,6 +96,26 @@ func TestAnswers(t *testing.T) {
 	}
 	if status, _ := serve(t, signed("issue_comment", command), errors.New("disk full")); status != http.StatusServiceUnavailable {
 		t.Errorf("got %d when storing failed", status)
+	}
+}
+
+func TestStalledLargeBodiesHoldUpOnlyLargeOnes(t *testing.T) {
+	handler, err := webhook.Handler(secret, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	large := strings.Repeat(" ", 2<<20)
+	for range 4 {
+		body, sender := io.Pipe()
+		defer sender.Close()
+		go handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/webhook", body))
+		_, _ = io.WriteString(sender, large)
+	}
+	for body, want := range map[string]int{large: http.StatusServiceUnavailable, "{}": http.StatusNoContent} {
+		recorder := httptest.NewRecorder()
+		if handler.ServeHTTP(recorder, signed("ping", body)); recorder.Code != want {
+			t.Errorf("%d bytes: got %d, want %d", len(body), recorder.Code, want)
+		}
 	}
 }
 

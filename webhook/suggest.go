@@ -64,8 +64,14 @@ func sameLetters(a, b string) bool {
 
 // fromAtlantis answers a habit from Atlantis with the command that does the same here.
 func fromAtlantis(verb, text string) error {
-	if text != "" && !isOption(text) && verb != "import" && verb != "state" {
-		return ErrNotCommand // a sentence about Atlantis
+	if !isOption(text) && verb != "import" && verb != "state" {
+		word, rest := cutSpace(text)
+		if rest != "" && !isOption(rest) {
+			return ErrNotCommand // a sentence about Atlantis
+		}
+		if word != "" {
+			text = "--workspace " + text
+		}
 	}
 	layer, environment, passesFlags := atlantisTarget(text)
 	var words []string

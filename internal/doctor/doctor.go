@@ -73,8 +73,12 @@ func (s subject) ok(format string, args ...any) Finding {
 	return Finding{Level: OK, Subject: string(s), Text: fmt.Sprintf(format, args...)}
 }
 
-func (s subject) warning(text, remedy string) Finding { return Finding{Warning, string(s), text, remedy} }
-func (s subject) problem(text, remedy string) Finding { return Finding{Problem, string(s), text, remedy} }
+func (s subject) warning(text, remedy string) Finding {
+	return Finding{Warning, string(s), text, remedy}
+}
+func (s subject) problem(text, remedy string) Finding {
+	return Finding{Problem, string(s), text, remedy}
+}
 
 // failed takes an error in Terrace's usual form, "cause; remedy".
 func (s subject) failed(err error, otherwise string) Finding {

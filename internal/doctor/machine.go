@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,7 +17,6 @@ import (
 	"github.com/terrace/terrace/internal/store"
 	"github.com/terrace/terrace/internal/terraform"
 	"github.com/terrace/terrace/internal/tools"
-	"github.com/terrace/terrace/planner"
 )
 
 const (
@@ -37,7 +37,9 @@ func (s Settings) secrets(context.Context) (findings []Finding) {
 	return findings
 }
 
-func (s Settings) finder() *tools.Finder { return tools.NewFinder(s.DataDir, s.SearchPath, tools.Mirrors{}) }
+func (s Settings) finder() *tools.Finder {
+	return tools.NewFinder(s.DataDir, s.SearchPath, tools.Mirrors{})
+}
 
 func (s Settings) redis(ctx context.Context) []Finding {
 	keys, err := store.ParseKeys(s.StoreKey)
@@ -88,16 +90,13 @@ func (s Settings) tools(ctx context.Context) []Finding {
 	if _, err := terraform.LoadOperator(s.OperatorFile); err != nil {
 		return []Finding{programs.failed(err, "correct the file that TERRACE_OPERATOR_FILE names")}
 	}
-	// With the context cancelled, the finder downloads nothing in place of a binary that does not run.
-	offline, cancel := context.WithCancel(ctx)
-	cancel()
 	for _, name := range []string{tools.Terraform, tools.OpenTofu} {
 		if paths := finder.OnPath(name); len(paths) > 0 {
-			binary, err := finder.Find(offline, planner.Tool{Name: name})
+			version, err := s.askVersion(ctx, paths[0])
 			if err != nil {
 				return []Finding{programs.problem(paths[0]+" does not tell its version", "install it again, or take it off PATH")}
 			}
-			found = append(found, binary.String())
+			found = append(found, version)
 		}
 	}
 	if len(found) == 1 {
@@ -109,6 +108,15 @@ func (s Settings) tools(ctx context.Context) []Finding {
 		}
 	}
 	return []Finding{programs.ok("%s", strings.Join(found, ", "))}
+}
+
+// askVersion does not go through the finder, which would download a tool in place of a broken one.
+func (s Settings) askVersion(ctx context.Context, path string) (string, error) {
+	cmd := exec.CommandContext(ctx, path, "version")
+	cmd.Env = []string{"PATH=" + s.SearchPath, "HOME=" + os.Getenv("HOME"), "CHECKPOINT_DISABLE=1"}
+	out, err := cmd.Output()
+	line, _, _ := strings.Cut(string(out), "\n")
+	return strings.TrimSpace(line), err
 }
 
 func (s Settings) containment(context.Context) []Finding {
