@@ -101,8 +101,8 @@ func (c *Child) start(ctx context.Context) error {
 	}
 	life, stop := context.WithCancel(context.Background())
 	c.stop, c.ended = stop, make(chan struct{})
-	exits := make(chan error, 1)
-	go c.supervise(life, exits)
+	exits, started := make(chan error), make(chan struct{})
+	go c.supervise(life, exits, started)
 	for !listens(c.socket) {
 		select {
 		case err := <-exits:
@@ -121,6 +121,7 @@ func (c *Child) start(ctx context.Context) error {
 	if err := awaitLoaded(ctx, client); err != nil {
 		return fmt.Errorf("%w; its log ends:\n%s", err, c.logTail())
 	}
+	close(started)
 	return nil
 }
 
@@ -154,7 +155,8 @@ func listens(socket string) bool {
 	return err == nil && conn.Close() == nil
 }
 
-func (c *Child) supervise(ctx context.Context, exits chan<- error) {
+// supervise leaves an exit to start, until that has succeeded.
+func (c *Child) supervise(ctx context.Context, exits chan<- error, started <-chan struct{}) {
 	defer close(c.ended)
 	runtime.LockOSThread() // the parent-death signal comes when the thread that started the child ends
 	for pause := time.Duration(0); sleep(ctx, pause); {
@@ -166,9 +168,11 @@ func (c *Child) supervise(ctx context.Context, exits chan<- error) {
 		err = fmt.Errorf("it exited (%w); its log ends:\n%s", err, c.logTail())
 		select {
 		case exits <- err:
-		default:
+			return
+		case <-ctx.Done():
+		case <-started:
+			slog.Error("Redis stopped, and will be started again", "error", err)
 		}
-		slog.Error("Redis stopped, and will be started again", "error", err)
 		pause = time.Second - time.Since(began)
 	}
 }

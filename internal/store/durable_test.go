@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/terrace/terrace/internal/testenv"
 )
 
@@ -17,8 +19,17 @@ func impatient(t *testing.T) {
 	t.Cleanup(func() { confirmTimeout = old })
 }
 
+// knowsWaitAOF is false before Redis 7.2, where a commit must succeed without it.
+func knowsWaitAOF(t *testing.T) bool {
+	return !redis.HasErrorPrefix(testenv.StartRedis(t).Client().Do(t.Context(), "WAITAOF").Err(), "unknown command")
+}
+
 func TestADurableCommitUsesWhatTheServerOffers(t *testing.T) {
-	for setting, waits := range map[string]bool{"appendfsync everysec": true, "appendonly no": false, `rename-command WAITAOF ""`: false} {
+	servers := map[string]bool{"appendfsync everysec": false, "appendonly no": false}
+	if knowsWaitAOF(t) {
+		servers["appendfsync everysec"], servers[`rename-command WAITAOF ""`] = true, false
+	}
+	for setting, waits := range servers {
 		client := testenv.StartRedis(t, setting).Client()
 		s := open(t, client, oldKey)
 		check(t, s.CommitDurably(t.Context(), spent))
@@ -35,7 +46,8 @@ func TestADurableCommitUsesWhatTheServerOffers(t *testing.T) {
 func TestADurableCommitFailsIfTheDiskIsNeverSynced(t *testing.T) {
 	impatient(t)
 	s := open(t, testenv.StartRedis(t, "appendfsync no").Client(), oldKey)
-	if err := s.CommitDurably(t.Context(), spent); !errors.Is(err, ErrNotDurable) || !strings.Contains(err.Error(), "appendfsync") {
+	err := s.CommitDurably(t.Context(), spent)
+	if refused := errors.Is(err, ErrNotDurable) && strings.Contains(err.Error(), "appendfsync"); refused != knowsWaitAOF(t) {
 		t.Errorf("got %v", err)
 	}
 }
