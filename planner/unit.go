@@ -70,6 +70,7 @@ type Change struct {
 	Added   bool     `json:"added,omitempty"`
 	Removed bool     `json:"removed,omitempty"`
 	Reasons []Reason `json:"reasons"`
+	Former  *Unit    `json:"-"` // the same unit in the base tree, if both trees have it; set by Compare
 }
 
 // A Reason is a changed file, and the local modules through which a unit reaches it.

@@ -1,0 +1,152 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/layout"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/trace"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+const maxUnits = 100_000
+
+// A Cache keeps parsed files by their content, so that a second look at a repository parses only what changed.
+// It is bounded, and safe for concurrent use.
+type Cache struct{ files *source.Cache }
+
+// NewCache returns an empty cache.
+func NewCache() *Cache { return &Cache{source.NewCache()} }
+
+// A discovery is one look at one tree.
+type discovery struct {
+	*trace.Session
+	cfg        config.Config
+	rules      rules
+	survey     *layout.Survey
+	terragrunt map[string]*trace.Terragrunt // by directory
+}
+
+// A draft is a unit while it is being worked out.
+type draft struct {
+	Unit
+	root      *layout.Root
+	qualifier string
+	ownLabel  string // as the repository has it, before the gates' names are tried
+	layerPath []string
+	settings  settings // from terrace.yaml
+	inputs    *trace.Inputs
+	digests   map[string]string // of the inputs that count towards the fingerprint
+	code      trace.Result
+	address   backend.Address // may have holes
+	likely    backend.Address // where an unknown workspace probably is: for edges, never for planning
+}
+
+// Discover finds the units of a tree, which should be an [fs.ReadLinkFS] and must be safe for concurrent use.
+// If it has a method BlobID(name string) (string, bool), files that the cache holds are not read. The cache may be nil.
+//
+// A broken file is a Problem of the units that read it; an error means that the tree itself could not be read.
+// The result does not use the tree again.
+func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
+	if cache == nil {
+		cache = NewCache()
+	}
+	loader := source.NewLoader(tree.New(files), cache.files)
+	survey, err := layout.NewSurvey(loader)
+	if err != nil {
+		return nil, err
+	}
+	isRoot := map[string]bool{}
+	d := &discovery{Session: &trace.Session{Loader: loader, IsRoot: func(dir string) bool { return isRoot[dir] }},
+		cfg: cfg, rules: compileRules(cfg), survey: survey}
+	parallel(len(survey.CodeDirs), func(i int) { loader.Module(survey.CodeDirs[i], true) })
+
+	roots := survey.Roots(d.hints(isRoot))
+	for _, root := range roots {
+		isRoot[root.Dir] = true
+	}
+	byRoot := make([][]*draft, len(roots))
+	parallel(len(roots), func(i int) { byRoot[i] = d.draftsOf(roots[i]) })
+	drafts := slices.Concat(byRoot...)
+	if len(drafts) > maxUnits {
+		return nil, fmt.Errorf("the repository has more than %d units; list some directories under `ignore` in %s", maxUnits, config.File)
+	}
+	parallel(len(drafts), func(i int) { d.resolve(drafts[i]) })
+	if err := loader.Err(); err != nil {
+		return nil, fmt.Errorf("reading the repository: %w", err)
+	}
+	return d.assemble(drafts, isRoot), nil
+}
+
+// hints reads the Terragrunt files, which decide what some directories are.
+func (d *discovery) hints(isRoot map[string]bool) layout.Hints {
+	for _, file := range d.survey.Terragrunt {
+		isRoot[tree.Upwards(file)[1]] = true
+	}
+	configs := make([]*trace.Terragrunt, len(d.survey.Terragrunt))
+	parallel(len(configs), func(i int) { configs[i] = d.Terragrunt(d.survey.Terragrunt[i]) })
+	included := map[string]bool{}
+	hints := layout.Hints{Terragrunt: map[string]bool{}, Sources: map[string]bool{}, Declared: d.rules.declares, Ignored: d.rules.ignores}
+	for _, config := range configs {
+		for _, file := range config.Includes {
+			included[file] = true
+		}
+		for _, dir := range config.Sources {
+			hints.Sources[dir] = true
+		}
+	}
+	d.terragrunt = map[string]*trace.Terragrunt{}
+	for i, config := range configs {
+		runsCode := config.HasSource || len(d.Module(config.Dir, true).Paths) > 0 || len(config.Problems) > 0
+		if runsCode && !included[d.survey.Terragrunt[i]] {
+			hints.Terragrunt[config.Dir], d.terragrunt[config.Dir] = true, config
+		}
+	}
+	return hints
+}
+
+func (d *discovery) draftsOf(root *layout.Root) []*draft {
+	matches := d.rules.match(root.Dir)
+	matches.place(root)
+	variants := d.survey.Variants(root, matches.labels(root, d.Tree))
+	if root.Terragrunt {
+		variants = variants[:1]
+	}
+	drafts := make([]*draft, len(variants))
+	for i, v := range variants {
+		u := &draft{root: root, ownLabel: v.Label, qualifier: v.Qualifier, layerPath: root.Layer, inputs: d.NewInputs(), Unit: Unit{
+			Dir: root.Dir, Label: v.Label, Region: v.Region, Workspace: v.Workspace,
+			BackendFiles: v.BackendFiles, VarFiles: v.VarFiles, Terragrunt: root.Terragrunt}}
+		if root.Terragrunt {
+			u.inputs = d.terragrunt[root.Dir].Inputs
+		}
+		matches.apply(u, d.Tree)
+		drafts[i] = u
+	}
+	return drafts
+}
+
+// assemble does the work that concerns all units together.
+func (d *discovery) assemble(drafts []*draft, isRoot map[string]bool) *Repo {
+	environments := nameEnvironments(drafts, d.cfg)
+	nameLayers(drafts)
+	slices.SortStableFunc(drafts, func(a, b *draft) int {
+		return cmp.Or(cmp.Compare(a.Layer, b.Layer),
+			cmp.Compare(slices.Index(environments, a.Environment), slices.Index(environments, b.Environment)), cmp.Compare(a.ID, b.ID))
+	})
+	refuseSharedStates(drafts)
+	d.link(drafts)
+	repo := &Repo{Environments: environments, Cycles: cycles(drafts), Units: make([]Unit, len(drafts)),
+		Warnings: slices.Concat(d.survey.Warnings, d.rules.unused(drafts)), byID: map[string]int{}, isRoot: isRoot}
+	for i, u := range drafts {
+		u.Problem = summarise(u.inputs.Problems)
+		repo.Units[i], repo.details = u.Unit, append(repo.details, u.detail())
+		repo.byID[u.longID()], repo.byID[u.ID] = i, i
+	}
+	return repo
+}

@@ -1,0 +1,219 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/eval"
+)
+
+// A linker finds upstreams.
+type linker struct {
+	drafts []*draft
+	byKey  map[string][]*draft // units whose state's key is known
+	open   []*draft            // units whose key has holes
+	byDir  map[string][]*draft
+	found  map[backend.Address][]*draft // many units read the same few states
+	named  map[string][]*draft
+}
+
+func (d *discovery) link(drafts []*draft) {
+	l := linker{drafts: drafts, byKey: map[string][]*draft{}, byDir: map[string][]*draft{}, found: map[backend.Address][]*draft{}, named: map[string][]*draft{}}
+	for _, u := range drafts {
+		l.byDir[u.Dir] = append(l.byDir[u.Dir], u)
+		if key := u.readAt().Key; eval.Exact(key) {
+			l.byKey[key] = append(l.byKey[key], u)
+		} else if isTelling(key) {
+			l.open = append(l.open, u)
+		}
+	}
+	for _, u := range drafts {
+		reads := readSet{}
+		for _, state := range u.code.States {
+			reads.add(l.writers(state.Address, u), Read{Outputs: state.Outputs, All: state.All})
+		}
+		for _, upstream := range u.settings.dependsOn {
+			reads.add(l.declared(upstream, u), Read{Declared: true})
+		}
+		if t := d.terragrunt[u.Dir]; t != nil {
+			for _, dependency := range t.Dependencies {
+				reads.add(l.inDir(dependency.Dir, u), Read{Outputs: dependency.Outputs, All: dependency.All, Declared: dependency.OnlyOrder, Mocked: dependency.Mocked})
+			}
+		}
+		delete(reads, u.ID)
+		u.DependsOn = append([]string{}, slices.Sorted(maps.Keys(reads))...)
+		for _, id := range u.DependsOn {
+			u.Reads = append(u.Reads, reads[id])
+		}
+	}
+}
+
+// readAt is the address at which other units would read this one.
+func (u *draft) readAt() backend.Address {
+	if u.likely.Type != "" {
+		return u.likely
+	}
+	return u.address
+}
+
+type readSet map[string]Read
+
+func (set readSet) add(upstreams []*draft, read Read) {
+	for _, upstream := range upstreams {
+		earlier := set[upstream.ID]
+		merged := Read{Upstream: upstream.ID, All: earlier.All || read.All, Declared: earlier.Declared || read.Declared, Mocked: earlier.Mocked || read.Mocked}
+		if !merged.All {
+			merged.Outputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Outputs, read.Outputs))))
+		}
+		set[upstream.ID] = merged
+	}
+}
+
+var boilerplate = strings.NewReplacer(eval.Hole, "", "terraform", "", "tfstate", "", "default", "", "state", "", "env:", "", ".", "", "/", "", "-", "", "_", "")
+
+// isTelling reports whether the known part of an address is more than what every address has.
+func isTelling(part string) bool { return boilerplate.Replace(part) != "" }
+
+func mayEqual(a, b string) bool {
+	return eval.Matches(a, b) || eval.Matches(b, a) || !eval.Exact(a) && !eval.Exact(b) && (!isTelling(a) || !isTelling(b))
+}
+
+// writers finds the units behind an address. With holes in it, the answer must be unambiguous.
+func (l linker) writers(address backend.Address, reader *draft) []*draft {
+	possible, ok := l.found[address]
+	if !ok {
+		possible = l.possibleWriters(address)
+		l.found[address] = possible
+	}
+	if sure := only(possible, func(u *draft) bool { return u.readAt() == address && address.Known() }); len(sure) > 0 {
+		return sure
+	}
+	possible = nearest(possible, reader)
+	if len(only(possible, func(u *draft) bool { return u.Layer != possible[0].Layer && u.readAt() != possible[0].readAt() })) > 0 {
+		return nil
+	}
+	return possible
+}
+
+func (l linker) possibleWriters(address backend.Address) []*draft {
+	if !isTelling(address.Key) && (!eval.Exact(address.Key) || !isTelling(address.Store)) {
+		return nil
+	}
+	pool := l.drafts
+	if eval.Exact(address.Key) {
+		pool = slices.Concat(l.byKey[address.Key], l.open)
+	}
+	return only(pool, func(u *draft) bool {
+		at := u.readAt()
+		return at.Type == address.Type && mayEqual(at.Store, address.Store) && (isTelling(at.Key) || eval.Exact(at.Key) && isTelling(at.Store)) &&
+			(eval.Matches(at.Key, address.Key) || eval.Matches(address.Key, at.Key))
+	})
+}
+
+func only(drafts []*draft, keep func(*draft) bool) (kept []*draft) {
+	for _, u := range drafts {
+		if keep(u) {
+			kept = append(kept, u)
+		}
+	}
+	return kept
+}
+
+// nearest narrows units to those in the reader's own place, or else in shared. Failing both, all remain.
+func nearest(drafts []*draft, reader *draft) []*draft {
+	for _, near := range []func(*draft) bool{
+		func(u *draft) bool {
+			return u.Label == reader.Label && u.Region == reader.Region && u.Environment == reader.Environment
+		},
+		func(u *draft) bool { return u.Label == reader.Label && u.Environment == reader.Environment },
+		func(u *draft) bool { return u.Environment == reader.Environment },
+		func(u *draft) bool { return u.Environment == Shared },
+	} {
+		if found := only(drafts, near); len(found) > 0 {
+			return found
+		}
+	}
+	return drafts
+}
+
+func (l linker) inDir(dir string, reader *draft) []*draft {
+	if eval.Exact(dir) {
+		return l.byDir[dir]
+	}
+	if strings.HasSuffix(dir, "/"+eval.Hole) {
+		return nil
+	}
+	return nearest(only(l.drafts, func(u *draft) bool { return eval.Matches(dir, u.Dir) }), reader)
+}
+
+// declared resolves an entry of depends_on: a glob of layer names, or of directories if it starts with a slash.
+func (l linker) declared(entry string, reader *draft) (upstreams []*draft) {
+	glob, place, placed := strings.Cut(entry, "@")
+	if _, ok := l.named[glob]; !ok {
+		pattern := config.NewPattern(strings.TrimPrefix(glob, "/"))
+		l.named[glob] = only(l.drafts, func(u *draft) bool {
+			_, byName := pattern.Match(u.Layer)
+			_, byDir := pattern.Match(u.Dir)
+			return byDir || byName && !strings.HasPrefix(glob, "/")
+		})
+	}
+	byLayer := map[string][]*draft{}
+	for _, u := range l.named[glob] {
+		if _, ok := MatchEnvironment(place, []string{u.Environment}); !placed || ok || place == u.Label || place == u.variantName() {
+			byLayer[u.Layer] = append(byLayer[u.Layer], u)
+		}
+	}
+	if len(byLayer) == 0 {
+		reader.inputs.Problem("%s: depends_on names %q, which matches no layer; `terrace layers` lists them", config.File, entry)
+	}
+	for layer, units := range byLayer {
+		near := nearest(units, reader)
+		elsewhere := near[0].Environment != reader.Environment && near[0].Environment != Shared && reader.Environment != Shared
+		if placed {
+			upstreams = append(upstreams, units...)
+		} else if layer != reader.Layer && (!elsewhere || len(l.named[glob]) == 1) {
+			upstreams = append(upstreams, near...)
+		}
+	}
+	return upstreams
+}
+
+// cycles returns the groups of units that depend on each other, by Tarjan's method.
+func cycles(drafts []*draft) (groups [][]string) {
+	upstreams, order, low := map[string][]string{}, map[string]int{}, map[string]int{}
+	for _, u := range drafts {
+		upstreams[u.ID] = u.DependsOn
+	}
+	var stack []string
+	var visit func(id string)
+	visit = func(id string) {
+		depth := len(stack)
+		order[id] = len(order) + 1
+		low[id], stack = order[id], append(stack, id)
+		for _, next := range upstreams[id] {
+			if order[next] == 0 {
+				visit(next)
+			}
+			low[id] = min(low[id], low[next])
+		}
+		if low[id] < order[id] {
+			return
+		}
+		if len(stack) > depth+1 {
+			groups = append(groups, slices.Sorted(slices.Values(stack[depth:])))
+		}
+		for _, done := range stack[depth:] {
+			low[done] = len(drafts) + 1
+		}
+		stack = stack[:depth]
+	}
+	for _, u := range drafts {
+		if order[u.ID] == 0 {
+			visit(u.ID)
+		}
+	}
+	return groups
+}

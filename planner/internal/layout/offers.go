@@ -1,0 +1,209 @@
+package layout
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/stage"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+// An offer is a settings file that may belong to a root.
+type offer struct {
+	*settingsFile
+	words    []string // the file's, less the root's name
+	marks    []string // those of the words that tell environments apart
+	own      bool     // it lies within the root, or is named for it
+	supplies bool     // it sets a variable that the root requires
+}
+
+// AutoVarFiles lists the var files that Terraform loads by itself, in its order.
+func AutoVarFiles(t *tree.Tree, dir string) []string {
+	var first, rest []string
+	for _, entry := range t.Entries(dir) {
+		switch name := tree.Join(dir, entry.Name); {
+		case entry.Kind == tree.Dir || !source.IsAutoVars(entry.Name):
+		case strings.Contains(entry.Name, ".auto."):
+			rest = append(rest, name)
+		default:
+			first = append(first, name)
+		}
+	}
+	return append(first, rest...)
+}
+
+// unset lists the variables that a root requires and does not load by itself.
+func (s *Survey) unset(root *Root) map[string]bool {
+	required := requiredVariables(root.Module)
+	for _, name := range AutoVarFiles(s.loader.Tree, root.Dir) {
+		maps.DeleteFunc(required, func(variable string, _ bool) bool { return s.loader.Settings(name).Sets(variable) })
+	}
+	return required
+}
+
+// offers lists the files that fit a root, from the farthest to its own.
+func (s *Survey) offers(root *Root, unset map[string]bool) (offers []*offer) {
+	for _, home := range slices.Backward(tree.Upwards(root.Dir)) {
+		for _, f := range s.settings[home] {
+			o := &offer{settingsFile: f, words: f.words, own: home == root.Dir}
+			o.supplies = slices.ContainsFunc(f.Keys, func(key string) bool { return unset[key] })
+			if o.own && (!f.backend || root.Module.Backend != nil) || !o.own && s.fitsFromOutside(o, root, home) {
+				offers = append(offers, o)
+			}
+		}
+	}
+	if !slices.ContainsFunc(offers, func(o *offer) bool { return o.backend }) {
+		offers = append(s.borrowed(root, unset), offers...)
+	}
+	markEnvironments(offers)
+	return offers
+}
+
+// names lists what a file may call the root: its directory, or its layer.
+func (r *Root) names() []string {
+	telling := Telling(r.Layer)
+	if len(telling) == 0 {
+		return nil
+	}
+	return []string{telling[len(telling)-1], strings.Join(telling[max(len(telling)-2, 0):], "-")}
+}
+
+// withoutName takes a root's name out of a file's words.
+func withoutName(all []string, isName func(string) bool) (rest []string, found bool) {
+	for _, word := range all {
+		staged, ok := stage.Find(word)
+		switch {
+		case isName(word):
+			found = true
+		case ok && isName(staged.Before+staged.After):
+			rest, found = append(rest, staged.Text), true
+		default:
+			rest = append(rest, word)
+		}
+	}
+	return rest, found
+}
+
+func nameKey(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "-")) }
+
+// fitsFromOutside weighs a file that lies outside the root. Only a wrapper script knows for sure.
+func (s *Survey) fitsFromOutside(o *offer, root *Root, home string) bool {
+	names := root.names()
+	o.words, o.own = withoutName(o.words, func(word string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return nameKey(name) == nameKey(word) })
+	})
+	if _, others := withoutName(o.words, func(word string) bool { return s.layerNames[home+"/"+nameKey(word)] && !generalWords.has(word) }); others {
+		return false
+	}
+	ofAnotherRoot := s.roots[home] != nil && !o.own
+	if o.backend {
+		return completes(o.settingsFile, root.Module) && (!ofAnotherRoot || !o.Sets(backend.KeySetting(root.Module.Backend.Type)))
+	}
+	declared := len(slices.DeleteFunc(slices.Clone(o.Keys), func(key string) bool { return !s.declares(root.Dir, key) }))
+	switch {
+	case o.own:
+		return declared > 0 || len(o.Keys) == 0
+	case o.supplies:
+		return true
+	case o.Encrypted:
+		return !ofAnotherRoot && len(requiredVariables(root.Module)) > 0
+	case ofAnotherRoot || len(o.words) == 0 && source.IsAutoVars(path.Base(o.path)):
+		return false
+	}
+	return declared > 0 && 2*declared >= len(o.Keys) && !slices.ContainsFunc(o.words, func(word string) bool {
+		return !generalWords.has(word) && !isPlace(word) && len(o.words) > 1
+	})
+}
+
+func isPlace(word string) bool { return stage.Rank(word) != stage.Unranked || stage.IsRegion(word) }
+
+// completes reports whether a backend file supplies what a backend block lacks, and overrides nothing that names the state.
+func completes(f *settingsFile, m *source.Module) bool {
+	if !hasRemoteBackend(m) || namesItsState(m) {
+		return false
+	}
+	given, helps := literalBackend(m), false
+	for _, key := range f.Keys {
+		if backend.Locates(m.Backend.Type, key) {
+			if given[key] != "" && key == backend.KeySetting(m.Backend.Type) {
+				return false
+			}
+			helps = true
+		}
+	}
+	return helps
+}
+
+// borrowed finds the backend files that one root keeps for all its siblings, each of which has its own key.
+func (s *Survey) borrowed(root *Root, unset map[string]bool) (offers []*offer) {
+	if !hasRemoteBackend(root.Module) || literalBackend(root.Module)[backend.KeySetting(root.Module.Backend.Type)] == "" {
+		return nil
+	}
+	lenders := s.lenders[path.Dir(root.Dir)]
+	if len(lenders) != 1 || len(s.settings[path.Dir(root.Dir)]) == 0 {
+		return nil
+	}
+	for _, f := range s.settings[lenders[0]] {
+		if f.backend && completes(f, root.Module) {
+			offers = append(offers, &offer{settingsFile: f, words: f.words, supplies: slices.ContainsFunc(f.Keys, func(key string) bool { return unset[key] })})
+		}
+	}
+	return offers
+}
+
+// index notes what offers and Dormant ask about other roots.
+func (s *Survey) index(roots []*Root) {
+	s.layerNames, s.lenders, s.deployed = map[string]bool{}, map[string][]string{}, map[string]bool{}
+	for _, root := range roots {
+		for _, home := range tree.Upwards(root.Dir)[1:] {
+			for _, name := range root.names() {
+				s.layerNames[home+"/"+nameKey(name)] = !isPlace(name)
+			}
+		}
+		if slices.ContainsFunc(s.settings[root.Dir], func(f *settingsFile) bool { return f.backend }) {
+			s.lenders[path.Dir(root.Dir)] = append(s.lenders[path.Dir(root.Dir)], root.Dir)
+			s.deployed[cousins(root.Dir)] = true
+		}
+	}
+}
+
+// cousins is the same for apps/a/database and apps/b/database.
+func cousins(dir string) string { return path.Dir(path.Dir(dir)) + "/*/" + path.Base(dir) }
+
+// PeersHaveBackendFiles reports whether roots like this one keep backend files of their own.
+func (s *Survey) PeersHaveBackendFiles(root *Root) bool {
+	return len(s.lenders[path.Dir(root.Dir)]) > 0 || s.deployed[cousins(root.Dir)]
+}
+
+// markEnvironments finds the words that tell environments apart: stages, regions, and any that two like files differ in.
+func markEnvironments(offers []*offer) {
+	backendMarks := map[string]bool{}
+	for _, isBackend := range []bool{true, false} {
+		for _, o := range offers {
+			for i, word := range o.words {
+				if o.backend == isBackend && (isPlace(word) || backendMarks[stage.Key(word)] || o.differsAt(i, offers)) {
+					o.marks = append(o.marks, word)
+					backendMarks[stage.Key(word)] = backendMarks[stage.Key(word)] || isBackend
+				}
+			}
+		}
+	}
+}
+
+func (o *offer) differsAt(i int, offers []*offer) bool {
+	if generalWords.has(o.words[i]) {
+		// A backend file called shared is a state of its own if it names one.
+		return o.backend && (o.Sets("key") || o.Sets("prefix") || o.Sets("address") || o.Sets("path"))
+	}
+	if !o.own && !o.backend && slices.ContainsFunc(o.words, isPlace) {
+		return false
+	}
+	return slices.ContainsFunc(offers, func(other *offer) bool {
+		return other.backend == o.backend && len(other.words) > i && slices.Equal(other.words[:i], o.words[:i]) &&
+			other.words[i] != o.words[i] && !generalWords.has(other.words[i]) && (o.backend || o.overlaps(other.settingsFile))
+	})
+}

@@ -1,0 +1,194 @@
+package layout
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/planner/internal/stage"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+// A Place is what a root's path says about it.
+type Place struct {
+	Label      string
+	Region     string
+	Production bool     // it has no label, but stands beside its own staging copy
+	Layer      []string // the path without its environment and region
+}
+
+var (
+	environmentFolders = words("env envs environment environments stage stages workspaces accounts")
+	// plainFolders say nothing about what they hold.
+	plainFolders = append(words("terraform tf tofu opentofu terragrunt infra infrastructure iac src resources layers stacks stack live "+
+		"deploy deployment deployments components projects roots regions namespaces _global"), environmentFolders...)
+)
+
+// Telling drops the parts of a layer's path that say nothing about it.
+func Telling(layer []string) []string {
+	return slices.DeleteFunc(slices.Clone(layer), plainFolders.has)
+}
+
+// A family is the directories with roots beneath them that share a parent.
+type family struct {
+	size     int
+	staged   int                 // how many have a sure stage in their name
+	whole    int                 // how many are a stage and nothing else
+	regions  int                 // how many are regions
+	variants map[string][]string // stages, by the rest of the name
+	beneath  map[string]bool     // the paths of roots beneath the staged ones
+}
+
+func restOf(word stage.Word) string { return word.Before + "|" + word.After }
+
+type placer struct {
+	*Survey
+	families map[string]*family
+	mirrors  map[string]bool // directories that hold the same layers as a sibling named for a stage
+}
+
+func (s *Survey) place(roots []*Root) {
+	p := placer{s, map[string]*family{}, map[string]bool{}}
+	for dir := range s.above {
+		if dir != "." {
+			p.enrol(dir)
+		}
+	}
+	eachAncestor(roots, func(dir, rest string) {
+		if word, ok := stage.Find(path.Base(dir)); ok && word.Sure && len(Telling(tree.Segments(rest))) > 0 {
+			p.families[path.Dir(dir)].beneath[rest] = true
+		}
+	})
+	eachAncestor(roots, func(dir, rest string) {
+		p.mirrors[dir] = p.mirrors[dir] || p.families[path.Dir(dir)].beneath[rest]
+	})
+	for _, root := range roots {
+		root.Place = p.placeOf(root.Dir)
+	}
+}
+
+// eachAncestor visits every directory on the way to every root, with the rest of the way.
+func eachAncestor(roots []*Root, visit func(dir, rest string)) {
+	for _, root := range roots {
+		for dir := root.Dir; dir != "."; dir = path.Dir(dir) {
+			visit(dir, tree.Rel(dir, root.Dir))
+		}
+	}
+}
+
+func (p placer) enrol(dir string) {
+	f := p.families[path.Dir(dir)]
+	if f == nil {
+		f = &family{variants: map[string][]string{}, beneath: map[string]bool{}}
+		p.families[path.Dir(dir)] = f
+	}
+	f.size++
+	if stage.IsRegion(path.Base(dir)) {
+		f.regions++
+	}
+	if word, ok := stage.Find(path.Base(dir)); ok {
+		f.variants[restOf(word)] = append(f.variants[restOf(word)], word.Text)
+		if word.Sure {
+			f.staged++
+		}
+		if word.Whole() {
+			f.whole++
+		}
+	}
+}
+
+func (p placer) placeOf(dir string) Place {
+	segments := tree.Segments(dir)
+	place := Place{Layer: slices.Clone(segments)}
+	at := p.findStage(segments, &place)
+	if at < 0 {
+		at = p.findOtherEnvironment(segments, &place)
+	}
+	for i, segment := range segments {
+		follows := at >= 0 && i == at+1
+		family := p.families[path.Join(".", path.Join(segments[:i]...))]
+		isRegion := stage.IsRegion(segment) && (len(segment) > 4 || family.regions > 1 || follows && segment != "ca") ||
+			segment == "global" && family.regions > 0
+		if isRegion && i != at && place.Region == "" {
+			place.Region, place.Layer[i] = segment, ""
+		}
+	}
+	place.Layer = slices.DeleteFunc(place.Layer, func(segment string) bool { return segment == "" })
+	place.Production = at < 0 && p.isUnsuffixedProduction(dir)
+	return place
+}
+
+// findStage looks for the stage nearest to the root, and returns the segment that holds it.
+func (p placer) findStage(segments []string, place *Place) int {
+	for i, segment := range slices.Backward(segments) {
+		word, ok := stage.Find(segment)
+		if !ok || !p.isEnvironment(path.Join(segments[:i+1]...), word) {
+			continue
+		}
+		place.Label, place.Layer[i] = segment, ""
+		// In the layer's own name the stage is a suffix. A directory above the layer, like an account, is all environment.
+		below := slices.DeleteFunc(Telling(segments[i+1:]), stage.IsRegion)
+		rest := strings.Trim(word.Before+"-"+word.After, "-")
+		switch {
+		case word.Whole() || len(below) > 0:
+		case stage.IsRegion(rest):
+		case word.Before != "" && (stage.IsRegion(word.After) || word.After == "" || isNumber(word.After)):
+			place.Label, place.Layer[i] = strings.TrimLeft(segment[len(word.Before):], "-_. "), word.Before
+		default:
+			place.Label, place.Layer[i] = word.Text, rest
+		}
+		return i
+	}
+	return -1
+}
+
+func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+
+// isEnvironment weighs the word against its neighbours: load-test and dev-tools are layers.
+func (p placer) isEnvironment(dir string, word stage.Word) bool {
+	f := p.families[path.Dir(dir)]
+	ends := word.After == "" || stage.IsRegion(word.After) || isNumber(word.After)
+	inFolder := environmentFolders.has(path.Base(path.Dir(dir))) && p.roots[path.Dir(dir)] == nil
+	switch {
+	case len(f.variants[restOf(word)]) > 1:
+		return true
+	case word.Sure:
+		return ends || word.Production() || inFolder
+	case word.Whole():
+		return f.whole > 1 || inFolder || !word.Production() && words("test stage").has(word.Text) && !p.isTestDir(dir)
+	}
+	return ends && (f.staged*3 > f.size || inFolder)
+}
+
+// findOtherEnvironment looks for an environment that is no stage, such as shared or a customer.
+func (p placer) findOtherEnvironment(segments []string, place *Place) int {
+	for i, segment := range slices.Backward(segments) {
+		dir := path.Join(segments[:i+1]...)
+		f, parent := p.families[path.Dir(dir)], path.Dir(dir)
+		inFolder := environmentFolders.has(path.Base(parent)) && p.roots[parent] == nil
+		if p.mirrors[dir] || inFolder && (f.whole > 0 || f.staged*2 >= f.size && dir != path.Join(segments...)) || f.whole > 0 && sharedFolders.has(segment) {
+			place.Label, place.Layer[i] = segment, ""
+			return i
+		}
+	}
+	return -1
+}
+
+var sharedFolders = words("shared common global management mgmt")
+
+// isUnsuffixedProduction recognises acme beside acme-staging.
+func (p placer) isUnsuffixedProduction(dir string) bool {
+	for ; dir != "."; dir = path.Dir(dir) {
+		copies := p.families[path.Dir(dir)].variants[path.Base(dir)+"|"]
+		is := func(test func(stage.Word) bool) bool {
+			return slices.ContainsFunc(copies, func(name string) bool { word, _ := stage.Find(name); return test(word) })
+		}
+		if is(func(w stage.Word) bool { return w.Sure }) {
+			return !is(stage.Word.Production)
+		}
+	}
+	return false
+}
+
+// HoldsEnvironments reports whether a directory's name says that environments lie within it.
+func HoldsEnvironments(name string) bool { return environmentFolders.has(name) }

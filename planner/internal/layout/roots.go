@@ -1,0 +1,226 @@
+package layout
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/stage"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+// A Root is a directory in which Terraform or Terragrunt is run.
+type Root struct {
+	Dir        string
+	Module     *source.Module
+	Terragrunt bool
+	Place
+}
+
+// Hints are what is known of directories before the survey decides.
+type Hints struct {
+	Terragrunt map[string]bool       // Terragrunt's units
+	Sources    map[string]bool       // the modules that they run
+	Declared   func(dir string) bool // terrace.yaml says that it is a root
+	Ignored    func(dir string) bool
+}
+
+// Roots decides which directories are roots, and places them. It must be called before Variants.
+func (s *Survey) Roots(hints Hints) []*Root {
+	used := s.usage()
+	s.roots, s.above = map[string]*Root{}, map[string]bool{}
+	for dir := range hints.Terragrunt {
+		s.addRoot(dir, true)
+	}
+	var undecided []*source.Module
+	for _, dir := range s.CodeDirs {
+		switch m := s.module(dir); {
+		case hints.Terragrunt[dir]:
+		case hints.Declared(dir):
+			s.addRoot(dir, false)
+		case hints.Sources[dir] || used.onlyLends(m):
+		case !hasRemoteBackend(m):
+			undecided = append(undecided, m)
+		case !s.isScaffold(m) && !s.isModuleWithBackend(m, used):
+			s.addRoot(dir, false)
+		}
+	}
+	for _, m := range slices.DeleteFunc(undecided, func(m *source.Module) bool { return used.called[m.Dir] || !s.runsAlone(m) }) {
+		s.addRoot(m.Dir, false)
+	}
+	s.catalogue()
+	roots := slices.SortedFunc(maps.Values(s.roots), func(a, b *Root) int { return strings.Compare(a.Dir, b.Dir) })
+	s.place(roots)
+	s.index(roots)
+	// Ignored roots have had their say above, so that ignoring one changes nothing for the rest.
+	return slices.DeleteFunc(roots, func(root *Root) bool { return hints.Ignored(root.Dir) })
+}
+
+func (s *Survey) addRoot(dir string, terragrunt bool) {
+	s.roots[dir] = &Root{Dir: dir, Module: s.module(dir), Terragrunt: terragrunt}
+	for _, ancestor := range tree.Upwards(dir) {
+		s.above[ancestor] = true
+	}
+}
+
+func hasRemoteBackend(m *source.Module) bool {
+	return m.Backend != nil && m.Backend.Type != backend.Local
+}
+
+// literalBackend is what a module's backend block says by itself.
+func literalBackend(m *source.Module) backend.Settings {
+	settings := backend.Settings{}
+	if m.Backend != nil {
+		for name, expr := range m.Backend.Settings {
+			settings[name] = eval.String(eval.Literal(expr))
+		}
+	}
+	return settings
+}
+
+// namesItsState reports whether a module's backend block needs no further settings.
+func namesItsState(m *source.Module) bool {
+	if !hasRemoteBackend(m) {
+		return false
+	}
+	address, _ := backend.Locate(m.Backend.Type, literalBackend(m), "")
+	return address.Known()
+}
+
+type usage struct {
+	called map[string]bool // directories that a module block names
+	linked map[string]bool // files that a link in another directory leads to
+}
+
+var remoteSubdirectory = regexp.MustCompile(`[^:]//([^?]+)`)
+
+func (s *Survey) usage() usage {
+	used := usage{map[string]bool{}, map[string]bool{}}
+	for _, dir := range s.CodeDirs {
+		m := s.module(dir)
+		for _, block := range m.Blocks {
+			if block.Kind != source.Call {
+				continue
+			}
+			from := eval.String(eval.Literal(block.Arguments["source"]))
+			if match := remoteSubdirectory.FindStringSubmatch(from); !source.IsLocal(from) && match != nil {
+				used.called[path.Clean(match[1])] = true // perhaps this repository, at a pinned commit
+			} else if target, err := s.loader.Tree.Resolve(dir + "/" + strings.ReplaceAll(from, `\`, "/")); err == nil && source.IsLocal(from) {
+				used.called[target.Path] = true
+			}
+		}
+		for _, entry := range s.loader.Tree.Entries(dir) {
+			if entry.Kind == tree.Link && source.IsCode(entry.Name) {
+				if target, err := s.loader.Tree.Resolve(tree.Join(dir, entry.Name)); err == nil && path.Dir(target.Path) != dir {
+					used.linked[target.Path] = true
+				}
+			}
+		}
+	}
+	return used
+}
+
+// onlyLends reports whether a directory just holds the targets of other directories' links.
+func (u usage) onlyLends(m *source.Module) bool {
+	lent := len(slices.DeleteFunc(slices.Clone(m.Paths), func(name string) bool { return !u.linked[name] }))
+	return lent > 0 && !namesItsState(m) && (lent == len(m.Paths) || !m.Has(source.Resource, source.Call))
+}
+
+var (
+	scaffoldWords = words("template templates skeleton skel scaffold scaffolds scaffolding boilerplate cookiecutter blueprint blueprints")
+	sampleWords   = words("example examples sample samples fixture fixtures testdata tests docs doc vendor")
+	moduleWords   = words("module modules")
+)
+
+// named reports whether a segment of dir is one of the words, or else begins or ends with one.
+func named(dir string, v vocabulary) (wholly, partly bool) {
+	for _, segment := range tree.Segments(dir) {
+		if tokens := stage.Tokens(segment); len(tokens) > 0 && (v.has(tokens[0]) || v.has(tokens[len(tokens)-1])) {
+			wholly, partly = wholly || len(tokens) == 1, true
+		}
+	}
+	return wholly, partly
+}
+
+// isScaffold takes more than a name, since a real root may be called launch-template.
+func (s *Survey) isScaffold(m *source.Module) bool {
+	if strings.Contains(m.Dir, "{{") {
+		return true
+	}
+	wholly, partly := named(m.Dir, scaffoldWords)
+	if !partly || namesItsState(m) && !m.Placeholders || s.holdsBackendFile(m.Dir) {
+		return false
+	}
+	return wholly || m.Placeholders || slices.ContainsFunc(slices.Collect(maps.Values(literalBackend(m))), backend.HasPlaceholder)
+}
+
+// isModuleWithBackend recognises the empty backend block that wrappers once needed in every module.
+func (s *Survey) isModuleWithBackend(m *source.Module, used usage) bool {
+	_, amongModules := named(m.Dir, moduleWords)
+	return amongModules && used.called[m.Dir] && len(m.Backend.Settings) == 0 && !s.holdsBackendFile(m.Dir)
+}
+
+func (s *Survey) holdsBackendFile(dir string) bool {
+	return slices.ContainsFunc(s.candidates, func(name string) bool {
+		if !tree.Within(name, dir) {
+			return false
+		}
+		f := s.readSettings(name, dir)
+		return f != nil && f.backend && !slices.ContainsFunc(f.Keys, func(key string) bool { return backend.HasPlaceholder(eval.String(f.Values[key])) })
+	})
+}
+
+// runsAlone decides about a directory with no remote backend that nobody calls. Most of those are unused modules.
+func (s *Survey) runsAlone(m *source.Module) bool {
+	if s.isSideshow(m.Dir) || !m.Has(source.Resource, source.Call) && len(m.Faults) == 0 && m.Backend == nil {
+		return false
+	}
+	if m.Backend != nil || m.Has(source.Provider) || slices.ContainsFunc(s.loader.Tree.Entries(m.Dir), showsUse) {
+		return true
+	}
+	if word, ok := stage.Find(path.Base(m.Dir)); ok && word.Whole() {
+		return true
+	}
+	// With no other sign, it must be able to run as it is, and not be a part of a root or module.
+	for _, ancestor := range tree.Upwards(m.Dir)[1:] {
+		if s.code[ancestor] {
+			return false
+		}
+	}
+	return len(requiredVariables(m)) == 0
+}
+
+// showsUse recognises files that only a root has.
+func showsUse(entry tree.Entry) bool {
+	name := strings.TrimSuffix(entry.Name, ".json")
+	return strings.HasSuffix(name, ".tfvars") && !isSample(name) || strings.HasSuffix(name, ".tfstate") || strings.HasPrefix(name, "backend.tf.")
+}
+
+// isSideshow reports whether a path marks modules, examples, fixtures or scaffolds.
+func (s *Survey) isSideshow(dir string) bool {
+	if _, partly := named(dir, slices.Concat(moduleWords, sampleWords, scaffoldWords)); partly || strings.Contains(dir, "{{") {
+		return true
+	}
+	return slices.ContainsFunc(tree.Upwards(dir), s.isTestDir)
+}
+
+// isTestDir tells a directory of tests from an environment called test.
+func (s *Survey) isTestDir(dir string) bool {
+	return words("test testing e2e").has(path.Base(dir)) && !environmentFolders.has(path.Base(path.Dir(dir))) &&
+		!slices.ContainsFunc(s.siblings(dir), func(name string) bool { word, ok := stage.Find(name); return ok && word.Sure })
+}
+
+func requiredVariables(m *source.Module) map[string]bool {
+	required := map[string]bool{}
+	for name, variable := range m.Variables {
+		if variable.Default == nil {
+			required[name] = true
+		}
+	}
+	return required
+}

@@ -1,0 +1,196 @@
+package source
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+const (
+	cacheBytes = 64 << 20 // of source; about three repositories of 1,500 roots
+	entryBytes = 512      // what even an empty file costs
+)
+
+// A Cache keeps parsed files by their content. It is safe for concurrent use.
+type Cache struct {
+	mutex   sync.Mutex
+	entries *simplelru.LRU[cacheKey, cacheEntry]
+	bytes   int
+}
+
+type cacheKey struct{ id, as string }
+
+type cacheEntry struct {
+	parsed any
+	bytes  int
+}
+
+// NewCache returns an empty cache.
+func NewCache() *Cache {
+	c := &Cache{}
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ cacheKey, entry cacheEntry) { c.bytes -= entry.bytes })
+	return c
+}
+
+func (c *Cache) get(key cacheKey) (any, bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	entry, ok := c.entries.Get(key)
+	return entry.parsed, ok
+}
+
+func (c *Cache) add(key cacheKey, entry cacheEntry) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.entries.Remove(key)
+	c.entries.Add(key, entry)
+	for c.bytes += entry.bytes; c.bytes > cacheBytes; {
+		c.entries.RemoveOldest()
+	}
+}
+
+// A Loader reads one tree through a cache. It is safe for concurrent use.
+type Loader struct {
+	Tree    *tree.Tree
+	cache   *Cache
+	modules sync.Map // moduleKey → *Module
+
+	failure     error
+	failureOnce sync.Once
+}
+
+// NewLoader returns a loader for a tree.
+func NewLoader(t *tree.Tree, cache *Cache) *Loader { return &Loader{Tree: t, cache: cache} }
+
+// load parses the file that name leads to, unless the cache holds its content parsed in that way.
+func load[T any](l *Loader, name, as string, parse func([]byte) T) (parsed T, fault *Fault) {
+	target, err := l.Tree.Resolve(name)
+	if err == nil && target.Kind != tree.File {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return parsed, describe(err, target)
+	}
+	id, known := l.Tree.KnownID(target.Path)
+	if cached, ok := l.cache.get(cacheKey{id, as}); known && ok {
+		return cached.(T), nil
+	}
+	data, err := l.Tree.Read(target.Path)
+	if err != nil {
+		l.Fail(err)
+		return parsed, describe(err, target)
+	}
+	if !known {
+		id = l.Tree.Identify(target.Path, data)
+		if cached, ok := l.cache.get(cacheKey{id, as}); ok {
+			return cached.(T), nil
+		}
+	}
+	parsed = parse(data)
+	l.cache.add(cacheKey{id, as}, cacheEntry{parsed, len(data) + entryBytes})
+	return parsed, nil
+}
+
+// Fail notes an error from the file system, unless it is the fault of the one file.
+// A tree that has stopped answering must not pass for one with broken files.
+func (l *Loader) Fail(err error) {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, tree.ErrTooLarge) {
+		l.failureOnce.Do(func() { l.failure = err })
+	}
+}
+
+// Err returns the first failure, once all loading is done.
+func (l *Loader) Err() error { return l.failure }
+
+func describe(err error, target tree.Target) *Fault {
+	switch {
+	case errors.Is(err, tree.ErrOutside), errors.Is(err, tree.ErrLoop):
+		return &Fault{Message: err.Error() + "; point it at a file in the repository"}
+	case errors.Is(err, fs.ErrNotExist) && len(target.Links) > 0:
+		return &Fault{Message: "is a link to " + target.Path + ", which is not in the repository; commit that file or remove the link"}
+	case errors.Is(err, fs.ErrNotExist):
+		return &Fault{Message: "is not in the repository"}
+	}
+	return &Fault{Message: "cannot be read: " + err.Error()}
+}
+
+func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
+
+func syntaxOf(name, kind string) string {
+	if isJSON(name) {
+		return kind + ".json"
+	}
+	return kind
+}
+
+// File returns a configuration file.
+func (l *Loader) File(name string) *File {
+	file, fault := load(l, name, syntaxOf(name, "tf"), func(data []byte) *File { return ParseFile(data, isJSON(name)) })
+	if fault != nil {
+		return &File{Fault: fault}
+	}
+	return file
+}
+
+// Settings returns a var file or backend file.
+func (l *Loader) Settings(name string) *Settings {
+	settings, fault := load(l, name, syntaxOf(name, "tfvars"), func(data []byte) *Settings { return parseSettings(data, isJSON(name)) })
+	if fault != nil {
+		return &Settings{Fault: fault}
+	}
+	return settings
+}
+
+// Lock returns a lock file, which is empty if there is none.
+func (l *Loader) Lock(name string) *Lock {
+	lock, fault := load(l, name, "lock", parseLock)
+	if fault != nil {
+		return &Lock{}
+	}
+	return lock
+}
+
+// Document returns a whole file.
+func (l *Loader) Document(name string) *Document {
+	document, fault := load(l, name, syntaxOf(name, "hcl"), func(data []byte) *Document { return parseDocument(data, isJSON(name)) })
+	if fault != nil {
+		document = parseDocument(nil, false)
+		document.Fault = fault
+	}
+	return document
+}
+
+const maxText = 1 << 20
+
+// Text returns a file's content, if it is there and is text of a modest size.
+func (l *Loader) Text(name string) (string, bool) {
+	text, _ := load(l, name, "text", func(data []byte) *string {
+		if text := string(data); len(text) <= maxText && !strings.Contains(text, "\x00") {
+			return &text
+		}
+		return nil
+	})
+	if text == nil {
+		return "", false
+	}
+	return *text, true
+}
+
+// Template returns a template file's expression if it reads files itself, or else nil.
+func (l *Loader) Template(name string) Expr {
+	template, _ := load(l, name, "template", func(data []byte) (found struct{ Expr }) {
+		if strings.Contains(string(data), "file") {
+			if expr := ParseTemplate(data); expr != nil && new(References).Scan(expr).readsFile {
+				found.Expr = expr
+			}
+		}
+		return found
+	})
+	return template.Expr
+}

@@ -1,0 +1,76 @@
+package trace
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+// called returns the local modules that a block calls. OpenTofu lets the source depend on variables.
+func (n *instance) called(block *source.Block) []*instance {
+	if children, ok := n.children[block]; ok {
+		return children
+	}
+	n.children[block] = nil
+	address := strings.TrimPrefix(n.address+".module."+block.Name, ".")
+	for _, from := range eval.Texts(n.scope.Eval(block.Arguments["source"])) {
+		if !source.IsLocal(from) {
+			n.tracer.Remote = append(n.tracer.Remote, RemoteCall{address, from, eval.String(n.scope.Eval(block.Arguments["version"]))})
+			continue
+		}
+		for _, dir := range n.moduleDirs(block, strings.ReplaceAll(from, `\`, "/")) {
+			n.children[block] = append(n.children[block], n.tracer.instantiate(dir, n, address, func(name string, fallback eval.Value) eval.Value {
+				if expr, ok := block.Arguments[name]; ok {
+					return orDefault(n.anyTurn(block).Eval(expr), fallback)
+				}
+				return fallback
+			}))
+		}
+	}
+	return n.children[block]
+}
+
+// orDefault allows for nullable = false, which turns null into the default.
+func orDefault(value, fallback eval.Value) eval.Value {
+	if constant, ok := value.(eval.Constant); ok && constant.IsNull() && len(eval.Texts(fallback)) > 0 {
+		return eval.Either(value, fallback)
+	}
+	return value
+}
+
+func (n *instance) moduleDirs(block *source.Block, from string) (dirs []string) {
+	where := n.module.Origin(block)
+	if !eval.Exact(from) {
+		for _, dir := range n.session.codeDirs(n.home + "/" + from) {
+			if dir != n.cwd && !slices.Contains(n.via, dir) {
+				dirs = append(dirs, n.moduleDirs(block, "./"+tree.Rel(n.home, dir))...)
+			}
+		}
+		return dirs
+	}
+	target, err := n.Follow(n.home+"/"+from, n.via)
+	if err != nil {
+		n.Problem("%s:%d: the source of module %q %v; move the module into the repository, or give it a remote source", where, block.Line, block.Name, err)
+		return nil
+	}
+	for caller := n; caller != nil; caller = caller.parent {
+		if caller.home == target.Path {
+			n.Problem("%s:%d: modules call each other in a circle: %s; remove one of the calls", where, block.Line,
+				strings.Join(slices.Concat([]string{n.cwd}, n.via, []string{target.Path}), " → "))
+			return nil
+		}
+	}
+	if n.tracer.instances++; n.tracer.instances > maxInstances {
+		n.Problem("%s makes more than %d module calls; split it", n.cwd, maxInstances)
+		return nil
+	}
+	if target.Kind != tree.Dir {
+		// It may be fetched before init, and is read as soon as it is committed.
+		n.addTarget(target, n.via)
+		return nil
+	}
+	return []string{target.Path}
+}

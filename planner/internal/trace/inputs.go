@@ -1,0 +1,189 @@
+// Package trace follows a unit's code to everything it reads: modules, files and other states.
+package trace
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+// A Session is what the units of one tree share while they are traced. It is safe for concurrent use.
+type Session struct {
+	*source.Loader
+	IsRoot  func(dir string) bool
+	matches sync.Map // Watch → []tree.Match
+	decoded sync.Map // decodeKey → eval.Value
+}
+
+// Inputs are the files that a unit reads.
+type Inputs struct {
+	Files    map[string][]string // with the chain of modules through which each is first reached
+	Watches  map[Watch][]string  // where a file would be read if it were there
+	Problems []string
+	session  *Session
+}
+
+// NewInputs returns an empty set.
+func (s *Session) NewInputs() *Inputs {
+	return &Inputs{Files: map[string][]string{}, Watches: map[Watch][]string{}, session: s}
+}
+
+// A Watch is a set of paths beneath a real directory.
+type Watch struct {
+	Base, Pattern string
+	Style         Style
+}
+
+// A Style is how a watch's pattern is read.
+type Style int
+
+// The styles.
+const (
+	Exactly  Style = iota // Base is the one path
+	Glob                  // a doublestar pattern
+	Holes                 // a text with holes
+	Loosely               // the same, but its end is unknown, so it stops short of docs, code and other roots
+	Code                  // a module's configuration files
+	AutoVars              // the var files that Terraform loads by itself
+)
+
+// Covers reports whether a file falls under the watch.
+func (w Watch) Covers(file string, isRoot func(string) bool) bool {
+	if w.Style == Exactly || !tree.Within(file, w.Base) {
+		return tree.Within(file, w.Base)
+	}
+	for dir := path.Dir(file); w.Style == Loosely && dir != w.Base && dir != "."; dir = path.Dir(dir) {
+		if isRoot(dir) || isHidden(dir) {
+			return false
+		}
+	}
+	return w.matches(tree.Rel(w.Base, file))
+}
+
+func isHidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }
+
+var notData = regexp.MustCompile(`(?i)(^|/)((readme|changelog|license|licence|codeowners|contributing|makefile)(\.\w+)?|terrace\.yaml|terragrunt\.hcl)$|` +
+	`\.(md|tfvars|tfvars\.json|tfbackend|tftest\.hcl)$`)
+
+func (w Watch) matches(name string) bool {
+	switch w.Style {
+	case Glob:
+		return doublestar.MatchUnvalidated(w.Pattern, name)
+	case Code:
+		return !strings.Contains(name, "/") && source.IsCode(name)
+	case AutoVars:
+		return !strings.Contains(name, "/") && source.IsAutoVars(name)
+	case Loosely:
+		if notData.MatchString(name) || source.IsCode(path.Base(name)) || isHidden(name) {
+			return false
+		}
+	}
+	return eval.Matches(w.Pattern, name)
+}
+
+func (s *Session) expand(w Watch) []tree.Match {
+	if matches, ok := s.matches.Load(w); ok {
+		return matches.([]tree.Match)
+	}
+	glob, skip := "**", (func(string) bool)(nil)
+	switch w.Style {
+	case Glob:
+		glob = w.Pattern
+	case Code, AutoVars:
+		glob = "*"
+	case Loosely:
+		skip = func(dir string) bool { return s.IsRoot(dir) || isHidden(dir) }
+	}
+	matches := slices.DeleteFunc(s.Tree.Glob(w.Base, glob, skip), func(m tree.Match) bool { return w.Style != Glob && !w.matches(m.Name) })
+	s.matches.Store(w, matches)
+	return matches
+}
+
+// Problem notes why the unit cannot be planned.
+func (in *Inputs) Problem(format string, args ...any) {
+	if problem := fmt.Sprintf(format, args...); !slices.Contains(in.Problems, problem) {
+		in.Problems = append(in.Problems, problem)
+	}
+}
+
+func keepShortest[K comparable](chains map[K][]string, key K, via []string) (isNew bool) {
+	earlier, ok := chains[key]
+	if !ok || len(via) < len(earlier) {
+		chains[key] = via
+	}
+	return !ok
+}
+
+// Follow resolves a path, and notes the links on its way as inputs.
+func (in *Inputs) Follow(name string, via []string) (tree.Target, error) {
+	target, err := in.session.Tree.Resolve(name)
+	for _, link := range target.Links {
+		keepShortest(in.Files, link, via)
+	}
+	if err != nil && len(target.Links) > 0 {
+		in.Problem("%s %v; point it at a file in the repository", target.Links[len(target.Links)-1], err)
+	}
+	return target, err
+}
+
+// Add notes a file that is read, whether or not it is there.
+func (in *Inputs) Add(name string, via []string) {
+	if target, err := in.Follow(name, via); err == nil {
+		in.addTarget(target, via)
+	}
+}
+
+func (in *Inputs) addTarget(target tree.Target, via []string) {
+	switch {
+	case target.Kind == tree.File:
+		keepShortest(in.Files, target.Path, via)
+	case target.Kind == tree.Missing && target.Path != "":
+		keepShortest(in.Watches, Watch{Base: target.Path}, via)
+	}
+}
+
+// Watch notes every file under a watch, whose base may still hold links, and returns those that are there.
+func (in *Inputs) Watch(w Watch, via []string) []tree.Match {
+	base, err := in.Follow(w.Base, via)
+	if err != nil {
+		return nil
+	}
+	w.Base = base.Path
+	matches := in.session.expand(w)
+	if !keepShortest(in.Watches, w, via) {
+		return matches
+	}
+	for _, match := range matches {
+		for _, link := range match.Links {
+			keepShortest(in.Files, link, via)
+		}
+		in.addTarget(match.Target, via)
+	}
+	return matches
+}
+
+// WatchGlob notes every file that matches a glob from the repository's root, or that lies in a directory it names.
+func (in *Inputs) WatchGlob(glob string) {
+	for _, glob := range []string{glob, glob + "/**"} {
+		base, pattern := tree.SplitGlob(glob)
+		in.Watch(Watch{base, pattern, Glob}, nil)
+	}
+}
+
+// Through puts a module at the head of the chain of every input within it, or reached through a module that it calls.
+func (in *Inputs) Through(dir string) {
+	for file, via := range in.Files {
+		if len(via) > 0 || path.Dir(file) == dir {
+			in.Files[file] = append([]string{dir}, via...)
+		}
+	}
+}

@@ -1,0 +1,178 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/layout"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/stage"
+	"github.com/terrace/terrace/planner/internal/trace"
+	"github.com/terrace/terrace/planner/internal/tree"
+)
+
+// resolve works out everything about a unit that does not depend on the others.
+func (d *discovery) resolve(u *draft) {
+	u.digests = map[string]string{}
+	d.chooseTool(u)
+	u.inputs.Watch(trace.Watch{Base: u.Dir, Style: trace.AutoVars}, nil)
+	for _, file := range slices.Concat(u.BackendFiles, u.VarFiles, []string{tree.Join(u.Dir, lockFile)}) {
+		u.inputs.Add(file, nil)
+	}
+	for _, glob := range u.settings.inputs {
+		u.inputs.WatchGlob(glob)
+	}
+	if u.Terragrunt {
+		d.resolveTerragrunt(u)
+	} else {
+		d.resolveTerraform(u)
+	}
+	d.finishTool(u)
+	u.Modules = remoteModules(u.code.Remote)
+	d.digest(u)
+}
+
+func (d *discovery) resolveTerraform(u *draft) {
+	module := d.Module(u.Dir, u.Tool.Name != toolTerraform)
+	values := d.variables(u, slices.Concat(layout.AutoVarFiles(d.Tree, u.Dir), u.VarFiles))
+	missing := u.fillVariables(module, values)
+	run := trace.Run{Dir: u.Dir, Tofu: u.Tool.Name != toolTerraform, Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)), Variable: values.get}
+	if u.needsWorkspace(module) {
+		run.Workspace = eval.Unknown
+	}
+	u.code = u.inputs.Trace(run)
+	d.locateState(u, module)
+	if len(missing) > 0 && !u.Dormant {
+		u.lacks(fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
+			"list any that the operator supplies under operator_vars instead", plural("variable", missing)), valuesOf("vars", missing)...)
+	}
+}
+
+// variables are a root module's values, from every source but their defaults.
+type variables struct {
+	values map[string]eval.Value
+	open   bool // a file could not be read, so it may set anything
+}
+
+func (v variables) get(name string, fallback eval.Value) eval.Value {
+	if value, ok := v.values[name]; ok {
+		fallback = value
+	}
+	if v.open {
+		return eval.Either(fallback, eval.Unknown)
+	}
+	return fallback
+}
+
+func (d *discovery) variables(u *draft, files []string) variables {
+	v := variables{values: map[string]eval.Value{}}
+	for _, file := range files {
+		settings := d.settingsOf(u, file)
+		maps.Copy(v.values, settings.Values)
+		v.open = v.open || settings.Encrypted || settings.Fault != nil
+	}
+	for name, value := range u.Vars {
+		if v.values[name] = eval.Text(value); strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{") {
+			v.values[name] = eval.Unknown // its meaning depends on the variable's type
+		}
+	}
+	return v
+}
+
+func (d *discovery) settingsOf(u *draft, file string) *source.Settings {
+	settings := d.Settings(file)
+	if settings.Fault != nil {
+		u.inputs.Problem("%s", settings.Fault.In(file))
+	}
+	return settings
+}
+
+var namesEnvironment = regexp.MustCompile(`^(?i:([a-z]+_)?(env|environment)(_name)?|stage(_name)?)$`)
+
+// fillVariables gives the label to a required variable that plainly asks for it, and lists those still without a value.
+func (u *draft) fillVariables(module *source.Module, v variables) (missing []string) {
+	for _, name := range slices.Sorted(maps.Keys(module.Variables)) {
+		variable := module.Variables[name]
+		switch {
+		case variable.Default != nil || v.values[name] != nil || v.open:
+		case matchesAny(u.settings.operatorVars, name) || variable.Secret: // a secret is never committed
+		case namesEnvironment.MatchString(name) && isText(variable) && u.Label != "" && isPlainLabel(u.Label):
+			u.Vars = maps.Collect(maps.All(u.Vars))
+			u.Vars[name], v.values[name] = u.Label, eval.Text(u.Label)
+		default:
+			missing = append(missing, name)
+		}
+	}
+	return missing
+}
+
+func isText(variable source.Variable) bool {
+	return variable.Type == nil || slices.Equal(source.Names(variable.Type), []string{"string"}) || eval.String(eval.Literal(variable.Type)) == "string"
+}
+
+// isPlainLabel is false for weu-prod, where the variable may want either that or prod.
+func isPlainLabel(label string) bool {
+	word, ok := stage.Find(label)
+	return !ok || word.Whole()
+}
+
+func (d *discovery) resolveTerragrunt(u *draft) {
+	t := d.terragrunt[u.Dir]
+	t.WatchSurroundings()
+	values := d.variables(u, slices.Concat(layout.AutoVarFiles(d.Tree, u.Dir), t.VarFiles, u.VarFiles))
+	run := trace.Run{Tofu: u.Tool.Name != toolTerraform, Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)),
+		Variable: func(name string, fallback eval.Value) eval.Value {
+			return values.get(name, eval.Call("lookup", t.Variables, eval.Text(name), fallback))
+		}}
+	u.code = trace.Result{Remote: t.Remote, Modules: map[string]*source.Module{}}
+	typ, settings := t.BackendType, t.Backend
+	for _, run.Dir = range append([]string{u.Dir}, t.Sources...) {
+		u.inputs.Watch(trace.Watch{Base: run.Dir, Style: trace.AutoVars}, nil)
+		result := u.inputs.Trace(run)
+		u.code.Remote, u.code.States = append(u.code.Remote, result.Remote...), append(u.code.States, result.States...)
+		if block := result.Modules[""].Backend; typ == "" && block != nil {
+			typ, settings = block.Type, result.Backend
+		}
+		maps.Copy(u.code.Modules, result.Modules)
+	}
+	for _, dir := range t.Sources {
+		u.inputs.Through(dir)
+	}
+	u.Dormant = t.Skip
+	u.locateTerragruntState(typ, settings)
+}
+
+func plural(noun string, names []string) string {
+	const shown = 8
+	switch {
+	case len(names) == 1:
+		return noun + " " + names[0]
+	case len(names) > shown:
+		return fmt.Sprintf("%ss %s and %d more", noun, strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return noun + "s " + strings.Join(names, ", ")
+}
+
+var (
+	moduleRef   = regexp.MustCompile(`([?&])(?:ref|version)=([^&]*)&?`)
+	credentials = regexp.MustCompile(`(://)[^/@]*:[^/@]*@|sshkey=[^&]*`)
+)
+
+func remoteModules(calls []trace.RemoteCall) (modules []Module) {
+	for _, call := range calls {
+		m := Module{call.Address, credentials.ReplaceAllString(call.Source, "$1"), call.Version}
+		if ref := moduleRef.FindStringSubmatch(m.Source); ref != nil {
+			m.Source, m.Version = strings.TrimRight(strings.Replace(m.Source, ref[0], ref[1], 1), "?&"), ref[2]
+		}
+		m.Source, m.Version = strings.ReplaceAll(m.Source, eval.Hole, "*"), strings.ReplaceAll(m.Version, eval.Hole, "*")
+		modules = append(modules, m)
+	}
+	slices.SortStableFunc(modules, func(a, b Module) int { return strings.Compare(a.Address, b.Address) })
+	return modules
+}

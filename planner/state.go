@@ -1,0 +1,163 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/source"
+	"github.com/terrace/terrace/planner/internal/trace"
+)
+
+var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]*$`)
+
+// needsWorkspace reports whether the code expects a workspace that nothing names. A root whose environment comes from
+// its path or its backend files keeps workspaces for other ends, such as a copy per pull request.
+func (u *draft) needsWorkspace(module *source.Module) bool {
+	if u.Workspace != "" || module.Backend == nil || module.Backend.Type == backend.Local {
+		return false
+	}
+	settings := module.Backend.Settings
+	if settings["workspaces.tags"] != nil || settings["workspaces.prefix"] != nil || module.Backend.Type == backend.Cloud && settings["workspaces.name"] == nil {
+		return true
+	}
+	return module.UsesWorkspace && settings["workspaces.name"] == nil && u.root.Label == "" && len(u.BackendFiles) == 0 && len(u.BackendConfig) == 0
+}
+
+// locateState finds the unit's state, or says why it cannot. It never guesses.
+func (d *discovery) locateState(u *draft, module *source.Module) {
+	if u.Workspace != "" && !workspaceName.MatchString(u.Workspace) {
+		u.lacks(fmt.Sprintf("%q is not a usable workspace name", u.Workspace), "workspace: ...")
+		return
+	}
+	if module.Backend == nil || module.Backend.Type == backend.Local {
+		u.LocalState = len(module.Faults) == 0
+		u.address = backend.LocalAddress(path.Join(u.Dir, cmp.Or(u.code.Backend["path"], "terraform.tfstate")))
+		return
+	}
+	typ, settings := module.Backend.Type, d.backendSettings(u)
+	if !backend.Supported(typ) {
+		u.inputs.Problem("%s uses the backend %q, whose states Terrace cannot tell apart; move the state to another backend", u.Dir, typ)
+		return
+	}
+	workspace := u.Workspace
+	if u.needsWorkspace(module) && settings["workspaces.name"] == "" {
+		workspace = eval.Hole
+	}
+	var missing []string
+	u.address, missing = backend.Locate(typ, settings, workspace)
+	switch {
+	case u.address.Known():
+		u.State = u.address.String()
+	case len(u.inputs.Problems) > 0: // a broken file explains it
+	case len(missing) > 0 && u.Label == "" && len(u.BackendFiles)+len(u.BackendConfig) == 0 && d.survey.PeersHaveBackendFiles(u.root):
+		u.Dormant = true
+	case len(missing) > 0:
+		u.lacks(fmt.Sprintf("The state is unknown: the %s backend lacks the %s. Commit a backend file, or give values in terrace.yaml",
+			typ, plural("setting", missing)), valuesOf("backend_config", missing)...)
+	default:
+		u.lacksWorkspace(typ, settings)
+	}
+}
+
+func (d *discovery) backendSettings(u *draft) backend.Settings {
+	settings := u.code.Backend
+	for _, file := range u.BackendFiles {
+		maps.Copy(settings, trace.Flatten(eval.Object(d.settingsOf(u, file).Values)))
+	}
+	maps.Copy(settings, u.BackendConfig)
+	return settings
+}
+
+func (u *draft) lacksWorkspace(typ string, settings backend.Settings) {
+	pattern, likely := "{environment}", u.Label
+	if typ == backend.Cloud {
+		pattern, likely = "{name}-{environment}", path.Base(u.Dir)+"-"+u.Label
+	}
+	lines := []string{"workspace: " + strconv.Quote(pattern)}
+	if u.Label == "" {
+		lines, likely = append([]string{"environments: [...]"}, lines...), eval.Hole
+	}
+	u.likely, _ = backend.Locate(typ, settings, likely)
+	u.lacks("The state is unknown: the code depends on a workspace that nothing names. Name it in terrace.yaml, "+
+		"or write `workspace: default` if that is the one", lines...)
+}
+
+// locateTerragruntState is never in doubt about which state is planned, since Terragrunt decides that.
+// What it cannot evaluate only makes the address, and so the lock, coarser.
+func (u *draft) locateTerragruntState(typ string, settings backend.Settings) {
+	if typ == "" || typ == backend.Local {
+		u.LocalState = len(u.inputs.Problems) == 0
+		return
+	}
+	u.address, _ = backend.Locate(typ, settings, u.Workspace)
+	if u.State = u.address.String(); u.address.Type == "" || !eval.Exact(u.address.Key) || settings[""] != "" {
+		u.State, u.address = "terragrunt://"+u.Dir, backend.Address{}
+	}
+}
+
+// lacks notes a problem, with the lines of terrace.yaml that would settle it.
+func (u *draft) lacks(why string, lines ...string) {
+	dir := config.QuoteGlob(u.Dir)
+	if !plainScalar.MatchString(dir) {
+		dir = strconv.Quote(dir)
+	}
+	if u.Label != "" && u.Label != u.root.Label && !strings.Contains(strings.Join(lines, ""), "{environment}") {
+		lines = append([]string{"only: [" + u.Label + "]"}, lines...)
+	}
+	u.inputs.Problem("%s:\nlayers:\n  - dir: %s\n    %s", why, dir, strings.Join(lines, "\n    "))
+}
+
+var plainScalar = regexp.MustCompile(`^[\w./][\w./-]*$`)
+
+func valuesOf(key string, names []string) []string {
+	lines := []string{key + ":"}
+	for _, name := range names[:min(len(names), 20)] {
+		lines = append(lines, "  "+name+": ...")
+	}
+	return lines
+}
+
+// refuseSharedStates gives a problem to all units on one state: applying one would destroy what another made.
+func refuseSharedStates(drafts []*draft) {
+	byState := map[string][]*draft{}
+	for _, u := range drafts {
+		if u.State != "" && u.address.Known() && !u.Dormant {
+			byState[u.State] = append(byState[u.State], u)
+		}
+	}
+	for state, sharing := range byState {
+		if len(sharing) == 1 {
+			continue
+		}
+		var ids []string
+		for _, u := range sharing {
+			ids = append(ids, u.ID)
+		}
+		why := fmt.Sprintf("The %s have the same state, %s, and each would destroy what another made. ", plural("unit", ids), state)
+		for _, u := range sharing {
+			if u.Dir == sharing[0].Dir && u.Dir == sharing[1].Dir && u.address.Type != "http" {
+				u.lacks(why+"Give each a backend file, or name its workspace in terrace.yaml", `workspace: "{environment}"`)
+			} else {
+				u.inputs.Problem("%sGive each its own %s, or leave one out in terrace.yaml:\nignore: [%q]", why, backend.KeySetting(u.address.Type), config.QuoteGlob(u.Dir))
+			}
+		}
+	}
+}
+
+const maxProblems = 10
+
+func summarise(problems []string) string {
+	if more := len(problems) - maxProblems; more > 0 {
+		problems = append(slices.Clip(problems[:maxProblems]), fmt.Sprintf("and %d more problems", more))
+	}
+	return strings.Join(problems, "\n")
+}
