@@ -40,13 +40,16 @@ type detail struct {
 
 // digest names the content of each input that counts.
 func (d *discovery) digest(u *draft) {
-	for file := range u.inputs.Files {
+	for _, file := range slices.Sorted(maps.Keys(u.inputs.Files)) {
+		if err := d.Tree.Check(file); err != nil {
+			u.inputs.Problem("%v", err)
+		}
 		if _, done := u.digests[file]; done || matchesAny(u.settings.ignoreInputs, file) {
 			continue
 		}
 		id, err := d.Tree.ID(file)
 		if err != nil {
-			d.Fail(err)
+			d.Fail(file, err)
 			u.inputs.Problem("%s cannot be read: %v", file, err)
 		}
 		u.digests[file] = id

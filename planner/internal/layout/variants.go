@@ -202,7 +202,8 @@ func (s *seed) variant(place Place, declared bool) Variant {
 		at = slices.IndexFunc(marks, func(mark string) bool { return declared || !stage.IsRegion(mark) })
 	}
 	if at >= 0 {
-		v.Label, marks = marks[at], slices.Delete(marks, at, at+1)
+		v.Label = marks[at]
+		marks = slices.Delete(marks, at, at+1)
 	}
 	if place.Region != "" && !slices.Contains(marks, place.Region) {
 		marks = append([]string{place.Region}, marks...)

@@ -83,7 +83,7 @@ func load[T any](l *Loader, name, as string, parse func([]byte) T) (parsed T, fa
 	}
 	data, err := l.Tree.Read(target.Path)
 	if err != nil {
-		l.Fail(err)
+		l.Fail(target.Path, err)
 		return parsed, describe(err, target)
 	}
 	if !known {
@@ -99,8 +99,8 @@ func load[T any](l *Loader, name, as string, parse func([]byte) T) (parsed T, fa
 
 // Fail notes an error from the file system, unless it is the fault of the one file.
 // A tree that has stopped answering must not pass for one with broken files.
-func (l *Loader) Fail(err error) {
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, tree.ErrTooLarge) {
+func (l *Loader) Fail(name string, err error) {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, tree.ErrTooLarge) && l.Tree.Check(name) == nil {
 		l.failureOnce.Do(func() { l.failure = err })
 	}
 }

@@ -50,7 +50,7 @@ type walk struct {
 func (w *walk) visit(dir Target, seenAs string, depth int) {
 	for _, entry := range w.tree.Entries(dir.Path) {
 		name, target := Join(seenAs, entry.Name), Target{Join(dir.Path, entry.Name), entry.Kind, dir.Links}
-		if link := target.Path; entry.Kind == Link {
+		if link := target.Path; entry.Kind == Link || entry.Kind == Submodule {
 			target, _ = w.tree.Resolve(link)
 			target.Links = slices.Concat(dir.Links, target.Links)
 			if target.Kind == Dir && w.entered[link] {

@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
@@ -29,12 +30,13 @@ var (
 // Kind says what is at a path.
 type Kind int
 
-// The kinds. Link is only ever seen in a listing; Resolve follows it.
+// The kinds. Link and Submodule are only seen in a listing: Resolve passes through them, and notes that it did.
 const (
 	Missing Kind = iota
 	File
 	Dir
 	Link
+	Submodule
 )
 
 // An Entry is a name in a directory.
@@ -75,6 +77,8 @@ func (t *Tree) List(dir string) ([]Entry, error) {
 			listing = append(listing, Entry{name, Link})
 		case entry.Type().IsRegular():
 			listing = append(listing, Entry{name, File})
+		case entry.Type()&fs.ModeIrregular != 0:
+			listing = append(listing, Entry{name, Submodule})
 		}
 	}
 	slices.SortFunc(listing, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
@@ -100,7 +104,7 @@ func (t *Tree) kind(dir, name string) Kind {
 type Target struct {
 	Path  string // holds no link
 	Kind  Kind
-	Links []string // those that were followed
+	Links []string // those that were followed, and any submodule that was entered
 }
 
 // Resolve follows a path from the repository's root, as the operating system would. Links is filled even on error.
@@ -120,6 +124,8 @@ func (t *Tree) Resolve(name string) (Target, error) {
 			}
 		case at.Kind != Dir:
 			at.Path, at.Kind = Join(at.Path, segment), Missing
+		case t.kind(at.Path, segment) == Submodule:
+			at = Target{Join(at.Path, segment), Missing, append(at.Links, Join(at.Path, segment))}
 		case t.kind(at.Path, segment) != Link:
 			at.Path, at.Kind = Join(at.Path, segment), t.kind(at.Path, segment)
 		default:
@@ -161,17 +167,10 @@ func (t *Tree) Read(name string) ([]byte, error) {
 	if target.Kind != File {
 		return nil, fs.ErrNotExist
 	}
-	file, size, err := t.open(target.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if size > maxRead {
+	if info, err := fs.Stat(t.fsys, target.Path); err == nil && info.Size() > maxRead {
 		return nil, ErrTooLarge
 	}
-	data := make([]byte, size)
-	_, err = io.ReadFull(file, data)
-	return data, err
+	return fs.ReadFile(t.fsys, target.Path)
 }
 
 func (t *Tree) open(name string) (fs.File, int64, error) {
@@ -187,6 +186,14 @@ func (t *Tree) open(name string) (fs.File, int64, error) {
 	return file, info.Size(), nil
 }
 
+// Check returns why a file that is listed cannot be had, such as one in a submodule or in Git LFS.
+func (t *Tree) Check(name string) error {
+	if git, ok := t.fsys.(interface{ Check(...string) error }); ok {
+		return git.Check(name)
+	}
+	return nil
+}
+
 // KnownID returns the ID of a file if that takes no reading.
 func (t *Tree) KnownID(name string) (string, bool) {
 	if git, ok := t.fsys.(interface{ BlobID(string) (string, bool) }); ok {
@@ -200,7 +207,7 @@ func (t *Tree) KnownID(name string) (string, bool) {
 
 // Identify returns the ID of a file that the caller has read, and remembers it.
 func (t *Tree) Identify(name string, data []byte) string {
-	id, _ := blobID(strings.NewReader(string(data)), int64(len(data)))
+	id, _ := blobID(bytes.NewReader(data), int64(len(data)))
 	t.ids.Store(name, id)
 	return id
 }

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/planner"
+	"github.com/terrace/terrace/planner/listing"
+)
+
+func init() { register("layers", "List every layer and its environments.", &layersCmd{}) }
+
+// repositoryFlag is shared by the commands that read a repository on disk.
+type repositoryFlag struct {
+	Dir string `short:"C" help:"The repository's root." default:"." type:"existingdir"`
+}
+
+type layersCmd struct {
+	repositoryFlag
+	JSON  bool    `help:"Print every unit as JSON." xor:"output"`
+	Graph *string `help:"Print the order of layers as a graph: mermaid or dot." enum:"mermaid,dot" placeholder:"FORMAT" xor:"output"`
+}
+
+func (*layersCmd) Help() string {
+	return `Needs neither git, Terraform nor a network. A unit that cannot be planned as it is comes with the remedy.
+
+Examples:
+
+  terrace layers
+  terrace layers --json | jq -r '.units[] | select(.problem != "") | .id'
+  terrace layers --graph dot | dot -Tsvg > layers.svg`
+}
+
+func (c *layersCmd) Run(context.Context) error {
+	repo, err := discoverTree(os.DirFS(c.Dir), nil)
+	switch {
+	case err != nil:
+		return err
+	case c.JSON:
+		return printJSON(repo)
+	case c.Graph == nil:
+		_, err = fmt.Print(listing.Table(repo))
+	case *c.Graph == "mermaid":
+		_, err = fmt.Print(listing.Mermaid(repo))
+	default:
+		_, err = fmt.Print(listing.DOT(repo))
+	}
+	return err
+}
+
+// discoverTree finds a tree's units under its own terrace.yaml.
+func discoverTree(tree fs.FS, cache *planner.Cache) (*planner.Repo, error) {
+	cfg, err := config.Load(tree)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return planner.Discover(tree, cfg, cache)
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
