@@ -119,7 +119,7 @@ func (r *Report) Details(budget int) string {
 
 // Text is the report for a terminal.
 func (r *Report) Text(colour bool) string {
-	return r.render(terminal{colour}, pageLevels[1], "`terrace summarize --full` shows every line").String()
+	return r.render(terminal{colour}, pageLevels[1], "--full shows every line").String()
 }
 
 // commentRest says where to find what the comment leaves out.

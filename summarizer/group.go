@@ -103,7 +103,7 @@ func mergeAlike(groups [][]*entry) [][]*entry {
 		case first.section == inRisks && first.action == plan.Delete, first.section == inBookkeeping,
 			first.section == inRisks && first.risks[0].Ordinary() && first.unit.Plan.NewState:
 			k.lines, k.units = "", unitsKey(members)
-		case first.section == inOutputs, k.lines == "", slices.ContainsFunc(members[1:], differs):
+		case first.section == inOutputs, k.lines == "" && first.section != inRisks, slices.ContainsFunc(members[1:], differs):
 			k = key{alone: i + 1}
 		case first.section == inRisks || first.section == inCreates:
 			k.typ, k.units = first.change.Type, unitsKey(members)

@@ -149,9 +149,13 @@ func (p *page) groupBody(g Group) []string {
 	if g.Action == plan.Create && len(g.Risks) == 0 && limit < everything.lines {
 		limit = (limit + 1) / 2 // what is new is in the pull request's own diff
 	}
+	width := p.width
+	if len(g.Risks) > 0 {
+		width = max(width, commentLevels[0].width) // the end of a firewall rule matters as much as its start
+	}
 	var body []string
 	for _, a := range g.byWeight() {
-		body = append(body, p.attributeLines(a)...)
+		body = append(body, p.attributeLines(a, width)...)
 	}
 	if len(body) > limit+1 {
 		p.cut["line"] += len(body) - limit
@@ -173,7 +177,7 @@ func (g Group) byWeight() []Attribute {
 	return slices.SortedStableFunc(slices.Values(g.Attributes), func(a, b Attribute) int { return weight(b) - weight(a) })
 }
 
-func (p *page) attributeLines(a Attribute) []string {
+func (p *page) attributeLines(a Attribute, width int) []string {
 	var lines []string
 	shown := a.Variants
 	if len(shown) > p.variants {
@@ -181,7 +185,7 @@ func (p *page) attributeLines(a Attribute) []string {
 	}
 	for _, v := range shown {
 		for _, line := range v.Lines {
-			lines = append(lines, diffLine(line, p.width, diff.Clip(v.Where, maxName)))
+			lines = append(lines, diffLine(line, width, diff.Clip(v.Where, maxName)))
 		}
 	}
 	if rest := a.Variants[len(shown):]; len(rest) > 0 {

@@ -91,7 +91,8 @@ var builtin = []row{
 	access(grants, `aws_iam_role_policy aws_iam_user_policy aws_iam_group_policy aws_s3_bucket_policy`).on(`Statement.Action`).except(`Effect=Deny`),
 	access(grants, `aws_iam_*group_membership`).on(`users groups`),
 	access(grants, `azurerm_role_assignment azurerm_role_definition azurerm_key_vault_access_policy`).
-		on(`role_definition_name principal_id permissions.actions permissions.data_actions *_permissions`),
+		on(`role_definition_name permissions.actions permissions.data_actions *_permissions`),
+	access(grants, `azurerm_role_assignment`).on(`role_definition_id principal_id scope`),
 	access(grants, `google_*_iam_member google_*_iam_binding google_*_iam_policy google_*_iam_custom_role`).on(`role member members permissions`),
 	access(grants, `kubernetes_*role kubernetes_*role_v1 kubernetes_*role_binding*`).on(`rule subject`),
 	access("gives a container the host's privileges", `kubernetes_*`).on(`privileged host_network host_pid hostNetwork hostPID`).to(`true`),

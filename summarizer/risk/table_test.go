@@ -1,0 +1,93 @@
+package risk_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/terrace/terrace/summarizer/internal/plantest"
+	"github.com/terrace/terrace/summarizer/plan"
+	"github.com/terrace/terrace/summarizer/risk"
+)
+
+func policy(statements string) string {
+	return `{"policy": ` + plantest.Encode(`{"Statement": [`+statements+`]}`) + `}`
+}
+
+func TestBuiltinTable(t *testing.T) {
+	const (
+		read = `{"Effect": "Allow", "Action": ["s3:Get*"], "Resource": "a"}`
+		deny = `{"Effect": "Deny", "Action": "*", "Principal": "*"}`
+		open = "access: opens ingress to the whole internet"
+	)
+	for _, c := range []struct{ typ, actions, before, after, want string }{
+		{"aws_db_instance", "delete,create", `{}`, `{}`, "data: database; replace: "},
+		{"azurerm_mssql_database", "delete", `{}`, "", "data: database; destroy: "},
+		{"google_storage_bucket", "create,delete", `{}`, `{}`, "data: bucket; replace: "},
+		{"kubernetes_persistent_volume_claim_v1", "delete", `{}`, "", "data: volume; destroy: "},
+		{"aws_s3_bucket_policy", "delete", `{}`, "", "destroy: "},
+		{"aws_db_instance", "forget", `{}`, "", ""},
+		{"aws_instance", "hibernate", `{}`, `{}`, "unknown: "},
+
+		{"aws_security_group", "update", `{"ingress": []}`, `{"ingress": [{"ipv6_cidr_blocks": ["::/0"]}]}`, open},
+		{"aws_security_group", "create", "", `{"egress": [{"cidr_blocks": ["0.0.0.0/0"]}]}`, ""},
+		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"]}]}`, `{"ingress": []}`, ""},
+		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 443}]}`,
+			`{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 9000}]}`, "access: changes what is open to the whole internet"},
+		{"aws_security_group_rule", "create", "", `{"type": "egress", "cidr_blocks": ["0.0.0.0/0"]}`, ""},
+		{"aws_security_group_rule", "update", `{"type": "ingress", "cidr_blocks": ["10.0.0.0/8"]}`, `{"type": "ingress", "cidr_blocks": ["0.0.0.0/0"]}`, open},
+		{"azurerm_network_security_rule", "create", "", `{"access": "Allow", "direction": "Inbound", "source_address_prefix": "*"}`, open},
+		{"azurerm_network_security_rule", "create", "", `{"access": "Deny", "direction": "Inbound", "source_address_prefix": "*"}`, ""},
+		{"azurerm_network_security_rule", "create", "", `{"access": "Allow", "direction": "Inbound", "source_address_prefix": "10.0.0.0/8"}`, ""},
+		{"google_compute_firewall", "create", "", `{"allow": [{"protocol": "tcp"}], "source_ranges": ["0.0.0.0/0"]}`, open},
+		{"google_compute_firewall", "create", "", `{"allow": [], "deny": [{"protocol": "all"}], "source_ranges": ["0.0.0.0/0"]}`, ""},
+		{"google_storage_bucket_iam_member", "create", "", `{"member": "allUsers", "role": "roles/storage.objectViewer"}`, "access: becomes public"},
+		{"kubernetes_service_v1", "update", `{"spec": [{"type": "ClusterIP"}]}`, `{"spec": [{"type": "LoadBalancer"}]}`, "access: exposes a service outside the cluster"},
+		{"kubernetes_cluster_role_binding", "create", "", `{"role_ref": [{"name": "cluster-admin"}]}`, "access: grants administrator rights"},
+
+		{"aws_iam_policy", "create", "", policy(read), ""},
+		{"aws_iam_policy", "update", policy(read), policy(read + "," + deny), ""},
+		{"aws_iam_policy", "update", policy(read + "," + deny), policy(read), "access: lifts a Deny"},
+		{"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, `"s3:Get*"`, `"s3:Get*", "s3:Put*"`, 1)), "access: grants more access"},
+		{"aws_iam_policy", "update", policy(strings.Replace(read, `"s3:Get*"`, `"s3:Get*", "s3:Put*"`, 1)), policy(read), ""},
+		{"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, "s3:Get*", "*", 1)), "access: allows every action"},
+		{"aws_iam_policy", "update", policy(`{"Effect": "Allow", "Condition": {"Bool": {"mfa": "true"}}}`), policy(`{"Effect": "Allow"}`), "access: lifts a condition"},
+		{"aws_s3_bucket_policy", "create", "", policy(`{"Effect": "Allow", "Principal": {"AWS": "*"}}`), "access: lets anyone in"},
+
+		{"aws_rds_cluster", "update", `{"deletion_protection": true}`, `{"deletion_protection": false}`, "protection: switches deletion protection off"},
+		{"aws_rds_cluster", "update", `{"deletion_protection": false}`, `{"deletion_protection": true}`, ""},
+		{"aws_rds_cluster", "create", "", `{"deletion_protection": false, "skip_final_snapshot": true}`, ""},
+		{"aws_db_instance", "update", `{"backup_retention_period": 7}`, `{"backup_retention_period": 0}`, "protection: switches backups off"},
+		{"google_storage_bucket", "update", `{"versioning": [{"enabled": true}]}`, `{"versioning": []}`, "protection: switches versioning off"},
+		{"azurerm_management_lock", "delete", `{}`, "", "destroy: ; protection: takes a protection away"},
+	} {
+		p, err := plan.Read(plantest.JSON(plantest.Change(c.typ+".x", c.actions, c.before, c.after)), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, f := range p.Changes[0].Risks {
+			got = append(got, string(f.Kind)+": "+f.Holds+f.Reason)
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("%s %s, %s → %s: got %q, want %q", c.actions, c.typ, c.before, c.after, got, c.want)
+		}
+	}
+}
+
+func TestInvalidRulesNameTheirFault(t *testing.T) {
+	types := []string{"acme_*"}
+	for want, rule := range map[string]risk.Rule{
+		"`kind`":       {Kind: "high", Types: types},
+		"`types`":      {Kind: risk.Data},
+		"empty name":   {Kind: risk.Data, Types: []string{""}},
+		"`to` needs":   {Kind: risk.Access, Types: types, To: []string{"true"}},
+		"whole resour": {Kind: risk.Data, Types: types, Attributes: []string{"size"}},
+	} {
+		if err := rule.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want %s", rule, err, want)
+		}
+	}
+	if err := (risk.Rule{Kind: risk.Data, Types: types}).Validate(); err != nil {
+		t.Error(err)
+	}
+}
