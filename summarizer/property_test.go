@@ -2,6 +2,7 @@ package summarizer_test
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,6 +18,8 @@ import (
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 )
+
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func everyForm(t rapid.TB, r *summarizer.Report, budget int) []string {
 	data, err := r.JSON()

@@ -84,13 +84,7 @@ func namePlan(argument string) (unit summarizer.Unit, file string) {
 }
 
 func readPlan(name string) (*summarizer.Plan, error) {
-	var data []byte
-	var err error
-	if name == "-" {
-		data, err = io.ReadAll(io.LimitReader(os.Stdin, plan.MaxSize+1))
-	} else {
-		data, err = os.ReadFile(name)
-	}
+	data, err := readPlanBytes(name)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +93,16 @@ func readPlan(name string) (*summarizer.Plan, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return p, nil
+}
+
+func readPlanBytes(name string) ([]byte, error) {
+	if name == "-" {
+		return io.ReadAll(io.LimitReader(os.Stdin, plan.MaxSize+1))
+	}
+	if info, err := os.Stat(name); err == nil && info.Size() > plan.MaxSize {
+		return nil, fmt.Errorf("%s: %w", name, plan.ErrTooLarge)
+	}
+	return os.ReadFile(name)
 }
 
 func (c *summarizeCmd) print(report *summarizer.Report) error {

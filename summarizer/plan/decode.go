@@ -18,6 +18,9 @@ import (
 // MaxSize is the most bytes of plan JSON that Read accepts.
 const MaxSize = 512 << 20
 
+// ErrTooLarge is the refusal of a plan beyond MaxSize.
+var ErrTooLarge = fmt.Errorf("the plan is over the limit of %d MB; split the layer", MaxSize>>20)
+
 // document is the part of plan JSON that matters here. terraform-json's Plan is not used: it drops
 // `errored`, takes a state for an empty plan, and decodes every value of the state and the configuration.
 type document struct {
@@ -202,7 +205,7 @@ const remedy = "run `terraform plan -out=tfplan`, then `terraform show -json tfp
 
 func decode(data []byte) (*document, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("the plan is over the limit of %d MB; split the layer", MaxSize>>20)
+		return nil, ErrTooLarge
 	}
 	data = bytes.TrimSpace(toUTF8(data))
 	if err := recognise(data); err != nil {

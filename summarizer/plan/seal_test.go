@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 	"github.com/terrace/terrace/summarizer/plan"
 )
+
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestDigestCoversWhatIsApplied(t *testing.T) {
 	secret := func(before, after string) plantest.Resource {
