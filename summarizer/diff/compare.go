@@ -13,11 +13,22 @@ type Edit struct {
 	Within        []Value // the objects around After, outermost first
 }
 
-// Compare lists what differs between two values. holdsSecret is asked about text decoded from documents.
-func Compare(before, after Value, holdsSecret func(string) bool) []Edit {
-	c := comparison{holdsSecret: holdsSecret}
-	c.values(before, after)
-	return c.edits
+// Comparer compares the values of one plan.
+type Comparer struct {
+	holdsSecret func(string) bool
+	yamlLeft    int
+}
+
+// NewComparer takes the test for secrets in text that is decoded from documents.
+func NewComparer(holdsSecret func(string) bool) *Comparer {
+	return &Comparer{holdsSecret: holdsSecret, yamlLeft: maxPlanYAML}
+}
+
+// Compare lists what differs between two values.
+func (c *Comparer) Compare(before, after Value) []Edit {
+	one := comparison{Comparer: c}
+	one.values(before, after)
+	return one.edits
 }
 
 // A step is an attribute's name or, with element set, what tells a list's element from the others.
@@ -27,11 +38,11 @@ type step struct {
 }
 
 type comparison struct {
-	holdsSecret func(string) bool
-	path        []step
-	within      []Value
-	documents   int // how many decoded strings enclose the place being compared
-	edits       []Edit
+	*Comparer
+	path      []step
+	within    []Value
+	documents int // how many decoded strings enclose the place being compared
+	edits     []Edit
 }
 
 // maxDocuments bounds documents inside documents.
@@ -89,7 +100,10 @@ func (c *comparison) texts(before, after Value) {
 			c.emit(Value{}, Value{Kind: remark, Text: reformatted})
 		}
 	} else if multiline {
-		if c.documentsIn(before, after, parseYAML); !found() {
+		if c.yamlLeft -= len(before.Text) + len(after.Text); c.yamlLeft > 0 {
+			c.documentsIn(before, after, parseYAML)
+		}
+		if !found() {
 			c.lists(splitLines(before.Text), splitLines(after.Text))
 		}
 	}

@@ -31,7 +31,7 @@ func holding(text string) string {
 
 func lines(before, after Value) []string {
 	var all []string
-	for _, e := range Compare(before, after, func(text string) bool { return strings.Contains(text, "s3cr<t") }) {
+	for _, e := range NewComparer(func(text string) bool { return strings.Contains(text, "s3cr<t") }).Compare(before, after) {
 		line := e.Line()
 		all = append(all, fmt.Sprintf("%c %s: %s", line.Sign(), line.Path, line.Values(60)))
 	}

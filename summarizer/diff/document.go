@@ -9,8 +9,11 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// maxYAML bounds the strings that are tried as YAML; longer ones are compared line by line.
-const maxYAML = 256 << 10
+// YAML is slow to parse. Past these bytes, in one string or in one plan, it is compared line by line.
+const (
+	maxYAML     = 256 << 10
+	maxPlanYAML = 8 << 20
+)
 
 func parseJSON(text string) (Value, bool) {
 	text = strings.TrimSpace(text)

@@ -27,7 +27,7 @@ func (r reader) markDrift(lines []diff.Line, edits []diff.Edit, drift *resource)
 	content := func(e diff.Edit) string {
 		return string(e.After.Append(e.Before.Append(diff.AppendText(nil, e.Attribute))))
 	}
-	for _, e := range diff.Compare(drift.Change.after, drift.Change.before, r.secrets.holds) {
+	for _, e := range r.comparer.Compare(drift.Change.after, drift.Change.before) {
 		undoing[content(e)] = true
 		if e.Before.Kind != diff.Null {
 			touched[string(e.Before.Append(diff.AppendText(nil, e.Attribute)))] = true

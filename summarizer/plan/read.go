@@ -26,9 +26,10 @@ func Read(planJSON, key []byte) (*Plan, error) {
 	}
 	changed := slices.DeleteFunc(doc.resources(), (*resource).idle)
 	secrets := doc.secrets()
+	detector := secrets.detector()
 	r := reader{
-		sealer: newSealer(key), secrets: secrets.detector(), risks: risk.Builtin(), drift: doc.driftByAddress(),
-		lineLimit: min(max(planLines/max(len(changed), 1), minLines), maxLines),
+		sealer: newSealer(key), secrets: detector, comparer: diff.NewComparer(detector.holds), risks: risk.Builtin(),
+		drift: doc.driftByAddress(), lineLimit: min(max(planLines/max(len(changed), 1), minLines), maxLines),
 	}
 	p := &Plan{Errored: doc.Errored, Incomplete: doc.Complete != nil && !*doc.Complete && !doc.Errored, NewState: doc.newState()}
 	for _, res := range changed {
@@ -68,6 +69,7 @@ func (d *document) newState() bool {
 type reader struct {
 	sealer    *sealer
 	secrets   *detector
+	comparer  *diff.Comparer
 	risks     *risk.Table
 	drift     map[string]*resource
 	lineLimit int
@@ -122,13 +124,13 @@ func (r reader) edits(res *resource) []diff.Edit {
 		return nil
 	case action == Delete:
 		if name := identity(before); name.Kind != diff.Null && !before.Secret {
-			return diff.Compare(object(name), diff.Value{}, r.secrets.holds)
+			return r.comparer.Compare(object(name), diff.Value{})
 		}
 		return nil
 	case action == Invoke:
 		before = diff.Value{}
 	}
-	edits := withoutEchoes(diff.Compare(before, after, r.secrets.holds))
+	edits := withoutEchoes(r.comparer.Compare(before, after))
 	if res.Change.action == Create && res.Mode != outputMode { // a new object's computed attributes say nothing
 		edits = slices.DeleteFunc(edits, func(e diff.Edit) bool { return e.After.Kind == diff.Unknown && !strings.Contains(e.Attribute, ".") })
 	}

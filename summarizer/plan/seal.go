@@ -21,7 +21,11 @@ type Seal struct {
 	After  []byte `json:"after,omitempty"`  // a tree of nodes
 }
 
-const hashSize = 8
+const (
+	hashSize = 8
+	// maxOpen bounds the items sealed one by one. A larger container must be approved whole, with nothing unknown in it.
+	maxOpen = 1000
+)
 
 // A node is: flags, hash of its name, hash of its value; then the hash of the value it
 // replaces, if any; then, for a container that changes, the length and the nodes of its items.
@@ -112,7 +116,7 @@ func (s *sealer) node(to []byte, name string, before, after diff.Value) []byte {
 	case after.Kind == diff.Unknown:
 		to[start] = nodeUnknown | nodeChanged
 	case before.Equal(after):
-	case after.IsContainer() && (before.Kind == after.Kind || before.Kind == diff.Null):
+	case after.IsContainer() && len(after.Items) <= maxOpen && (before.Kind == after.Kind || before.Kind == diff.Null):
 		to[start] = nodeChanged | nodeOpen
 		to = s.items(to, before, after)
 	case before.Kind == diff.Null:
