@@ -50,13 +50,13 @@ type Target struct{ Repository, Environment, Layer string }
 type Grant struct {
 	Variables             map[string]string
 	Secrets               []string // values to keep out of errors and logs
-	Readable              []string
+	Readable              []string // beyond File.Readable
 	BeforeInit, AfterPlan []Step
 }
 
 // Grant applies the matching rules in order, over what passes from the server's variables.
 func (f File) Grant(server map[string]string, target Target, phase Phase) (Grant, error) {
-	grant := Grant{Variables: f.passing(server), Readable: slices.Clone(f.Readable)}
+	grant := Grant{Variables: f.passing(server)}
 	for _, rule := range f.Rules {
 		if !matches(rule.Repositories, target.Repository) || !matches(rule.Environments, target.Environment) || !matches(rule.Layers, target.Layer) {
 			continue

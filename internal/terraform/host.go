@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -22,11 +23,12 @@ var collectorSettings = []string{"GOGC=400", "GOMEMLIMIT=2GiB"}
 type host struct {
 	variables map[string]string
 	hidden    []string       // from every unit
+	private   []string       // from the units that are not given them
 	policy    sandbox.Policy // the system, and what the operator lets all read
 }
 
 func newHost(options Options, temp string) host {
-	h := host{variables: variableMap(options.Environ), hidden: append(slices.Clip(options.Hidden), options.DataDir, temp)}
+	h := host{variables: variableMap(options.Environ), hidden: append(slices.Clip(options.Hidden), options.DataDir, temp), private: options.Operator.Private()}
 	if config := filepath.Join(h.variables["HOME"], ".terraformrc"); h.variables["TF_CLI_CONFIG_FILE"] == "" && !options.AsUser {
 		if _, err := os.Stat(config); err == nil { // units have another HOME, so they would not find it
 			h.variables["TF_CLI_CONFIG_FILE"] = config
@@ -39,16 +41,18 @@ func newHost(options Options, temp string) host {
 	}
 	if options.Contain {
 		shared := slices.Concat(sandbox.SystemPaths(h.variables["PATH"]), options.Operator.Readable)
-		h.policy = sandbox.Policy{Contain: true, Read: sandbox.Without(shared, slices.Concat(h.hidden, options.Operator.Private()))}
+		h.policy = sandbox.Policy{Contain: true, Read: sandbox.Without(shared, slices.Concat(h.hidden, h.private))}
 	}
 	return h
 }
 
-func (h host) without(paths []string) []string {
+// readable narrows paths that were granted: a directory does not bring along what is hidden, or private, inside it.
+func (h host) readable(paths []string) []string {
 	if !h.policy.Contain || len(paths) == 0 {
 		return nil
 	}
-	return sandbox.Without(paths, h.hidden)
+	others := slices.DeleteFunc(slices.Clone(h.private), func(path string) bool { return slices.Contains(paths, path) })
+	return sandbox.Without(paths, slices.Concat(h.hidden, others))
 }
 
 func variableMap(environ []string) map[string]string {
@@ -80,9 +84,23 @@ func providerPaths(provider providers.Provider) []string {
 	return []string{provider.Dir, provider.Program}
 }
 
+// linkedPackages returns the packages that mirrors only link to. Init reads them for a provider that no code names.
+func linkedPackages(mirrors []string) (links []string) {
+	for _, mirror := range mirrors {
+		_ = fs.WalkDir(os.DirFS(mirror), ".", func(name string, entry fs.DirEntry, err error) error { // init reports a faulty mirror
+			if err == nil && entry.Type() == fs.ModeSymlink {
+				links = append(links, filepath.Join(mirror, name))
+			}
+			return err
+		})
+	}
+	return links
+}
+
 // cliConfig is what matters here of Terraform's CLI configuration.
 type cliConfig struct {
-	paths       []string // mirrors and overrides
+	mirrors     []string
+	overrides   []string // directories of providers in development
 	tokens      []string
 	sharedCache bool
 }
@@ -113,7 +131,9 @@ func (c *cliConfig) add(name, value string) {
 		c.sharedCache = true
 	case name == "token":
 		c.tokens = append(c.tokens, value)
+	case name == "path":
+		c.mirrors = append(c.mirrors, value)
 	case filepath.IsAbs(value):
-		c.paths = append(c.paths, value)
+		c.overrides = append(c.overrides, value)
 	}
 }

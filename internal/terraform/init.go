@@ -17,7 +17,7 @@ import (
 var (
 	errNoWorkspace   = errors.New("the workspace does not exist")
 	missingWorkspace = regexp.MustCompile(`Currently selected workspace "[^"]*" does not exist|No existing workspaces`)
-	asksForInit      = regexp.MustCompile(`(?i)(terraform|tofu) init|initializ|plugin|lock file|missing required provider`)
+	asksForInit      = regexp.MustCompile(`(?i)(terraform|tofu) init|initializ|plugin|lock file|(missing required|unavailable) provider`)
 )
 
 // afterInit calls work in an initialised directory. Where init's result is known beforehand it is written without
@@ -56,7 +56,7 @@ func (r *run) initOptions() (options []tfexec.InitOption) {
 	return options
 }
 
-// init also verifies the workspace: with TF_WORKSPACE set, it fails unless the backend lists that one.
+// init creates a missing workspace on most backends, and fails with errNoWorkspace on the others.
 func (r *run) init(ctx context.Context, mode relay.Mode) error {
 	err := r.initWith(ctx, mode, nil, r.initOptions()...)
 	if err != nil && r.job.workspace() != "" && missingWorkspace.MatchString(err.Error()) {
@@ -67,6 +67,7 @@ func (r *run) init(ctx context.Context, mode relay.Mode) error {
 
 func (r *run) initWith(ctx context.Context, mode relay.Mode, variables []string, options ...tfexec.InitOption) error {
 	r.log.print("Initialising " + r.job.Unit.Dir + " with " + r.tool.String())
+	r.policy, r.mirrors = r.policy.Reading(r.host.readable(linkedPackages(r.mirrors))...), nil
 	return r.session.Run(ctx, mode, func(attach tfexec.ReattachInfo) error {
 		return r.terraform(ctx, r.usual(attach).setting(variables...), func(tf *tfexec.Terraform) error { return tf.Init(ctx, options...) })
 	})

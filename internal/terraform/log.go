@@ -77,11 +77,8 @@ func (r *run) hideSensitiveVariables() {
 type message struct {
 	Text       string `json:"@message"`
 	Type       string
-	Diagnostic struct {
-		tfjson.Diagnostic
-		Address string
-	}
-	Hook struct {
+	Diagnostic tfjson.Diagnostic
+	Hook       struct {
 		Resource struct{ Addr string }
 		Action   string
 	}
@@ -141,12 +138,12 @@ func (p *progress) addDiagnostic(m message) {
 	}
 	p.failed[m.Diagnostic.Address] = true
 	if len(p.diagnostics) < maxDiagnostics {
-		p.diagnostics = append(p.diagnostics, p.run.diagnostic(m.Diagnostic.Diagnostic, m.Diagnostic.Address))
+		p.diagnostics = append(p.diagnostics, p.run.diagnostic(m.Diagnostic))
 	}
 }
 
-func (r *run) diagnostic(from tfjson.Diagnostic, address string) *Diagnostic {
-	d := &Diagnostic{summary: from.Summary, detail: from.Detail, address: address}
+func (r *run) diagnostic(from tfjson.Diagnostic) *Diagnostic {
+	d := &Diagnostic{summary: from.Summary, detail: from.Detail, address: from.Address}
 	if from.Range != nil {
 		d.Line = from.Range.Start.Line
 		r.locate(d, from.Range.Filename)

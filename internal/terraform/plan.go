@@ -22,7 +22,7 @@ import (
 )
 
 // noChanges stands for the JSON of a plan that changes nothing, which is not worth a process.
-const noChanges = `{"format_version":"1.2","planned_values":{"root_module":{}},"prior_state":{"format_version":"1.0"}}`
+const noChanges = `{"format_version":"1.2","planned_values":{"root_module":{}}}`
 
 // Plan plans a unit without taking the state's lock.
 func (r *Runner) Plan(ctx context.Context, job Job) (planned Planned, err error) {
@@ -85,7 +85,9 @@ func (r *run) plan(ctx context.Context, far int) (planned Planned, err error) {
 
 func (r *run) finish(ctx context.Context, planned *Planned, made draft, d dependencies) (err error) {
 	if made.json == nil {
-		planned.Summary, err = summarizer.Read([]byte(noChanges), r.job.Key)
+		if planned.Summary, err = summarizer.Read([]byte(noChanges), r.job.Key); err == nil {
+			planned.Summary.NewState = false // nothing was looked at that could tell
+		}
 		return err
 	}
 	if planned.Summary, err = summarizer.Read(made.json, r.job.Key); err != nil {
@@ -209,7 +211,7 @@ func (r *run) validate(ctx context.Context) error {
 		var problems []error
 		for _, diagnostic := range result.Diagnostics {
 			if diagnostic.Severity == tfjson.DiagnosticSeverityError {
-				problems = append(problems, r.diagnostic(diagnostic, ""))
+				problems = append(problems, r.diagnostic(diagnostic))
 			}
 		}
 		return errors.Join(problems...)

@@ -38,6 +38,7 @@ type run struct {
 	tool    tools.Binary
 	environ []string
 	policy  sandbox.Policy
+	mirrors []string // of providers, whose links the policy does not cover yet
 	session *relay.Session
 
 	terragrunt terragruntState
@@ -92,7 +93,8 @@ func (r *run) open(phase operator.Phase) (err error) {
 	}
 	config := readCLIConfig(r.grant.Variables["TF_CLI_CONFIG_FILE"])
 	r.log.hide(slices.Concat(r.grant.Secrets, config.tokens)...)
-	r.policy = r.host.policy.Reading(r.dir).Reading(r.host.without(slices.Concat(r.grant.Readable, config.paths))...)
+	r.policy = r.host.policy.Reading(r.dir).Reading(r.host.readable(slices.Concat(r.grant.Readable, config.mirrors, config.overrides))...)
+	r.mirrors = config.mirrors
 	r.policy.Write, r.policy.Group = []string{home, r.scratch}, r.dir
 	r.environ = slices.Concat(collectorSettings, environ(r.grant.Variables), r.ownVariables(home, r.scratch))
 	if config.sharedCache || r.options.AsUser { // two inits at once can break a shared cache

@@ -102,7 +102,7 @@ func (r *Runner) path(elements ...string) string {
 
 // isolate prepares a provider that belongs to no job, for the answers that the relay shares.
 func (r *Runner) isolate(provider providers.Provider, dir string, variables []string) (*exec.Cmd, error) {
-	policy := r.host.policy.Reading(providerPaths(provider)...).Reading(r.host.without(operator.Paths(variableMap(variables)))...)
+	policy := r.host.policy.Reading(providerPaths(provider)...).Reading(r.host.readable(operator.Paths(variableMap(variables)))...)
 	policy.Write = []string{dir}
 	return policy.Command(context.Background(), slices.Concat(collectorSettings, variables), provider.Program), nil
 }

@@ -1,0 +1,91 @@
+package terraform_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/planner"
+)
+
+const include = "include \"root\" { path = find_in_parent_folders(\"root.hcl\") }\n"
+
+// terragruntJob is the unit live/<name>, whose inputs are the named files of the tree.
+func (f *fixture) terragruntJob(name string, tree files, inputs ...string) terraform.Job {
+	job := f.job("", tree, files{"live/root.hcl": fmt.Sprintf(`remote_state {
+		backend  = "http"
+		generate = { path = "backend.tf", if_exists = "overwrite" }
+		config   = { address = "%s/${path_relative_to_include()}" }
+	}`, f.states.URL)})
+	job.Inputs = append(inputs, "live/root.hcl", "live/"+name+"/terragrunt.hcl")
+	job.Unit = planner.Unit{ID: name, Dir: "live/" + name, Terragrunt: true, Tool: job.Unit.Tool}
+	return job
+}
+
+func TestTerragruntNeverSavesAPlanOnMocks(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	app := func(mocks string) terraform.Job {
+		return f.terragruntJob("app", files{
+			"live/app/terragrunt.hcl": include + `terraform { source = "${get_repo_root()}/modules//app" }
+				dependency "vpc" {
+					config_path  = "../vpc"
+					mock_outputs = ` + mocks + `
+					mock_outputs_merge_strategy_with_state = "shallow"
+				}
+				inputs = { id = dependency.vpc.outputs.id }`,
+			"live/vpc/terragrunt.hcl": include, "live/vpc/main.tf": `output "id" { value = "vpc-1" }`,
+			"modules/other/main.tf": "", "modules/app/main.tf": `variable "id" {}
+				data "external" "build" { program = ["sh", "-c", "echo built >made; echo {}"] }
+				resource "terraform_data" "a" {
+					provisioner "local-exec" { command = "test -s made" }
+				}
+				output "id" { value = var.id }`,
+		}, "modules/app/main.tf")
+	}
+	job := app(`{ id = "mock" }`)
+	if planned := f.plan(job); !planned.Mocked || planned.Bundle != nil || planned.Summary.Counts.Create != 1 {
+		t.Errorf("before its upstream: %+v", planned)
+	}
+	f.deploy(f.terragruntJob("vpc", files{"live/vpc/terragrunt.hcl": include, "live/vpc/main.tf": `output "id" { value = "vpc-1" }`}, "live/vpc/main.tf"))
+	if planned := f.plan(app(`{ id = "mock", later = "mock" }`)); !planned.Mocked {
+		t.Error("a mock merged into real outputs went unnoticed")
+	}
+	if applied := f.deploy(job); applied.Version == "" || len(applied.Done) != 1 {
+		t.Errorf("applied %+v", applied)
+	}
+	f.wantOutput("id", "vpc-1")
+}
+
+func TestTerragruntGetsPrivateSourcesButNoToken(t *testing.T) {
+	t.Parallel()
+	f, host := setUp(t), newGitHost(t)
+	f.tool = "tofu"
+	const code = `output "text" { value = "${file(".hidden")} ${file("link")}" }`
+	source := host.publish("acme/modules", files{
+		"main.tf": code, ".hidden": "top", "link": "-> .hidden", "sub/main.tf": code, "sub/.hidden": "sub", "sub/link": "-> ../.hidden",
+	})
+	unit := func(source string) terraform.Job {
+		return host.open(f.terragruntJob("app", files{"live/app/terragrunt.hcl": include + fmt.Sprintf(`terraform {
+			source = %q
+			before_hook "look" {
+				commands = ["init", "plan", "apply"]
+				execute  = ["sh", "-c", "echo a hook prints; ! env | grep GIT_CONFIG"]
+			}
+		}`, source)}))
+	}
+	f.deploy(unit(source + "//sub?ref=v1.0.0"))
+	f.wantOutput("text", "sub top")
+	for _, source := range []string{source + "?ref=v1.0.0", "git@127.0.0.1:acme/modules?ref=v1.0.0"} {
+		if !f.plan(unit(source)).Summary.HasChanges() {
+			t.Errorf("%s: no changes", source)
+		}
+	}
+}
+
+func TestTerragruntErrorsQuoteNoSource(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	err := f.planFails(f.terragruntJob("app", files{"live/app/terragrunt.hcl": `inputs = { password = "hunter2", a = local.nothing }`}), "terragrunt.hcl")
+	lacks(t, err.Error(), "hunter2")
+}
