@@ -20,7 +20,7 @@ lint:
 
 # One package at a time, so that they do not slow each other.
 bench:
-	$(with-tools) test go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 2h $(TESTFLAGS) $(PACKAGES)
+	$(with-tools) bench go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 2h $(TESTFLAGS) $(PACKAGES)
 
 fuzz:
 	$(with-tools) test scripts/fuzz $(FUZZTIME) $(PACKAGES)

@@ -8,7 +8,7 @@ services:
     restart: unless-stopped
     ports:
       - "127.0.0.1:8080:8080" # put a proxy that speaks HTTPS in front
-    env_file: terrace.env # the App's settings, and variables for Terraform
+    env_file: terrace.env # from "terrace setup"; add the variables that Terraform needs
     environment:
       TERRACE_LISTEN: ":8080"
       TERRACE_DATA_DIR: /var/lib/terrace

@@ -11,7 +11,3 @@ images:
   - name: terrace
     newName: registry.example.com/terrace
     newTag: v1.0.0
-configMapGenerator:
-  - name: terrace
-    literals:
-      - TERRACE_PUBLIC_URL=https://terrace.example.com

@@ -33,8 +33,7 @@ spec:
           image: terrace
           args: [serve, --workers, "0"]
           envFrom:
-            - configMapRef: {name: terrace}
-            - secretRef: {name: terrace-app}
+            - secretRef: {name: terrace-app} # terrace.env; the variables below win
           env:
             - {name: TERRACE_LISTEN, value: ":8080"}
             - {name: TERRACE_DATA_DIR, value: /var/lib/terrace}
