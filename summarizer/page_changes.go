@@ -70,7 +70,9 @@ func (p *page) groupDiffs(groups []Group) {
 			lines = append(lines, p.groupLines(g)...)
 		}
 		if at := strings.TrimSuffix(p.at(same[0].Scope), ": "); at != "" {
-			p.add(p.bold(choose(len(same[0].Scope.Layers) > 1, "The same change", "Changes")) + " to " + at)
+			alike := len(same[0].Scope.Layers) > 1 && len(same) == 1 &&
+				!slices.ContainsFunc(same[0].Attributes, func(a Attribute) bool { return a.Variants[0].Where != "" })
+			p.add(p.bold(choose(alike, "The same change", "Changes")) + " to " + at)
 		}
 		p.add(p.verbatim("diff", lines))
 	}

@@ -43,7 +43,7 @@ func (c *summarizeCmd) Run(context.Context) error {
 	if err != nil {
 		return usageError{err}
 	}
-	in := summarizer.Input{}
+	in := summarizer.Input{Risks: cfg.Risks, Noise: cfg.Noise}
 	var environments []string
 	var unread []error
 	files := map[string]string{}
