@@ -28,7 +28,8 @@ func (a Allow) Module(source string) error {
 		return nil
 	}
 	name := location(source)
-	unescaped, err := url.PathUnescape(name)
+	address, _, _ := strings.Cut(source, "?")
+	unescaped, err := url.PathUnescape(address)
 	climbs := err != nil || strings.ContainsAny(unescaped, `\#`) || slices.Contains(strings.Split(unescaped, "/"), "..")
 	if climbs || !matches(a.Modules, name) {
 		return fmt.Errorf("module source %q is not allowed on this server; its operator can add it to allow.modules", name)

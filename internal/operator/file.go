@@ -100,7 +100,25 @@ func load(path string) (File, error) {
 	if err := decoder.Decode(&File{}); !errors.Is(err, io.EOF) {
 		return File{}, errors.New("it holds more than one YAML document; remove the --- between them")
 	}
-	return file, file.validate()
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return File{}, err
+	}
+	return file, errors.Join(checkBlanks(&document), file.validate())
+}
+
+// checkBlanks refuses a key without a value. It would read as a missing list, and so widen a rule to every unit.
+func checkBlanks(node *yaml.Node) error {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 1 && child.ShortTag() == "!!null" {
+			key := node.Content[i-1]
+			return fmt.Errorf("line %d: %s has no value; give it one, or remove it", key.Line, key.Value)
+		}
+		if err := checkBlanks(child); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f File) validate() error {

@@ -129,9 +129,12 @@ func (s Secret) read(server map[string]string) (string, error) {
 
 // passing leaves out the variables that rules hand to some units, whatever their names.
 func (f File) passing(server map[string]string) map[string]string {
-	variables := maps.Clone(server)
-	patterns := slices.Concat(passed, f.Pass)
-	maps.DeleteFunc(variables, func(name, _ string) bool { return !matches(patterns, name) || Reserved(name) })
+	variables, patterns := map[string]string{}, slices.Concat(passed, f.Pass)
+	for name, value := range server {
+		if matches(patterns, name) && !Reserved(name) {
+			variables[name] = value
+		}
+	}
 	for _, access := range f.accesses() {
 		for _, secret := range access.Secrets {
 			delete(variables, secret.Env)

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/terrace/terrace/internal/sandbox"
@@ -194,17 +193,4 @@ func lacks(t testing.TB, text string, parts ...string) {
 			t.Errorf("%q is in:\n%s", part, text)
 		}
 	}
-}
-
-type pins struct{ sync.Map }
-
-func (p *pins) Get(_ context.Context, key string) ([]byte, bool, error) {
-	value, found := p.Load(key)
-	data, _ := value.([]byte)
-	return data, found, nil
-}
-
-func (p *pins) Keep(_ context.Context, key string, value []byte) ([]byte, error) {
-	kept, _ := p.LoadOrStore(key, value)
-	return kept.([]byte), nil
 }

@@ -15,7 +15,6 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/operator"
-	"github.com/terrace/terrace/internal/providers"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
@@ -25,9 +24,6 @@ type Operator = operator.File
 
 // LoadOperator reads the operator's file. An empty path gives the defaults.
 func LoadOperator(path string) (Operator, error) { return operator.Load(path) }
-
-// Pins keeps what floating modules and providers resolved to, for one pull request. A value can be a whole module.
-type Pins = providers.Pins
 
 // Job is one unit at one commit.
 type Job struct {

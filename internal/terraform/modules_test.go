@@ -95,13 +95,13 @@ func TestFloatingModulesHoldStillForOnePullRequest(t *testing.T) {
 	inner := host.publish("acme/inner", files{"main.tf": `output "v" { value = "old" }`})
 	outer := host.publish("acme/outer", files{"main.tf": call("inner", inner+"?ref=main")})
 	job := host.open(f.job(call("m", outer+"?ref=v1.0.0")))
-	job.Pins = &pins{}
+	job.Pins = &terraform.MemoryPins{}
 	staging := f.plan(job)
 	host.publish("acme/inner", files{"main.tf": `output "v" { value = "new" }`})
 	if prod := f.otherWorker().plan(job); prod.Resolved != staging.Resolved || prod.Summary.Digest != staging.Summary.Digest {
 		t.Error("the same pull request got another module")
 	}
-	job.Pins = &pins{}
+	job.Pins = &terraform.MemoryPins{}
 	if next := f.plan(job); next.Resolved == staging.Resolved {
 		t.Error("the next pull request got the old module")
 	}

@@ -2,6 +2,8 @@ package tools
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -97,6 +99,13 @@ func (s terraformSite) install(ctx context.Context, release *version.Version, di
 		Product: product.Terraform, Version: release, InstallDir: dir, Timeout: downloadTimeout,
 		ApiBaseURL: strings.TrimSuffix(s.URL, "/"), ArmoredPublicKey: s.Key,
 	}).Install(ctx)
+	// hc-install loses any error that follows the download, and then misses the binary or returns part of it.
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("the archive is incomplete, or does not match its signed checksum")
+	}
+	if err == nil {
+		_, err = askVersion(filepath.Join(dir, fileName(Terraform)))
+	}
 	return err
 }
 
