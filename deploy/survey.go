@@ -1,0 +1,313 @@
+package deploy
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/planner"
+)
+
+// Survey is what discovery says of a head merged with its base.
+type Survey struct {
+	Source       Source
+	Config       config.Config // the default branch's
+	Environments []string
+	Candidates   []*Candidate // every unit, affected or not
+	Policies     string       // changes when the default branch's policies do
+	Warnings     []string     // Markdown
+	Obstacle     string       // Markdown: why nothing can be planned
+}
+
+// Candidate is a unit as a pull request would leave it.
+type Candidate struct {
+	Spec        planner.Unit
+	State       State
+	Fingerprint string
+	Alias       string     `json:",omitempty"` // its name if another state has its id
+	Changed     bool       `json:",omitempty"`
+	Removed     bool       `json:",omitempty"`
+	Because     []string   `json:",omitempty"` // the changed files
+	Owners      [][]string `json:",omitempty"` // the code owners of each of those
+	Upstreams   []Edge     `json:",omitempty"`
+
+	// What the base has, where it differs.
+	BaseModules   []planner.Module   `json:",omitempty"`
+	BaseProviders []planner.Provider `json:",omitempty"`
+
+	Repo *planner.Repo `json:"-"` // where it was found
+}
+
+// Edge leads from a unit to one that must be applied before it.
+type Edge struct {
+	State    State
+	Outputs  []string `json:",omitempty"`
+	All      bool     `json:",omitempty"`
+	Declared bool     `json:",omitempty"`
+}
+
+func (e Edge) reads(outputs []string) bool {
+	return slices.ContainsFunc(outputs, func(name string) bool { return e.All || slices.Contains(e.Outputs, name) })
+}
+
+// Inputs returns the files that the unit reads, or nil if it is no longer in the code and they are not known.
+func (c *Candidate) Inputs() []string {
+	if c.Repo == nil {
+		return nil
+	}
+	return c.Repo.Inputs(c.Spec.ID)
+}
+
+// states returns the unit's own state and those it reads.
+func (c *Candidate) states() []State {
+	states := []State{c.State}
+	for _, edge := range c.Upstreams {
+		states = append(states, edge.State)
+	}
+	return states
+}
+
+// Discoveries are the views of a repository that a survey is made from.
+type Discoveries struct {
+	Default  *planner.Repo // the default branch
+	Base     *planner.Repo // the base, under the default branch's config
+	Ruled    *planner.Repo // the merge, under the default branch's config
+	Proposed *planner.Repo // the merge, under its own config
+	// Owners returns a file's code owners on the default branch.
+	Owners func(file string) []string
+}
+
+// Candidates joins the units found under both configs, so that a pull request cannot hide a change by editing
+// terrace.yaml, and adds those that it removes.
+func (d Discoveries) Candidates() []*Candidate {
+	base, home := indexUnits(d.Base), indexUnits(d.Default)
+	found := map[State]*Candidate{}
+	var candidates []*Candidate
+	for _, repo := range slices.Compact([]*planner.Repo{d.Proposed, d.Ruled}) {
+		taken := dirsOf(candidates)
+		for _, candidate := range d.discovered(repo, base) {
+			switch first := found[candidate.State]; {
+			case first != nil:
+				first.join(candidate)
+			case candidate.Spec.Problem == "" || !taken[candidate.Spec.Dir]:
+				found[candidate.State] = candidate
+				candidates = append(candidates, candidate)
+			}
+		}
+	}
+	candidates = append(candidates, d.removed(candidates, found)...)
+	for _, candidate := range candidates {
+		if placed, ok := home.byAddress[address(candidate.Spec)]; ok {
+			candidate.Spec.Environment = placed.Environment
+		}
+		candidate.Owners = d.ownersOf(candidate.Because)
+	}
+	orderRemovals(d.Base, candidates, found)
+	makeIDsUnique(candidates)
+	return candidates
+}
+
+// discovered returns the candidates of one view of the merge.
+func (d Discoveries) discovered(repo *planner.Repo, base unitIndex) []*Candidate {
+	changes := map[string]planner.Change{}
+	for _, change := range planner.Compare(d.Base, repo) {
+		if !change.Removed {
+			changes[change.Unit.ID] = change
+		}
+	}
+	states := statesOf(repo, base)
+	var candidates []*Candidate
+	for _, spec := range repo.Units {
+		if spec.Dormant {
+			continue
+		}
+		change, changed := changes[spec.ID]
+		candidate := &Candidate{Spec: spec, State: states[spec.ID], Fingerprint: repo.Fingerprint(spec.ID), Changed: changed, Repo: repo}
+		for _, reason := range change.Reasons {
+			candidate.Because = append(candidate.Because, reason.File)
+		}
+		for _, read := range spec.Reads {
+			candidate.Upstreams = append(candidate.Upstreams, Edge{states[read.Upstream], read.Outputs, read.All, read.Declared})
+		}
+		if old, ok := base.byAddress[address(spec)]; ok && changed {
+			candidate.BaseModules, candidate.BaseProviders = old.Modules, old.Providers
+		}
+		candidates = append(candidates, candidate)
+	}
+	return candidates
+}
+
+// join adds what the default branch's config says of the same state.
+func (c *Candidate) join(ruled *Candidate) {
+	if ruled.Fingerprint != c.Fingerprint {
+		c.Fingerprint = digest(c.Fingerprint, ruled.Fingerprint)
+	}
+	c.Changed = c.Changed || ruled.Changed
+	c.Because = union(c.Because, ruled.Because)
+	c.Spec.Environment = ruled.Spec.Environment
+	c.Upstreams = append(c.Upstreams, slices.DeleteFunc(ruled.Upstreams, func(edge Edge) bool {
+		return !edge.Declared && slices.ContainsFunc(c.Upstreams, func(own Edge) bool { return own.State == edge.State })
+	})...)
+}
+
+// removed returns the base's units whose state no code describes any more.
+func (d Discoveries) removed(kept []*Candidate, found map[State]*Candidate) []*Candidate {
+	dirs, states := dirsOf(kept), statesOf(d.Base, unitIndex{})
+	addresses := map[string]bool{}
+	for _, candidate := range kept {
+		addresses[address(candidate.Spec)] = true
+	}
+	var removed []*Candidate
+	for _, spec := range d.Base.Units {
+		state, known := states[spec.ID], address(spec) != ""
+		if spec.Dormant || found[state] != nil || known && addresses[address(spec)] || !known && dirs[spec.Dir] {
+			continue
+		}
+		found[state] = &Candidate{
+			Spec: spec, State: state, Fingerprint: digest("removed", d.Base.Fingerprint(spec.ID)),
+			Changed: true, Removed: true, Because: d.vanishedInputs(spec), Repo: d.Base,
+		}
+		removed = append(removed, found[state])
+	}
+	return removed
+}
+
+// vanishedInputs returns the files whose owners answer for a removed unit: those in its own directory or given to it.
+func (d Discoveries) vanishedInputs(spec planner.Unit) []string {
+	return slices.DeleteFunc(slices.Clone(d.Base.Inputs(spec.ID)), func(file string) bool {
+		return path.Dir(file) != spec.Dir && !slices.Contains(spec.BackendFiles, file) && !slices.Contains(spec.VarFiles, file)
+	})
+}
+
+// orderRemovals turns the base's edges around where either end is removed: a reader goes before what it reads.
+func orderRemovals(base *planner.Repo, candidates []*Candidate, found map[State]*Candidate) {
+	if !slices.ContainsFunc(candidates, func(c *Candidate) bool { return c.Removed }) {
+		return
+	}
+	states := statesOf(base, unitIndex{})
+	for _, spec := range base.Units {
+		for _, read := range spec.Reads {
+			reader, upstream := found[states[spec.ID]], found[states[read.Upstream]]
+			if reader != nil && upstream != nil && (reader.Removed || upstream.Removed) && reader.Spec.Environment == upstream.Spec.Environment {
+				upstream.Upstreams = append(upstream.Upstreams, Edge{State: reader.State, Declared: true})
+			}
+		}
+	}
+}
+
+// makeIDsUnique renames the later of two states with one name, as when a unit's backend key is changed.
+func makeIDsUnique(candidates []*Candidate) {
+	taken := map[string]bool{}
+	for _, candidate := range candidates {
+		if taken[candidate.Spec.ID] {
+			candidate.Alias = alias(candidate)
+		}
+		taken[candidate.Spec.ID] = true
+	}
+}
+
+func alias(c *Candidate) string { return c.Spec.ID + "~" + string(c.State[:4]) }
+
+func (d Discoveries) ownersOf(files []string) [][]string {
+	var sets [][]string
+	for _, file := range files {
+		owners := d.Owners(file)
+		if len(owners) > 0 && !slices.ContainsFunc(sets, func(set []string) bool { return slices.Equal(set, owners) }) {
+			sets = append(sets, owners)
+		}
+	}
+	return sets
+}
+
+type unitIndex struct{ byAddress, byID map[string]planner.Unit }
+
+func indexUnits(repo *planner.Repo) unitIndex {
+	index := unitIndex{map[string]planner.Unit{}, map[string]planner.Unit{}}
+	for _, spec := range repo.Units {
+		index.byID[spec.ID] = spec
+		if _, taken := index.byAddress[address(spec)]; !taken && address(spec) != "" {
+			index.byAddress[address(spec)] = spec
+		}
+	}
+	return index
+}
+
+func address(spec planner.Unit) string {
+	if spec.LocalState || spec.Dormant {
+		return ""
+	}
+	return spec.State
+}
+
+// statesOf names each unit's state. A unit whose code is too broken to tell keeps the base's, so it is not taken
+// for removed; one with no address of its own goes by its id.
+func statesOf(repo *planner.Repo, base unitIndex) map[string]State {
+	states, taken := map[string]State{}, map[string]bool{}
+	for _, spec := range repo.Units {
+		name := address(spec)
+		if name == "" && spec.Problem != "" {
+			name = address(base.byID[spec.ID])
+		}
+		if taken[name] {
+			name = ""
+		}
+		taken[name] = true
+		states[spec.ID] = State(digest(cmp.Or(name, "unit "+spec.ID))[:16])
+	}
+	return states
+}
+
+func dirsOf(candidates []*Candidate) map[string]bool {
+	dirs := map[string]bool{}
+	for _, candidate := range candidates {
+		dirs[candidate.Spec.Dir] = true
+	}
+	return dirs
+}
+
+func union[T cmp.Ordered](a, b []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// Teams lists the teams that the rules and the changed files' owners name, whose members the caller must look up.
+func (s *Survey) Teams() []string {
+	names := map[string]bool{}
+	note := func(list ...string) {
+		for _, name := range list {
+			if isTeam(name) {
+				names[name] = true
+			}
+		}
+	}
+	note(s.Config.EmergencyTeam)
+	note(s.Config.Policies.Owners...)
+	for _, environment := range s.Config.Environments {
+		note(environment.Approvers...)
+	}
+	for _, candidate := range s.Candidates {
+		note(slices.Concat(candidate.Owners...)...)
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// Warnings says what discovery could not put in order, or will not plan, among the units that the merge changes.
+func (d Discoveries) Warnings() []string {
+	var dormant, warnings []string
+	changed := map[string]bool{}
+	for _, change := range planner.Compare(d.Base, d.Proposed) {
+		if changed[change.Unit.ID] = true; change.Unit.Dormant && !change.Removed {
+			dormant = append(dormant, change.Unit.ID)
+		}
+	}
+	if len(dormant) > 0 {
+		warnings = append(warnings, "Never deployed, so not planned: "+codeList(dormant)+".")
+	}
+	for _, cycle := range d.Proposed.Cycles {
+		if len(warnings) < maxListed && slices.ContainsFunc(cycle, func(id string) bool { return changed[id] }) {
+			warnings = append(warnings, "🔁 "+codeList(cycle)+" read each other's state. They are applied one at a time, and planned again in between.")
+		}
+	}
+	return warnings
+}

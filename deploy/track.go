@@ -1,0 +1,135 @@
+package deploy
+
+import (
+	"slices"
+)
+
+// track decides which units are part of the pull request, and carries their progress over to the present code.
+func (c *Case) track() {
+	pull, survey := c.Pull, c.Survey
+	c.units = make(map[State]*Unit, len(pull.Units))
+	for _, unit := range pull.Units {
+		c.units[unit.State] = unit
+	}
+	if survey == nil {
+		return
+	}
+	pull.Source, pull.Gates, pull.Obstacle = survey.Source, survey.Config.Gates, survey.Obstacle
+	if survey.Obstacle != "" {
+		return
+	}
+	pull.Environments, pull.Risks, pull.Noise = survey.Environments, survey.Config.Risks, survey.Config.Noise
+	pushed := !pull.head().Surveyed
+	pull.head().Surveyed = true
+
+	surveyed := make(map[State]bool, len(survey.Candidates))
+	named := make(map[string]*Candidate, len(survey.Candidates))
+	for _, candidate := range survey.Candidates {
+		surveyed[candidate.State], named[candidate.ID()] = true, candidate
+	}
+	for _, candidate := range c.graph.sorted {
+		unit := c.units[candidate.State]
+		switch {
+		case !surveyed[candidate.State]:
+			c.followVanished(unit, named[unit.Spec.ID])
+		case unit != nil || candidate.Changed:
+			c.follow(candidate, pushed)
+		}
+	}
+	c.trackReaders(surveyed)
+
+	pull.Units = make([]*Unit, 0, len(c.units))
+	for _, candidate := range c.graph.sorted {
+		if unit := c.units[candidate.State]; unit != nil {
+			pull.Units = append(pull.Units, unit)
+		}
+	}
+}
+
+// follow adds a unit, or brings it up to the candidate.
+func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
+	unit := c.units[candidate.State]
+	if unit == nil {
+		unit = &Unit{}
+		c.units[candidate.State] = unit
+	}
+	if pushed && unit.Plan != nil {
+		unit.Previous = unit.Plan.Digest
+	}
+	if unit.Fingerprint != candidate.Fingerprint {
+		unit.restart()
+		if pushed {
+			for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
+				c.Pull.Edits[key] = append(c.Pull.Edits[key], len(c.Pull.Heads)-1)
+			}
+		}
+	} else if unit.Spec.Environment != candidate.Spec.Environment {
+		unit.Planning = nil
+		unit.replan("It now belongs to another environment.")
+	}
+	unit.Candidate, unit.Source = *candidate, c.Survey.Source
+	if candidate.Removed {
+		unit.Source = Source{Base: c.Survey.Source.Base}
+	}
+	return unit
+}
+
+// restart forgets what held only for the unit's earlier code. An apply under way runs to its end.
+func (u *Unit) restart() {
+	u.Planning, u.Plan, u.Applied, u.Failure, u.Waiver = nil, nil, nil, nil, nil
+	u.Destroy, u.Behind, u.Interrupted, u.Note, u.PolicyWaiver = false, false, false, "", ""
+	if !u.granted() {
+		u.Applying = nil
+	}
+}
+
+// followVanished deals with a unit that neither the base nor the merge has. If this pull request applied it, it is
+// live, and can only be destroyed from the code it last had.
+func (c *Case) followVanished(unit *Unit, namesake *Candidate) {
+	if !unit.Touched {
+		delete(c.units, unit.State)
+		return
+	}
+	if !unit.Removed {
+		unit.restart()
+		unit.Removed, unit.Upstreams, unit.Fingerprint = true, nil, digest("removed", unit.Fingerprint)
+	}
+	if unit.Alias = ""; namesake != nil {
+		unit.Alias = alias(&unit.Candidate)
+	}
+}
+
+// trackReaders adds the units that read outputs which the pull request changes, and drops those that nothing keeps.
+func (c *Case) trackReaders(surveyed map[State]bool) {
+	for _, candidate := range c.graph.sorted {
+		unit := c.units[candidate.State]
+		if !surveyed[candidate.State] || unit != nil && (unit.Changed || unit.Touched || unit.Requested) {
+			continue
+		}
+		upstreams := c.changedUpstreams(candidate)
+		switch {
+		case len(upstreams) == 0:
+			delete(c.units, candidate.State)
+		case unit == nil:
+			unit = c.follow(candidate, false)
+			unit.Behind = !slices.ContainsFunc(upstreams, func(up *Unit) bool { return !c.graph.later(&up.Candidate, candidate) })
+		}
+	}
+}
+
+// changedUpstreams returns the units of this pull request that have changed, or will change, outputs it reads.
+func (c *Case) changedUpstreams(reader *Candidate) []*Unit {
+	var upstreams []*Unit
+	for _, edge := range reader.Upstreams {
+		upstream := c.units[edge.State]
+		if upstream != nil && (edge.reads(upstream.Published) || !c.graph.later(&upstream.Candidate, reader) && upstream.willChange(edge)) {
+			upstreams = append(upstreams, upstream)
+		}
+	}
+	return upstreams
+}
+
+// willChange says whether an apply that is still owed changes outputs that the edge reads.
+func (u *Unit) willChange(edge Edge) bool {
+	return u.owed() && edge.reads(u.Plan.Outputs)
+}
