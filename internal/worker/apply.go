@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/job"
+	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/terraform"
+)
+
+var errRefused = errors.New("the server refused")
+
+// apply restores the saved plan, asks for the grant, and from then on lets nothing but the time limit stop it.
+func (t *task) apply(ctx context.Context, work terraform.Job, result *deploy.Result, detach func() bool) error {
+	bundle, err := t.Store.Get(ctx, job.BundleName(t.order.Bundle))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return errors.Join(errStore, err)
+	}
+	if hashOf(bundle) != t.order.Bundle {
+		result.Stale = true
+		return errors.New("its saved plan is no longer in the store")
+	}
+	work.ID = t.order.Plan
+	var refusal error
+	grant := func(ctx context.Context) error {
+		refusal = t.awaitGrant(ctx, detach)
+		return refusal
+	}
+	applied, err := t.Runner.Apply(ctx, work, bundle, grant)
+	if errors.Is(err, terraform.ErrStale) && t.granted == "" && refusal == nil {
+		// The plan does not fit this worker. Planned anywhere else, it might not fit the next one either.
+		planned, planErr := t.Runner.Plan(ctx, work)
+		if planErr == nil && planned.Bundle != nil && planned.Summary.Digest == t.order.Digest && planned.Resolved == t.order.Resolved {
+			applied, err = t.Runner.Apply(ctx, work, planned.Bundle, grant)
+		}
+	}
+	if refusal != nil {
+		return refusal
+	}
+	result.Version, result.Done, result.Failed, result.Stale = applied.Version, applied.Done, applied.Failed, errors.Is(err, terraform.ErrStale)
+	if len(applied.ErroredState) > 0 {
+		result.Rescued = true
+		t.logIfFailed("storing errored.tfstate, which stays in the job's directory,", t.rescue(context.WithoutCancel(ctx), applied.ErroredState))
+	}
+	if lock, ok := errors.AsType[*terraform.LockError](err); ok {
+		return fmt.Errorf("%w\nIf its holder is gone, an admin can comment: /unlock --state %s %s", err, t.order.Unit.ID, lock.ID)
+	}
+	return err
+}
+
+// awaitGrant stops watching for shutdown before it asks: a grant that is given and not used would be reported as an
+// interrupted apply.
+func (t *task) awaitGrant(ctx context.Context, detach func() bool) error {
+	if !detach() {
+		<-ctx.Done()
+		return errStopped
+	}
+	grant, err := t.ask(ctx, t.order.Mailbox, job.Request{})
+	if err != nil {
+		return errRefused
+	}
+	if !job.Granted(t.ServerKey, t.lease.ID, t.lease.Attempt, grant) {
+		return job.ErrForged
+	}
+	t.granted = t.lease.Attempt
+	t.log.Info("apply granted")
+	return nil
+}
+
+func (t *task) rescue(ctx context.Context, state []byte) error {
+	data, err := json.Marshal(job.Rescue{
+		Job: t.lease.ID, RepoID: t.order.Repo.ID, Repo: t.order.Repo.String(), Unit: t.order.Unit.ID, Address: t.order.Unit.State, At: time.Now(), State: state,
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.DrainTimeout)
+	defer cancel()
+	return persist(ctx, func() error { return t.Store.Put(ctx, job.RescuePrefix+t.lease.ID, data, 0) })
+}

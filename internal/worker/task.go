@@ -1,0 +1,180 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/job"
+	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/queue"
+)
+
+// bundleMargin keeps a saved plan a while past its expiry, for a command given just before it.
+const bundleMargin = 12 * time.Hour
+
+var errStopped = errors.New("the job was cancelled, or the worker is stopping")
+
+// task is one attempt at one job.
+type task struct {
+	*Worker
+	lease   *queue.Lease
+	order   job.Order
+	log     *slog.Logger
+	granted string // the attempt, once it may apply
+}
+
+// run returns a result, nothing if an apply was not granted, or an error if the job should be tried again.
+func (t *task) run(serving, lastResort context.Context) (*deploy.Result, error) {
+	key, err := t.serverKey(serving)
+	if err != nil {
+		return nil, err
+	}
+	if t.order, err = job.OpenOrder(t.Store, key, t.lease.Payload); err != nil {
+		return failure(err), nil
+	}
+	if t.order.Job != t.lease.ID {
+		return failure(job.ErrForged), nil
+	}
+	t.log = t.log.With("kind", t.order.Kind, "repo", t.order.Repo.String(), "unit", t.order.Unit.ID)
+	if t.lease.Tries > maxTries {
+		return failure(fmt.Errorf("%d workers were lost while running this job. They may lack memory for it", maxTries)), nil
+	}
+
+	ctx, stop := context.WithCancelCause(lastResort)
+	defer stop(nil)
+	// Until its grant a job stops at shutdown or with its lease. After it nothing but the time limit stops it.
+	watches := []func() bool{
+		context.AfterFunc(serving, func() { stop(errStopped) }),
+		context.AfterFunc(t.lease.Context(), func() { stop(errStopped) }),
+	}
+	detach := func() bool {
+		attached := true
+		for _, unwatch := range watches {
+			attached = unwatch() && attached
+		}
+		return attached
+	}
+	defer detach()
+
+	result, err := t.execute(ctx, detach)
+	switch {
+	case t.granted == "" && err != nil && errors.Is(context.Cause(ctx), errStopped):
+		return nil, errStopped
+	case errors.Is(err, errRefused):
+		t.log.Info("apply not granted")
+		return nil, nil
+	case t.granted == "" && errors.Is(err, errStore):
+		return nil, err
+	case errors.Is(err, syscall.ENOSPC):
+		err = fmt.Errorf("the worker's disk is full. An operator must make room in TERRACE_DATA_DIR.\n%w", err)
+	}
+	return withError(result, err), nil
+}
+
+var errStore = errors.New("the store failed")
+
+func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result, error) {
+	result := &deploy.Result{}
+	host, err := url.Parse(t.order.CloneURL)
+	if err != nil {
+		return result, err
+	}
+	tree, release, err := t.checkout(ctx, t.order.Source)
+	if err != nil {
+		result.Stale = t.order.Kind == deploy.ApplyJob // its commit may be gone after a force push
+		return result, err
+	}
+	defer release()
+	log := newLiveLog(t.Store, t.lease.ID)
+	defer log.Flush()
+	work := terraform.Job{
+		ID: t.lease.ID, Repo: t.order.Repo.String(), Tree: tree, Unit: t.order.Unit, Inputs: t.order.Inputs, Destroy: t.order.Destroy,
+		Key: t.Store.Derive("plan digests"), Log: log, GitHost: host.Host,
+		GitToken: func(ctx context.Context) (string, error) { return t.token(ctx, true) },
+	}
+	if t.order.Pins != "" {
+		work.Pins = pins{t.Store, t.order.Pins}
+	}
+	switch t.order.Kind {
+	case deploy.PlanJob:
+		err = t.plan(ctx, work, result)
+	case deploy.ApplyJob:
+		err = t.apply(ctx, work, result, detach)
+	case deploy.InspectJob:
+		result.Version, err = t.Runner.StateVersion(ctx, work)
+	case deploy.UnlockJob:
+		err = t.Runner.ForceUnlock(ctx, work, t.order.LockID)
+	default:
+		err = fmt.Errorf("this worker does not know jobs of kind %q; upgrade it", t.order.Kind)
+	}
+	return result, err
+}
+
+// checkout reproduces the server's merge, and refuses to go on if it differs.
+func (t *task) checkout(ctx context.Context, source deploy.Source) (dir string, release func(), err error) {
+	mirror := t.Mirrors.Of(t.order.Repo.ID)
+	remote := git.Remote{URL: t.order.CloneURL, Token: func(ctx context.Context) (string, error) { return t.token(ctx, false) }}
+	tree, err := mirror.Resolve(ctx, remote, source.Base, source.Head)
+	if err != nil {
+		return "", nil, err
+	}
+	if source.Tree != "" && tree != source.Tree {
+		return "", nil, errors.New("this worker's git merges the pull request differently from the server's. Give both the same version of git")
+	}
+	return mirror.Checkout(ctx, tree)
+}
+
+func (t *task) plan(ctx context.Context, work terraform.Job, result *deploy.Result) error {
+	if t.order.PoliciesDir != "" {
+		root, release, err := t.checkout(ctx, deploy.Source{Base: t.order.PoliciesCommit})
+		if err != nil {
+			return err
+		}
+		defer release()
+		work.Policies = filepath.Join(root, t.order.PoliciesDir)
+	}
+	planned, err := t.Runner.Plan(ctx, work)
+	if err != nil {
+		return err
+	}
+	if planned.Mocked {
+		return errors.New("this plan rests on Terragrunt's mock outputs, so it is never applied. Apply the units it depends on first")
+	}
+	if planned.Bundle != nil && t.order.Keep > 0 {
+		result.Bundle = hashOf(planned.Bundle)
+		if err := t.Store.Put(ctx, job.BundleName(result.Bundle), planned.Bundle, t.order.Keep+bundleMargin); err != nil {
+			return errors.Join(errStore, err)
+		}
+	}
+	result.Summary, result.Resolved, result.Validated = planned.Summary, planned.Resolved, planned.Validated
+	result.Violations, result.Extras = planned.Violations, planned.Extras
+	return nil
+}
+
+func hashOf(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+func failure(err error) *deploy.Result { return withError(&deploy.Result{}, err) }
+
+func withError(result *deploy.Result, err error) *deploy.Result {
+	if err == nil {
+		return result
+	}
+	result.Error = err.Error()
+	if diagnostic, ok := errors.AsType[*terraform.Diagnostic](err); ok {
+		result.File, result.Line = diagnostic.File, diagnostic.Line
+	}
+	return result
+}

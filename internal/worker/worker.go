@@ -1,0 +1,155 @@
+// Package worker takes jobs from the queue, runs them, and stores what they produce. It holds no App key.
+package worker
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/expirable"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/job"
+	"github.com/terrace/terrace/internal/metrics"
+	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/queue"
+)
+
+// maxTries bounds how many workers one job may take down with it.
+const maxTries = 4
+
+// Runner runs Terraform for one unit.
+type Runner interface {
+	Plan(ctx context.Context, job terraform.Job) (terraform.Planned, error)
+	Apply(ctx context.Context, job terraform.Job, bundle []byte, grant func(context.Context) error) (terraform.Applied, error)
+	StateVersion(ctx context.Context, job terraform.Job) (string, error)
+	ForceUnlock(ctx context.Context, job terraform.Job, lockID string) error
+}
+
+// Settings say what a worker takes on.
+type Settings struct {
+	Slots        int
+	Environments []string // empty for all
+	DrainTimeout time.Duration
+	// ServerKey verifies orders. If it is nil, the worker keeps the first one that it finds in the store.
+	ServerKey ed25519.PublicKey
+}
+
+// A Worker runs several jobs at a time.
+type Worker struct {
+	Settings
+	Queue   *queue.Queue
+	Store   *store.Store
+	Mirrors *git.Mirrors
+	Runner  Runner
+	Metrics *metrics.Metrics
+	Log     *slog.Logger
+
+	keyLock sync.Mutex
+	tokens  *expirable.LRU[tokenScope, string]
+}
+
+// Run works until the context ends, then drains: plans go back to the queue, and applies that have begun finish.
+func (w *Worker) Run(ctx context.Context) {
+	w.tokens = expirable.NewLRU[tokenScope, string](256, nil, tokenReuse)
+	lastResort, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	context.AfterFunc(ctx, func() { time.AfterFunc(w.DrainTimeout, giveUp) })
+	var slots sync.WaitGroup
+	for range w.Slots {
+		slots.Go(func() {
+			for {
+				lease, err := w.Queue.Jobs.Take(ctx, w.Environments)
+				if err != nil {
+					return
+				}
+				w.handle(ctx, lastResort, lease)
+			}
+		})
+	}
+	slots.Wait()
+}
+
+// handle sees one lease through. serving ends at shutdown, and lastResort when draining has taken too long.
+func (w *Worker) handle(serving, lastResort context.Context, lease *queue.Lease) {
+	started := time.Now()
+	t := &task{Worker: w, lease: lease, log: w.Log.With("job", lease.ID)}
+	result, err := t.run(serving, lastResort)
+	if err != nil {
+		t.log.Info("job put back", "why", err)
+		if !errors.Is(err, errStopped) {
+			pause(serving, time.Second)
+		}
+		t.logIfFailed("putting the job back", lease.Release(lastResort))
+		return
+	}
+	if result != nil {
+		result.Seconds = time.Since(started).Seconds()
+		w.Metrics.Jobs.WithLabelValues(string(t.order.Kind), metrics.Outcome(result.Error != "")).Observe(result.Seconds)
+		t.log.Info("job finished", "seconds", fmt.Sprintf("%.2f", result.Seconds), "failed", result.Error != "")
+		t.logIfFailed("storing the result", persist(lastResort, func() error { return t.report(lastResort, result) }))
+	}
+	left, err := lease.Done(lastResort)
+	t.logIfFailed("ending the job", err)
+	// The server looks every few seconds anyway; waking it for each of hundreds of plans would only cost time.
+	if t.order.Mailbox != "" && (left == 0 || t.order.Prompt || t.order.Kind != deploy.PlanJob) {
+		t.logIfFailed("waking the server", w.Queue.Inbox.Wake(lastResort, t.order.Mailbox, time.Duration(min(left, 1))*100*time.Millisecond))
+	}
+}
+
+// report stores a result unless an earlier attempt has.
+func (t *task) report(ctx context.Context, result *deploy.Result) error {
+	data, err := json.Marshal(result)
+	if err == nil {
+		_, err = t.Store.Keep(ctx, job.ResultName(t.lease.ID, t.granted), data, job.ResultLife)
+	}
+	return err
+}
+
+func (t *task) logIfFailed(doing string, err error) {
+	if err != nil {
+		t.log.Warn(doing+" failed", "error", err)
+	}
+}
+
+// persist repeats a write through an outage of Redis, for as long as the context lets it.
+func persist(ctx context.Context, write func() error) error {
+	for {
+		err := write()
+		if err == nil || errors.Is(err, store.ErrTooLarge) || !pause(ctx, time.Second) {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (w *Worker) serverKey(ctx context.Context) (ed25519.PublicKey, error) {
+	w.keyLock.Lock()
+	defer w.keyLock.Unlock()
+	if w.ServerKey == nil {
+		key, err := w.Store.Get(ctx, job.PublicKeyName)
+		if err != nil {
+			return nil, err
+		}
+		if len(key) != ed25519.PublicKeySize {
+			return nil, job.ErrForged
+		}
+		w.ServerKey = key
+	}
+	return w.ServerKey, nil
+}
