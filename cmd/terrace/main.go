@@ -11,6 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
+
+	"github.com/terrace/terrace/internal/server"
 )
 
 const (
@@ -47,16 +49,29 @@ func main() {
 func newParser() *kong.Kong {
 	return kong.Must(&struct{}{}, append([]kong.Option{
 		kong.Name("terrace"),
+		settingDefaults(),
 		kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 110}),
 	}, commands...)...)
+}
+
+// parse reads the arguments again if they name a file of settings, which the first reading could not know.
+func parse(args []string) (*kong.Context, error) {
+	parsed, err := newParser().Parse(args)
+	if err != nil {
+		return nil, err
+	}
+	if loaded, err := loadEnvFile(parsed); !loaded {
+		return parsed, err
+	}
+	return newParser().Parse(args)
 }
 
 func run(args []string) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	parsed, err := newParser().Parse(args)
+	parsed, err := parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "terrace: %v\nRun \"terrace --help\" for usage.\n", err)
 		return exitUsage
@@ -66,7 +81,7 @@ func run(args []string) int {
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	if err := parsed.Run(); err != nil {
 		fmt.Fprintln(os.Stderr, "terrace:", err)
-		if errors.As(err, &usageError{}) {
+		if errors.As(err, &usageError{}) || errors.As(err, &server.SettingError{}) {
 			return exitUsage
 		}
 		return exitFailure

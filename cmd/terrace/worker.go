@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+
+	"github.com/terrace/terrace/internal/server"
+)
+
+func init() {
+	register("worker", "Run plans and applies for the servers on a Redis. Needs no App key.", &workerCmd{})
+}
+
+type workerCmd struct {
+	Settings server.WorkerSettings `embed:""`
+	Flags    operatorFlags         `embed:""`
+}
+
+func (*workerCmd) Help() string {
+	return `Examples, with TERRACE_REDIS_URL and TERRACE_STORE_KEY set:
+
+	terrace worker --environments dev,staging,shared
+	terrace worker --environments prod --workers 8
+
+Give all workers of an environment the same data directory path: a saved plan is applied where it was made.`
+}
+
+func (c *workerCmd) Run(ctx context.Context) error {
+	return server.RunWorker(ctx, c.Settings, c.Flags.process())
+}

@@ -1,0 +1,99 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/terrace/terrace/internal/redisdb"
+	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/queue"
+)
+
+// Backend is a process's connection to what all of them share.
+type Backend struct {
+	Store *store.Store
+	Queue *queue.Queue
+
+	client *redis.Client
+	child  *redisdb.Child
+}
+
+func (s Storage) redisDir() string { return filepath.Join(s.DataDir, "redis") }
+
+// Join connects to the Redis of TERRACE_REDIS_URL, or to the one that serve runs in the data directory.
+func (s Storage) Join(ctx context.Context, lease time.Duration, log *slog.Logger) (*Backend, error) {
+	if s.RedisURL != "" {
+		return s.connect(ctx, s.RedisURL, lease, log)
+	}
+	url, err := redisdb.ChildURL(s.redisDir())
+	if err != nil {
+		return nil, badSetting("set TERRACE_REDIS_URL, or TERRACE_DATA_DIR to that of a terrace serve on this machine: %w", err)
+	}
+	return s.connect(ctx, url, lease, log)
+}
+
+// host is Join for a server, which runs a Redis if it is given none.
+func (s Storage) host(ctx context.Context, lease time.Duration, log *slog.Logger) (*Backend, error) {
+	if s.RedisURL != "" {
+		return s.Join(ctx, lease, log)
+	}
+	child, err := redisdb.StartChild(ctx, s.redisDir())
+	if err != nil {
+		return nil, SettingError{err}
+	}
+	backend, err := s.connect(ctx, child.URL, lease, log)
+	if err != nil {
+		return nil, errors.Join(err, child.Close())
+	}
+	backend.child = child
+	return backend, nil
+}
+
+func (s Storage) connect(ctx context.Context, url string, lease time.Duration, log *slog.Logger) (*Backend, error) {
+	keys, err := s.keys()
+	if err != nil {
+		return nil, SettingError{err}
+	}
+	client, err := redisdb.Connect(ctx, url)
+	if err != nil {
+		return nil, SettingError{err}
+	}
+	db, err := store.New(client, keys...)
+	if err != nil {
+		return nil, SettingError{errors.Join(err, client.Close())}
+	}
+	return &Backend{Store: db, Queue: queue.New(client, queue.Options{Lease: lease, Logger: log}), client: client}, nil
+}
+
+func (s Storage) keys() ([][]byte, error) {
+	switch {
+	case s.StoreKey != "":
+		return store.ParseKeys(s.StoreKey)
+	case s.RedisURL != "":
+		return nil, errors.New(`set TERRACE_STORE_KEY, the same on every process that uses this Redis. "openssl rand -hex 32" makes one`)
+	}
+	key, err := redisdb.KeptKey(s.DataDir)
+	return [][]byte{key}, err
+}
+
+func (s Storage) makeDataDir() error {
+	if err := os.MkdirAll(s.DataDir, 0o700); err != nil {
+		return badSetting("TERRACE_DATA_DIR: %w", err)
+	}
+	return nil
+}
+
+// Close disconnects, and stops the Redis that this process runs, if any.
+func (b *Backend) Close() error {
+	err := errors.Join(b.Queue.Close(), b.client.Close())
+	if b.child != nil {
+		err = errors.Join(err, b.child.Close())
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"context"
+	"encoding/hex"
+	"log/slog"
+	"time"
+
+	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/metrics"
+	"github.com/terrace/terrace/internal/record"
+	"github.com/terrace/terrace/internal/review"
+	"github.com/terrace/terrace/webhook"
+)
+
+// lastLooks is how long a stopping server goes on publishing, at most, once its workers have drained.
+const lastLooks = 5 * time.Second
+
+// Records returns the records in the backend, as that App's servers sign them.
+func (b *Backend) Records(app *github.App) *record.Records {
+	return record.New(b.Store, app.Secret("records"))
+}
+
+// Reviewer returns one that can leave requests for the servers, but is not to be run.
+func (b *Backend) Reviewer(app *github.App, log *slog.Logger) *review.Reviewer {
+	return review.New(review.Options{App: app, Queue: b.Queue, Records: b.Records(app), Log: log})
+}
+
+// Serve is terrace serve. It returns once the context has ended and the applies under way have finished.
+func Serve(ctx context.Context, settings Settings, process Process) error {
+	app, err := settings.Open()
+	if err != nil {
+		return err
+	}
+	if settings.Sweep < time.Second {
+		return badSetting("TERRACE_SWEEP is %s; give 1s or more", settings.Sweep)
+	}
+	process.Secrets = append(process.Secrets, settings.AppKeyFile)
+	n, err := newNode(settings.Storage, settings.Work, process)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	if n.Backend, err = settings.host(ctx, settings.Lease, n.Log); err != nil {
+		return err
+	}
+	n.metrics = metrics.New(n.Queue.Jobs, app)
+	reviewer := review.New(review.Options{
+		App: app, Queue: n.Queue, Records: n.Records(app), Mirrors: n.mirrors, Metrics: n.metrics, Log: n.Log,
+		PublicURL: settings.pagesURL(), Sweep: settings.Sweep,
+	})
+	receiver, err := webhook.Handler(settings.WebhookSecret, reviewer.Accept)
+	if err != nil {
+		return badSetting("TERRACE_WEBHOOK_SECRET: %w", err)
+	}
+	mux := n.probes(ctx)
+	mux.Handle("POST /webhook", receiver)
+	stopListening, err := n.listen(settings.Listen, mux)
+	if err != nil {
+		return err
+	}
+	defer stopListening()
+	if err := reviewer.Announce(ctx); err != nil {
+		return err
+	}
+	n.Log.Info("serving", "listen", settings.Listen, "workers", settings.Workers, "server_key", hex.EncodeToString(reviewer.PublicKey()))
+
+	// The reviewer outlives the signal, so that draining applies still get their grants and are still reported.
+	reviewing, stopReviewing := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer stopReviewing()
+		n.runWorkers(ctx, reviewer.PublicKey())
+		reviewer.Settle(lastLooks)
+	}()
+	return reviewer.Run(reviewing)
+}
