@@ -1,0 +1,3 @@
+environment = "prod"
+replicas    = 3
+engine      = "postgres-15"

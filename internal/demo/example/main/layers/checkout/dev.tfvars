@@ -1,0 +1,3 @@
+environment = "dev"
+replicas    = 1
+engine      = "postgres-15"
