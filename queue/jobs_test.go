@@ -123,7 +123,9 @@ func TestAnIdleWorkerIsSilentUntilSignalled(t *testing.T) {
 			t.Errorf("it asked %d times", calls)
 		}
 		check(t, server.Jobs.Submit(t.Context(), Job{ID: "a"}))
-		check(t, receive(t, taken).Release(t.Context()))
+		released := receive(t, taken)
+		check(t, released.Release(t.Context()))
+		check(t, released.Release(t.Context())) // as when the reply was lost
 		if lease := server.take(t); lease.Tries != 1 {
 			t.Errorf("a release counted as a try: %d", lease.Tries)
 		}

@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/cgi"
 	"net/http/httptest"
@@ -35,7 +36,8 @@ func newOrigin(t testing.TB) *origin {
 	o := &origin{t: t, dir: t.TempDir()}
 	o.git("init", "-q", "-b", "main")
 	backend := &cgi.Handler{
-		Path: testenv.Tool(t, "git"), Args: []string{"http-backend"}, InheritEnv: []string{"PATH"},
+		Stderr: io.Discard,
+		Path:   testenv.Tool(t, "git"), Args: []string{"http-backend"}, InheritEnv: []string{"PATH"},
 		Env: []string{"GIT_PROJECT_ROOT=" + o.dir, "GIT_HTTP_EXPORT_ALL=1"},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

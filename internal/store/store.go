@@ -174,8 +174,8 @@ var escapeGlob = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`,
 func (s *Store) Names(ctx context.Context, prefix string) ([]string, error) {
 	var names []string
 	keys := s.client.Scan(ctx, 0, namespace+escapeGlob.Replace(prefix)+"*", 5000).Iterator()
-	for keys.Next(ctx) {
-		names = append(names, strings.TrimPrefix(keys.Val(), namespace))
+	for key := range keys.Vals(ctx) {
+		names = append(names, strings.TrimPrefix(key, namespace))
 	}
 	if err := keys.Err(); err != nil {
 		return nil, failed("list", prefix, err)

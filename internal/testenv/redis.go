@@ -28,10 +28,11 @@ type Redis struct {
 	exited  chan struct{}
 }
 
-// StartRedis starts a server with a password and an append-only file. Settings are further lines of redis.conf.
+// StartRedis starts a server with a password, which syncs every write so that Kill loses none. Settings are further
+// lines of redis.conf.
 func StartRedis(t testing.TB, settings ...string) *Redis {
 	t.Helper()
-	return startRedis(t, append([]string{"appendonly yes", `save ""`}, settings...))
+	return startRedis(t, append([]string{"appendonly yes", "appendfsync always", `save ""`}, settings...))
 }
 
 // StartSentinel starts a Sentinel, with the same password, that knows master as "main".

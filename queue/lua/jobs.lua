@@ -3,7 +3,8 @@ local SIZES = 'terrace:jobs:sizes'   -- hash: group -> jobs queued or running
 local TICKET = 'terrace:jobs:ticket' -- counter that orders jobs and turns
 local LAST_PRIORITY = 2
 
--- Hash: lane, group, priority, payload, tries; entry while queued; attempt, cancelled and again while running.
+-- Hash: lane, group, priority, payload, tries; entry while queued; attempt, cancelled and again while running;
+-- settled, the last attempt that ended in good order.
 local function jobKey(id) return 'terrace:jobs:job:' .. id end
 -- Sorted set: group with queued jobs -> its turn.
 local function turnsKey(priority) return 'terrace:jobs:turns:' .. priority end
@@ -165,13 +166,14 @@ local function beat()
 end
 
 -- ARGV: id, attempt, group, 'done' or 'release'. Returns the size of the group, or -1 if the job is no longer the
--- caller's. A job that is gone is settled: this may be the same call, resent.
+-- caller's. This may be the same call, resent, so a job that is gone counts as settled.
 local function settle()
   local id = ARGV[1]
   if redis.call('HGET', jobKey(id), 'attempt') == ARGV[2] then
     redis.call('HINCRBY', jobKey(id), 'tries', -1)
+    redis.call('HSET', jobKey(id), 'settled', ARGV[2])
     letGo(id, ARGV[4] == 'done')
-  elseif redis.call('EXISTS', jobKey(id)) == 1 then
+  elseif redis.call('EXISTS', jobKey(id)) == 1 and redis.call('HGET', jobKey(id), 'settled') ~= ARGV[2] then
     return -1
   end
   return tonumber(redis.call('HGET', SIZES, ARGV[3]) or 0)
