@@ -33,6 +33,7 @@ type Unit struct {
 	Unlock   *Unlock  `json:",omitempty"`
 
 	AppliedAt    time.Time `json:",omitzero"`
+	LastApply    string    `json:",omitempty"` // the job last granted, for its log
 	Published    []string  `json:",omitempty"` // outputs that this pull request's applies changed
 	Previous     string    `json:",omitempty"` // the digest before the last push
 	Shown        []Showing `json:",omitempty"`
