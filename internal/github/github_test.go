@@ -167,7 +167,7 @@ func TestPeople(t *testing.T) {
 	for login, want := range map[string]bool{"ana": true, "ben": false, "cy": false} {
 		equal(t, ok(w.client.InTeam(t.Context(), "@Acme/Platform", login))(t), want)
 	}
-	for _, team := range []string{"acme/platfrom", "platform", "acme/..", "acme/platform/memberships/ana?"} {
+	for _, team := range []string{"acme/nobody", "platform", "acme/..", "acme/platform/memberships/ana?"} {
 		_, err := w.client.InTeam(t.Context(), team, "ana")
 		is(t, err, github.ErrNoTeam)
 	}
