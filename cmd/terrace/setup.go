@@ -29,9 +29,9 @@ func (*setupCmd) Help() string {
 
 Examples:
 
-  terrace setup --url https://terrace.example.com --org acme
-  terrace setup --url https://terrace.example.com --org acme --drift --auto-merge
-  terrace setup --url https://terrace.corp.example --org acme --github https://github.corp.example`
+	terrace setup --url https://terrace.example.com --org acme
+	terrace setup --url https://terrace.example.com --org acme --drift --auto-merge
+	terrace setup --url https://terrace.corp.example --org acme --github https://github.corp.example`
 }
 
 func (c *setupCmd) Run(ctx context.Context) error {
@@ -61,10 +61,10 @@ Registered %s. Back up these two files, and keep them out of git:
 
 Next:
   1. Install the App on your repositories (your browser is there now): %s
-  2. Start the server, reachable at %s: terrace serve --env-file %[3]q
+  2. Start the server, reachable at %s: terrace serve --env-file '%[3]s'
   3. Open a pull request that changes a layer. Terrace comments with the plan.
   4. Make the checks terrace/plan and terrace/apply required on the default branch.
-  5. Check it all: terrace doctor --env-file %[3]q
+  5. Check it all: terrace doctor --env-file '%[3]s'
 `, saved.App.Slug, saved.KeyFile, saved.EnvFile, saved.InstallURL(), plan.PublicURL)
 	return nil
 }
