@@ -51,6 +51,9 @@ type Request struct {
 	DataDir  string // its TF_DATA_DIR, or Dir/.terraform
 	Pins     Pins   // holds versions that no lock file fixes; may be nil
 
+	// Allow may refuse a source, before anything is fetched from it. It may be nil.
+	Allow func(source string) error
+
 	// GetModules runs `terraform get` for the job. It is called only if the code calls remote modules,
 	// which have requirements of their own. It may be nil if they are in place already.
 	GetModules func(context.Context) error
@@ -151,6 +154,11 @@ func (s *Store) provideAll(ctx context.Context, request Request, wishes []wish) 
 }
 
 func (s *Store) provide(ctx context.Context, request Request, wish wish) (Provider, error) {
+	if request.Allow != nil {
+		if err := request.Allow(wish.source); err != nil {
+			return Provider{}, err
+		}
+	}
 	if wish.version == "" {
 		version, err := s.pinnedVersion(ctx, request, wish)
 		if err != nil {

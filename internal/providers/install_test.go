@@ -2,6 +2,7 @@ package providers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -76,6 +77,14 @@ func TestFaultyRequestsNameTheirCause(t *testing.T) {
 	} {
 		mustFail(t, store, job(t, code), cause)
 	}
+}
+
+func TestARefusedSourceIsNotFetched(t *testing.T) {
+	m := newMirror(t, "1.0.0")
+	request := job(t, files{"main.tf": requiring(">= 1")})
+	request.Allow = func(string) error { return errors.New("not on the list") }
+	mustFail(t, m.store(t, t.TempDir()), request, "not on the list")
+	m.mustHaveServed(t, 0)
 }
 
 func TestAFloatingVersionHoldsForItsPullRequest(t *testing.T) {

@@ -21,9 +21,8 @@ var handshake = plugin.HandshakeConfig{
 	MagicCookieValue: "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
 }
 
-// tuning comes before a command's own variables, which win. Providers spend half of a short life collecting
-// garbage, and log every call unless told not to.
-var tuning = []string{"GOGC=400", "TF_LOG_SDK=off", "TF_LOG_PROVIDER=off"}
+// quiet comes before a command's own variables, which win. Providers log every call unless told not to.
+var quiet = []string{"TF_LOG_SDK=off", "TF_LOG_PROVIDER=off"}
 
 // maxMessage is the limit that providers have themselves.
 const maxMessage = 256 << 20
@@ -41,7 +40,7 @@ type process struct {
 
 func start(command *exec.Cmd) (*process, error) {
 	p := &process{command: command}
-	command.Env = slices.Concat(tuning, command.Env)
+	command.Env = slices.Concat(quiet, command.Env)
 	tieToParent(command)
 	p.client = plugin.NewClient(&plugin.ClientConfig{
 		Cmd:              command,

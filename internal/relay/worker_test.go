@@ -36,7 +36,7 @@ func newWorker(t testing.TB, tool, mirror string) *worker {
 	write(t, config, fmt.Sprintf("provider_installation {\n filesystem_mirror {\n path = %q\n }\n}\n", mirror))
 	w := &worker{
 		tool:      testenv.Tool(t, tool),
-		variables: []string{"PATH=" + os.Getenv("PATH"), "TF_CLI_CONFIG_FILE=" + config, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true"},
+		variables: []string{"PATH=" + os.Getenv("PATH"), "GOGC=400", "TF_CLI_CONFIG_FILE=" + config, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true"},
 		policy:    sandbox.Policy{Contain: sandbox.Available() == nil, Read: sandbox.SystemPaths(os.Getenv("PATH"))}.Reading(config, mirror),
 	}
 	var err error
@@ -95,7 +95,7 @@ func (w *worker) initialize(t testing.TB, dir string, installed []providers.Prov
 		return policy.Command(context.Background(), environ, program), nil
 	}})
 	executable, wrapped := policy.Wrap(sandbox.Program{
-		Path: w.tool, Environ: append(slices.Clip(environ), TokenVariable+"="+u.session.Token(), "GOGC=400"),
+		Path: w.tool, Environ: append(slices.Clip(environ), TokenVariable+"="+u.session.Token()),
 		Version: "1.11.0",
 	})
 	var err error
