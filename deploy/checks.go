@@ -67,8 +67,8 @@ func (c *Case) applyCheck() Check {
 	}
 }
 
-// Sharing returns the other open pull requests with the same head commit.
-func (l *Ledger) Sharing(pull *Pull) []int {
+// sharing returns the other open pull requests with the same head commit.
+func (l *Ledger) sharing(pull *Pull) []int {
 	return filter(slices.Sorted(maps.Keys(l.Pulls)), func(number int) bool { return number != pull.Number && l.Pulls[number].Head == pull.Facts.Head })
 }
 
@@ -77,7 +77,7 @@ func (l *Ledger) Sharing(pull *Pull) []int {
 func (l *Ledger) Checks(pull *Pull) (plan, apply Check) {
 	plan, apply = pull.Plan, pull.Apply
 	severity := func(c Conclusion) int { return slices.Index([]Conclusion{Success, Pending, Failing}, c) }
-	for _, number := range l.Sharing(pull) {
+	for _, number := range l.sharing(pull) {
 		other := l.Pulls[number]
 		title := fmt.Sprintf("Held by #%d, which has the same commit", number)
 		if severity(other.Plan) > severity(plan.Conclusion) {

@@ -34,6 +34,9 @@ type Presence struct {
 	States      []State // those it changes
 	Reads       []State `json:",omitempty"`
 	Plan, Apply Conclusion
+	// Inherited counts the pull requests that have left its head commit. GitHub goes by the newest check run of a
+	// name, which may be theirs, so each time this one must make its own anew.
+	Inherited int `json:",omitempty"`
 }
 
 // NewLedger starts a repository's ledger.
@@ -92,6 +95,24 @@ func (l *Ledger) Restored(job string) {
 			account.Rescued = ""
 			account.Applies++
 		}
+	}
+}
+
+// enter updates a pull request's presence, or removes it for nil.
+func (l *Ledger) enter(number int, presence *Presence) {
+	before, present := l.Pulls[number]
+	delete(l.Pulls, number)
+	if present && (presence == nil || presence.Head != before.Head) {
+		for n, other := range l.Pulls {
+			if other.Head == before.Head {
+				other.Inherited++
+				l.Pulls[n] = other
+			}
+		}
+	}
+	if presence != nil {
+		presence.Inherited = before.Inherited
+		l.Pulls[number] = *presence
 	}
 }
 

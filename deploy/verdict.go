@@ -41,7 +41,7 @@ func (c *Case) conclude() {
 	}
 	presence.Reads = union(presence.Reads, nil)
 	if pull.Facts.Open {
-		c.Ledger.Pulls[pull.Number] = presence
+		c.Ledger.enter(pull.Number, &presence)
 	} else {
 		c.leave()
 	}
@@ -54,7 +54,7 @@ func (c *Case) leave() {
 			c.Ledger.open(unit).Unapplied = c.Pull.Number
 		}
 	}
-	delete(c.Ledger.Pulls, c.Pull.Number)
+	c.Ledger.enter(c.Pull.Number, nil)
 	c.Ledger.release(c.Pull.Number)
 }
 

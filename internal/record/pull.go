@@ -48,7 +48,7 @@ type Published struct {
 type Written struct {
 	ID   int64
 	Hash string
-	For  string `json:",omitempty"` // a check's commit, and who shares it
+	For  string `json:",omitempty"` // what a check run was made for
 }
 
 // PullName names a pull request's record and its mailbox.

@@ -26,8 +26,7 @@ func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Repo
 		return nil
 	}
 	plan, apply := p.ledger.Value.Checks(p.pull.Pull)
-	// GitHub goes by the newest run of a name, so ours must be made anew when another pull request has written one.
-	subject := fmt.Sprint(p.pull.Facts.Head, p.ledger.Value.Sharing(p.pull.Pull))
+	subject := p.checkSubject()
 	for _, check := range []github.Check{
 		{Name: applyCheck, Conclusion: string(apply.Conclusion), Title: apply.Title},
 		{Name: planCheck, Conclusion: string(plan.Conclusion), Title: plan.Title},
@@ -56,6 +55,11 @@ func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Repo
 		published[check.Name] = record.Written{ID: id, Hash: state, For: subject}
 	}
 	return nil
+}
+
+// checkSubject changes when the check runs written so far no longer decide.
+func (p *pass) checkSubject() string {
+	return fmt.Sprint(p.pull.Facts.Head, " ", p.ledger.Value.Pulls[p.pull.Number].Inherited)
 }
 
 func (p *pass) checkSummary() string {

@@ -51,13 +51,6 @@ func (p *pass) ask(ctx context.Context) error {
 		p.pull.Observe(facts)
 		return nil
 	}
-	var author github.Permission
-	group.Go(func() (err error) {
-		if !pull.Author.Bot {
-			author, err = p.repo.Permission(ctx, pull.Author.Login)
-		}
-		return err
-	})
 	if p.pull.Commits, err = tips(ctx, p.repo, pull.Head, pull.Base, pull.DefaultBranch); err != nil {
 		return err
 	}
@@ -67,8 +60,12 @@ func (p *pass) ask(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	author, err := p.member(ctx, pull.Author)
+	if err != nil {
+		return err
+	}
 	gates := p.survey.Config.Gates
-	facts.Trusted = !pull.Fork && (author >= github.Write || slices.ContainsFunc(gates.TrustedAuthors, func(login string) bool {
+	facts.Trusted = !pull.Fork && (author.Writer || slices.ContainsFunc(gates.TrustedAuthors, func(login string) bool {
 		return strings.EqualFold(strings.TrimPrefix(login, "@"), pull.Author.Login)
 	}))
 	if facts.Reviews, err = p.reviews(ctx, reviews); err != nil {
@@ -136,7 +133,7 @@ func (p *pass) member(ctx context.Context, user github.User) (deploy.Member, err
 		return member, nil
 	}
 	member.Person = deploy.Person(user)
-	if user.Bot {
+	if user.Bot || user.ID == 0 {
 		return member, nil
 	}
 	permission, err := p.repo.Permission(ctx, user.Login)

@@ -54,7 +54,7 @@ func (p *pass) publish(ctx context.Context) error {
 // phase changes whenever something happens that people wait for.
 func (p *pass) phase() string {
 	plan, apply := p.ledger.Value.Checks(p.pull.Pull)
-	parts := []string{p.pull.Facts.Head, fmt.Sprint(p.pull.Facts.Open), string(plan.Conclusion), string(apply.Conclusion)}
+	parts := []string{p.checkSubject(), fmt.Sprint(p.pull.Facts.Open), string(plan.Conclusion), string(apply.Conclusion)}
 	for _, reply := range p.pull.Replies {
 		if !reply.Final || p.pull.Published.Replies[reply.Command].Hash != hash(reply.Text) {
 			parts = append(parts, fmt.Sprint(reply.Command, reply.Final))

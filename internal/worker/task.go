@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -85,10 +84,6 @@ var errStore = errors.New("the store failed")
 
 func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result, error) {
 	result := &deploy.Result{}
-	host, err := url.Parse(t.order.CloneURL)
-	if err != nil {
-		return result, err
-	}
 	tree, release, err := t.checkout(ctx, t.order.Source)
 	if err != nil {
 		result.Stale = t.order.Kind == deploy.ApplyJob // its commit may be gone after a force push
@@ -99,7 +94,7 @@ func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result,
 	defer log.Flush()
 	work := terraform.Job{
 		ID: t.lease.ID, Repo: t.order.Repo.String(), Tree: tree, Unit: t.order.Unit, Inputs: t.order.Inputs, Destroy: t.order.Destroy,
-		Key: t.Store.Derive("plan digests"), Log: log, GitHost: host.Host,
+		Key: t.Store.Derive("plan digests"), Log: log, GitHost: t.order.CloneURL,
 		GitToken: func(ctx context.Context) (string, error) { return t.token(ctx, true) },
 	}
 	if t.order.Pins != "" {
