@@ -100,12 +100,12 @@ func Compare(base, head *Repo) (changes []Change) {
 // pair matches head's units with base's, by their place or else by their state, and says which of base's live on.
 func pair(base, head *Repo) (pairs map[int]int, kept map[int]bool) {
 	pairs, kept = map[int]int{}, map[int]bool{}
-	byPlace, byState, headStates := map[string]int{}, map[string]int{}, map[string]bool{}
+	byPlace, byState, headStates, headDirs := map[string]int{}, map[string]int{}, map[string]bool{}, map[string]bool{}
 	for j, unit := range base.Units {
 		byPlace[base.details[j].place], byState[unit.State] = j, j
 	}
 	for i, unit := range head.Units {
-		headStates[unit.State] = true
+		headStates[unit.State], headDirs[unit.Dir] = true, true
 		if j, ok := byPlace[head.details[i].place]; ok {
 			pairs[i], kept[j] = j, true
 		}
@@ -117,7 +117,9 @@ func pair(base, head *Repo) (pairs map[int]int, kept map[int]bool) {
 		}
 	}
 	for j, unit := range base.Units {
-		kept[j] = kept[j] || unit.State != "" && headStates[unit.State]
+		// A unit that was never deployed, or whose unknown state has now been named, leaves nothing behind.
+		settled := unit.Dormant && !unit.Terragrunt || unit.State == "" && unit.Label == "" && !unit.LocalState && headDirs[unit.Dir]
+		kept[j] = kept[j] || settled || unit.State != "" && headStates[unit.State]
 	}
 	return pairs, kept
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/planner/internal/backend"
+	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/layout"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/trace"
@@ -113,6 +114,11 @@ func (d *discovery) hints(isRoot map[string]bool) layout.Hints {
 func (d *discovery) draftsOf(root *layout.Root) []*draft {
 	matches := d.rules.match(root.Dir)
 	matches.place(root)
+	if t := d.terragrunt[root.Dir]; t != nil && len(t.Sources) == 1 {
+		if given, ok := t.Variables.(*eval.Collection); ok && !given.Loose && len(t.VarFiles) == 0 {
+			root.Module, root.Given = d.Module(t.Sources[0], true), given.Keys
+		}
+	}
 	variants := d.survey.Variants(root, matches.labels(root, d.Tree))
 	if root.Terragrunt {
 		variants = variants[:1]

@@ -35,7 +35,7 @@ func nameEnvironments(drafts []*draft, cfg config.Config) []string {
 	for _, u := range drafts {
 		u.adoptConfiguredLabel(names)
 		u.Environment = cmp.Or(u.settings.stage, environmentOf(u.Label))
-		if u.Environment == Shared && u.Label == "" && u.root.Production {
+		if u.root.Production && u.settings.stage == "" && u.Label == u.root.Label {
 			u.Environment = "production"
 		} else {
 			uses[u.Environment]++

@@ -19,8 +19,8 @@ import (
 
 var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]*$`)
 
-// needsWorkspace reports whether the code expects a workspace that nothing names. A root whose environment comes from
-// its path or its backend files keeps workspaces for other ends, such as a copy per pull request.
+// needsWorkspace reports whether the code expects a workspace that nothing names. A root that is given a state for each
+// environment keeps workspaces for other ends, such as a copy per pull request.
 func (u *draft) needsWorkspace(module *source.Module) bool {
 	if u.Workspace != "" || module.Backend == nil || module.Backend.Type == backend.Local {
 		return false
@@ -29,7 +29,8 @@ func (u *draft) needsWorkspace(module *source.Module) bool {
 	if settings["workspaces.tags"] != nil || settings["workspaces.prefix"] != nil || module.Backend.Type == backend.Cloud && settings["workspaces.name"] == nil {
 		return true
 	}
-	return module.UsesWorkspace && settings["workspaces.name"] == nil && u.root.Label == "" && len(u.BackendFiles) == 0 && len(u.BackendConfig) == 0
+	hasOwnState := u.Label != "" && len(u.BackendFiles) > 0 || u.BackendConfig[backend.KeySetting(module.Backend.Type)] != ""
+	return (module.UsesWorkspace || settings["workspace_key_prefix"] != nil) && settings["workspaces.name"] == nil && !hasOwnState
 }
 
 // locateState finds the unit's state, or says why it cannot. It never guesses.
@@ -54,6 +55,10 @@ func (d *discovery) locateState(u *draft, module *source.Module) {
 	}
 	var missing []string
 	u.address, missing = backend.Locate(typ, settings, workspace)
+	if workspace == eval.Hole {
+		// OpenTofu lets the backend's own settings depend on the workspace.
+		missing = slices.DeleteFunc(missing, func(name string) bool { return !eval.Exact(settings[name]) })
+	}
 	switch {
 	case u.address.Known():
 		u.State = u.address.String()

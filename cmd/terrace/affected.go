@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/git"
@@ -57,7 +56,7 @@ func (c *affectedCmd) changes(ctx context.Context) ([]planner.Change, error) {
 		}
 		c.Files[i] = filepath.ToSlash(file)
 	}
-	repo, err := discoverTree(os.DirFS(c.Dir), nil)
+	repo, err := c.discover()
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/planner"
@@ -17,6 +18,12 @@ func init() { register("layers", "List every layer and its environments.", &laye
 // repositoryFlag is shared by the commands that read a repository on disk.
 type repositoryFlag struct {
 	Dir string `short:"C" help:"The repository's root." default:"." type:"existingdir"`
+}
+
+func (r repositoryFlag) discover() (*planner.Repo, error) {
+	// Parsing makes much garbage, and the process ends right after.
+	debug.SetGCPercent(300)
+	return discoverTree(os.DirFS(r.Dir), nil)
 }
 
 type layersCmd struct {
@@ -36,7 +43,7 @@ Examples:
 }
 
 func (c *layersCmd) Run(context.Context) error {
-	repo, err := discoverTree(os.DirFS(c.Dir), nil)
+	repo, err := c.discover()
 	switch {
 	case err != nil:
 		return err

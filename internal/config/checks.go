@@ -82,3 +82,9 @@ func suggest(word string, choices []string) string {
 	}
 	return "use one of " + strings.Join(choices, ", ")
 }
+
+// IsEnvironmentName reports whether the file may give an environment this name.
+func IsEnvironmentName(name string) bool { return checks["name"].allows(name) }
+
+// IsVersion reports whether text is an exact version of a tool.
+func IsVersion(text string) bool { return checks["version"].allows(text) }

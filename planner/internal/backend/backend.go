@@ -203,13 +203,15 @@ var (
 		`update_method|retry_.*|username|password|scheme|gzip|lock|namespace|config_.*|hostname|token)$`)
 )
 
-// AreSettings reports whether a file's keys read like a backend's: one that identifies a state, and none foreign.
-func AreSettings(keys []string) (some, all bool) {
-	all = true
+// AreSettings reports whether a file's keys read like a backend's: one identifies a state, and most or all are known.
+func AreSettings(keys []string) (most, all bool) {
+	identified, known := false, 0
 	for _, key := range keys {
 		key, _, _ = strings.Cut(key, ".")
 		identifies := slices.Contains(identifying, key)
-		some, all = some || identifies, all && (identifies || others.MatchString(key))
+		if identified = identified || identifies; identifies || others.MatchString(key) {
+			known++
+		}
 	}
-	return some, some && all
+	return identified && 2*known > len(keys), identified && known == len(keys)
 }

@@ -39,6 +39,7 @@ func AutoVarFiles(t *tree.Tree, dir string) []string {
 // unset lists the variables that a root requires and does not load by itself.
 func (s *Survey) unset(root *Root) map[string]bool {
 	required := requiredVariables(root.Module)
+	maps.DeleteFunc(required, func(variable string, _ bool) bool { return slices.Contains(root.Given, variable) })
 	for _, name := range AutoVarFiles(s.loader.Tree, root.Dir) {
 		maps.DeleteFunc(required, func(variable string, _ bool) bool { return s.loader.Settings(name).Sets(variable) })
 	}
@@ -56,7 +57,10 @@ func (s *Survey) offers(root *Root, unset map[string]bool) (offers []*offer) {
 			}
 		}
 	}
-	if !slices.ContainsFunc(offers, func(o *offer) bool { return o.backend }) {
+	if root.Terragrunt {
+		// Terragrunt has its own ways to pass files, so only what is still lacking can come from a wrapper.
+		offers = slices.DeleteFunc(offers, func(o *offer) bool { return o.backend || !o.supplies })
+	} else if !slices.ContainsFunc(offers, func(o *offer) bool { return o.backend }) {
 		offers = append(s.borrowed(root, unset), offers...)
 	}
 	markEnvironments(offers)
@@ -88,7 +92,9 @@ func withoutName(all []string, isName func(string) bool) (rest []string, found b
 	return rest, found
 }
 
-func nameKey(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "-")) }
+func nameKey(name string) string {
+	return strings.ToLower(strings.ReplaceAll(trimFillers(name), "_", "-"))
+}
 
 // fitsFromOutside weighs a file that lies outside the root. Only a wrapper script knows for sure.
 func (s *Survey) fitsFromOutside(o *offer, root *Root, home string) bool {
@@ -181,23 +187,28 @@ func (s *Survey) PeersHaveBackendFiles(root *Root) bool {
 
 // markEnvironments finds the words that tell environments apart: stages, regions, and any that two like files differ in.
 func markEnvironments(offers []*offer) {
-	backendMarks := map[string]bool{}
-	for _, isBackend := range []bool{true, false} {
-		for _, o := range offers {
-			for i, word := range o.words {
-				if o.backend == isBackend && (isPlace(word) || backendMarks[stage.Key(word)] || o.differsAt(i, offers)) {
-					o.marks = append(o.marks, word)
-					backendMarks[stage.Key(word)] = backendMarks[stage.Key(word)] || isBackend
-				}
+	marks := map[string]bool{}
+	for _, o := range offers {
+		for i, word := range o.words {
+			if key := stage.Key(word); !marks[key] {
+				marks[key] = isPlace(word) || o.differsAt(i, offers)
 			}
 		}
 	}
+	for _, o := range offers {
+		o.marks = slices.DeleteFunc(slices.Clone(o.words), func(word string) bool { return !marks[stage.Key(word)] })
+	}
+}
+
+// namesState reports whether a backend file sets more than the store that states are kept in.
+func (o *offer) namesState() bool {
+	return o.backend && slices.ContainsFunc([]string{"key", "prefix", "address", "path", "secret_suffix", "schema_name", "workspaces.name"}, o.Sets)
 }
 
 func (o *offer) differsAt(i int, offers []*offer) bool {
 	if generalWords.has(o.words[i]) {
 		// A backend file called shared is a state of its own if it names one.
-		return o.backend && (o.Sets("key") || o.Sets("prefix") || o.Sets("address") || o.Sets("path"))
+		return o.namesState()
 	}
 	if !o.own && !o.backend && slices.ContainsFunc(o.words, isPlace) {
 		return false

@@ -13,7 +13,7 @@ import (
 type Place struct {
 	Label      string
 	Region     string
-	Production bool     // it has no label, but stands beside its own staging copy
+	Production bool     // its path names no stage, but it stands beside its own staging copy
 	Layer      []string // the path without its environment and region
 }
 
@@ -102,19 +102,20 @@ func (p placer) placeOf(dir string) Place {
 	place := Place{Layer: slices.Clone(segments)}
 	at := p.findStage(segments, &place)
 	if at < 0 {
+		place.Production = p.isUnsuffixedProduction(dir)
 		at = p.findOtherEnvironment(segments, &place)
 	}
 	for i, segment := range segments {
-		follows := at >= 0 && i == at+1
 		family := p.families[path.Join(".", path.Join(segments[:i]...))]
-		isRegion := stage.IsRegion(segment) && (len(segment) > 4 || family.regions > 1 || follows && segment != "ca") ||
-			segment == "global" && family.regions > 0
+		isRegion := stage.IsRegion(segment) && (segment != "ca" || family.regions > 1) || segment == "global" && family.regions > 0
 		if isRegion && i != at && place.Region == "" {
 			place.Region, place.Layer[i] = segment, ""
 		}
+		if word, ok := stage.Find(segment); ok && word.Sure && word.Whole() {
+			place.Layer[i] = "" // an account above the environment, as in non-prod/qa
+		}
 	}
 	place.Layer = slices.DeleteFunc(place.Layer, func(segment string) bool { return segment == "" })
-	place.Production = at < 0 && p.isUnsuffixedProduction(dir)
 	return place
 }
 
@@ -142,6 +143,11 @@ func (p placer) findStage(segments []string, place *Place) int {
 	return -1
 }
 
+func isSure(name string) bool {
+	word, ok := stage.Find(name)
+	return ok && word.Sure
+}
+
 func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // isEnvironment weighs the word against its neighbours: load-test and dev-tools are layers.
@@ -150,14 +156,14 @@ func (p placer) isEnvironment(dir string, word stage.Word) bool {
 	ends := word.After == "" || stage.IsRegion(word.After) || isNumber(word.After)
 	inFolder := environmentFolders.has(path.Base(path.Dir(dir))) && p.roots[path.Dir(dir)] == nil
 	switch {
-	case len(f.variants[restOf(word)]) > 1:
+	case len(f.variants[restOf(word)]) > 1 && (ends || slices.ContainsFunc(f.variants[restOf(word)], isSure)):
 		return true
 	case word.Sure:
-		return ends || word.Production() || inFolder
+		return ends || word.Production() || inFolder && f.staged*2 > f.size
 	case word.Whole():
 		return f.whole > 1 || inFolder || !word.Production() && words("test stage").has(word.Text) && !p.isTestDir(dir)
 	}
-	return ends && (f.staged*3 > f.size || inFolder)
+	return ends && f.staged*3 > f.size
 }
 
 // findOtherEnvironment looks for an environment that is no stage, such as shared or a customer.
@@ -180,11 +186,8 @@ var sharedFolders = words("shared common global management mgmt")
 func (p placer) isUnsuffixedProduction(dir string) bool {
 	for ; dir != "."; dir = path.Dir(dir) {
 		copies := p.families[path.Dir(dir)].variants[path.Base(dir)+"|"]
-		is := func(test func(stage.Word) bool) bool {
-			return slices.ContainsFunc(copies, func(name string) bool { word, _ := stage.Find(name); return test(word) })
-		}
-		if is(func(w stage.Word) bool { return w.Sure }) {
-			return !is(stage.Word.Production)
+		if slices.ContainsFunc(copies, isSure) {
+			return !slices.ContainsFunc(copies, func(name string) bool { return stage.Rank(name) == stage.Rank("prod") })
 		}
 	}
 	return false

@@ -17,8 +17,9 @@ import (
 // A Root is a directory in which Terraform or Terragrunt is run.
 type Root struct {
 	Dir        string
-	Module     *source.Module
+	Module     *source.Module // what is run: for Terragrunt, its source
 	Terragrunt bool
+	Given      []string // the variables that Terragrunt sets
 	Place
 }
 
@@ -33,6 +34,7 @@ type Hints struct {
 // Roots decides which directories are roots, and places them. It must be called before Variants.
 func (s *Survey) Roots(hints Hints) []*Root {
 	used := s.usage()
+	maps.Copy(used.called, hints.Sources)
 	s.roots, s.above = map[string]*Root{}, map[string]bool{}
 	for dir := range hints.Terragrunt {
 		s.addRoot(dir, true)
@@ -50,7 +52,7 @@ func (s *Survey) Roots(hints Hints) []*Root {
 			s.addRoot(dir, false)
 		}
 	}
-	for _, m := range slices.DeleteFunc(undecided, func(m *source.Module) bool { return used.called[m.Dir] || !s.runsAlone(m) }) {
+	for _, m := range slices.DeleteFunc(undecided, func(m *source.Module) bool { return used.called[m.Dir] || !s.runsAlone(m, used) }) {
 		s.addRoot(m.Dir, false)
 	}
 	s.catalogue()
@@ -147,16 +149,24 @@ func named(dir string, v vocabulary) (wholly, partly bool) {
 	return wholly, partly
 }
 
+var scaffoldBlank = regexp.MustCompile(`"[^"\n]*(\{\{ *[.\w][^"\n]*\}\}|\$[a-z]+_\w+|#[A-Z_]{4,}#|__[A-Z_]+__|<[A-Za-z_-]{4,}>)`)
+
 // isScaffold takes more than a name, since a real root may be called launch-template.
 func (s *Survey) isScaffold(m *source.Module) bool {
 	if strings.Contains(m.Dir, "{{") {
 		return true
 	}
 	wholly, partly := named(m.Dir, scaffoldWords)
-	if !partly || namesItsState(m) && !m.Placeholders || s.holdsBackendFile(m.Dir) {
+	if !partly || s.holdsBackendFile(m.Dir) {
 		return false
 	}
-	return wholly || m.Placeholders || slices.ContainsFunc(slices.Collect(maps.Values(literalBackend(m))), backend.HasPlaceholder)
+	if slices.ContainsFunc(slices.Collect(maps.Values(literalBackend(m))), backend.HasPlaceholder) {
+		return true
+	}
+	return !namesItsState(m) && (wholly || slices.ContainsFunc(m.Paths, func(name string) bool {
+		text, _ := s.loader.Text(name)
+		return scaffoldBlank.MatchString(text)
+	}))
 }
 
 // isModuleWithBackend recognises the empty backend block that wrappers once needed in every module.
@@ -176,14 +186,20 @@ func (s *Survey) holdsBackendFile(dir string) bool {
 }
 
 // runsAlone decides about a directory with no remote backend that nobody calls. Most of those are unused modules.
-func (s *Survey) runsAlone(m *source.Module) bool {
+func (s *Survey) runsAlone(m *source.Module, used usage) bool {
 	if s.isSideshow(m.Dir) || !m.Has(source.Resource, source.Call) && len(m.Faults) == 0 && m.Backend == nil {
 		return false
 	}
-	if m.Backend != nil || m.Has(source.Provider) || slices.ContainsFunc(s.loader.Tree.Entries(m.Dir), showsUse) {
+	name, parent := path.Base(m.Dir), path.Dir(m.Dir)
+	if word, ok := stage.Find(name); ok && word.Whole() && (word.Sure || s.hasStagedSibling(m.Dir)) {
 		return true
 	}
-	if word, ok := stage.Find(path.Base(m.Dir)); ok && word.Whole() {
+	switch {
+	case m.Backend != nil || slices.ContainsFunc(s.loader.Tree.Entries(m.Dir), showsUse):
+		return true
+	case s.isAmongModules(m.Dir, used):
+		return false
+	case m.Has(source.Provider) || numbered.MatchString(name) || rootFolders.has(path.Base(parent)):
 		return true
 	}
 	// With no other sign, it must be able to run as it is, and not be a part of a root or module.
@@ -193,6 +209,30 @@ func (s *Survey) runsAlone(m *source.Module) bool {
 		}
 	}
 	return len(requiredVariables(m)) == 0
+}
+
+var (
+	numbered    = regexp.MustCompile(`^\d+[-_.]`)
+	rootFolders = words("stacks layers roots live envs environments")
+)
+
+// isAmongModules reports whether a directory's siblings are modules in use, and none is a root.
+func (s *Survey) isAmongModules(dir string, used usage) bool {
+	called := 0
+	for _, name := range s.siblings(dir) {
+		sibling := tree.Join(path.Dir(dir), name)
+		if s.above[sibling] {
+			return false
+		}
+		if used.called[sibling] {
+			called++
+		}
+	}
+	return called > 1
+}
+
+func (s *Survey) hasStagedSibling(dir string) bool {
+	return slices.ContainsFunc(s.siblings(dir), isSure)
 }
 
 // showsUse recognises files that only a root has.
@@ -211,8 +251,7 @@ func (s *Survey) isSideshow(dir string) bool {
 
 // isTestDir tells a directory of tests from an environment called test.
 func (s *Survey) isTestDir(dir string) bool {
-	return words("test testing e2e").has(path.Base(dir)) && !environmentFolders.has(path.Base(path.Dir(dir))) &&
-		!slices.ContainsFunc(s.siblings(dir), func(name string) bool { word, ok := stage.Find(name); return ok && word.Sure })
+	return words("test testing e2e").has(path.Base(dir)) && !environmentFolders.has(path.Base(path.Dir(dir))) && !s.hasStagedSibling(dir)
 }
 
 func requiredVariables(m *source.Module) map[string]bool {

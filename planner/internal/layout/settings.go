@@ -79,15 +79,15 @@ func (s *Survey) readSettings(name, home string) *settingsFile {
 	isVars := strings.HasPrefix(extension, ".tfvars")
 	saysBackend := slices.ContainsFunc(stage.Tokens(strings.ReplaceAll(relative, "/", ".")), backendWords.has)
 	f := &settingsFile{Settings: s.loader.Settings(name), path: name}
-	some, all := backend.AreSettings(f.Keys)
+	most, all := backend.AreSettings(f.Keys)
 	switch {
 	case extension == ".tfbackend":
 		f.backend = true
 	case isVars:
-		f.backend = saysBackend && (some || all || len(f.Keys) == 0 && fillers.has(strings.TrimSuffix(path.Base(name), extension))) ||
+		f.backend = saysBackend && (most || len(f.Keys) == 0 && fillers.has(strings.TrimSuffix(path.Base(name), extension))) ||
 			all && f.Sets("bucket") && f.Sets("key") && !s.declares(home, "bucket")
 	default:
-		f.backend = saysBackend && some || all && f.Fault == nil && extension != ".properties"
+		f.backend = saysBackend && most || all && f.Fault == nil && extension != ".properties"
 	}
 	if !isVars && !f.backend {
 		return nil

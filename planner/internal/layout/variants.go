@@ -2,13 +2,9 @@ package layout
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/planner/internal/backend"
-	"github.com/terrace/terrace/planner/internal/eval"
-	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/stage"
 )
 
@@ -50,16 +46,12 @@ func (t tokenSet) key() string { return strings.Join(t, "-") }
 
 // Variants lists the ways in which a root is run. If labels are declared, there is one for each.
 func (s *Survey) Variants(root *Root, declared []string) []Variant {
-	var offers []*offer
+	offers, seeds := s.offers(root, s.unset(root)), declaredSeeds(declared)
 	if !root.Terragrunt {
-		offers = s.offers(root, s.unset(root))
-	}
-	seeds := declaredSeeds(declared)
-	if len(seeds) == 0 {
-		seeds = dropBases(seedsOf(seeders(root, offers), root))
-	}
-	if !root.Terragrunt {
-		seeds = withWorkspaces(root, seeds, len(declared) > 0)
+		if len(seeds) == 0 {
+			seeds = dropBases(seedsOf(seeders(root, offers), root))
+		}
+		seeds = s.withWorkspaces(root, seeds)
 	}
 	if len(seeds) == 0 {
 		seeds = []*seed{{}}
@@ -100,7 +92,7 @@ func seedsOf(offers []*offer, root *Root) (seeds []*seed) {
 	byKey := map[string]*seed{}
 	for _, o := range offers {
 		tokens := tokensOf(o.marks...)
-		// A file that repeats what the path says, or that a place of another stage keeps for it, adds no variant.
+		// A file that repeats what the path says adds no variant.
 		if root.Label != "" && tokens.within(tokensOf(root.Label, root.Region)) {
 			continue
 		}
@@ -110,7 +102,7 @@ func seedsOf(offers []*offer, root *Root) (seeds []*seed) {
 			byKey[tokens.key()], seeds = found, append(seeds, found)
 		}
 		found.backend, found.vars = found.backend || o.backend, found.vars || !o.backend
-		found.namesState = found.namesState || o.backend && o.Sets(backend.KeySetting(root.Module.Backend.Type))
+		found.namesState = found.namesState || o.namesState()
 	}
 	return seeds
 }
@@ -130,66 +122,6 @@ func dropBases(seeds []*seed) []*seed {
 				return narrower && !base.namesState
 			}
 			return narrower || !base.vars
-		})
-	})
-}
-
-// withWorkspaces adds what the code proves: where it looks up terraform.workspace in a table, the keys are the workspaces.
-func withWorkspaces(root *Root, seeds []*seed, declared bool) []*seed {
-	if root.Label != "" || slices.ContainsFunc(seeds, func(s *seed) bool { return s.backend }) {
-		return seeds
-	}
-	fromFiles := len(seeds) > 0
-	for _, name := range workspaces(root.Module) {
-		i := slices.IndexFunc(seeds, func(s *seed) bool { return len(s.marks) == 1 && s.marks[0] == name })
-		if i >= 0 {
-			seeds[i].workspace = name
-		} else if !declared && !fromFiles {
-			seeds = append(seeds, &seed{marks: []string{name}, tokens: tokensOf(name), workspace: name})
-		}
-	}
-	return seeds
-}
-
-func workspaces(m *source.Module) []string {
-	names := map[string]bool{}
-	scope := eval.NewScope(moduleConstants{m, eval.Memo{}}, &eval.Budget{})
-	for _, table := range m.WorkspaceTables {
-		key := table.Key
-		if reference := source.Names(key); reference[0] == "local" {
-			key = m.Locals[reference[1]]
-		}
-		if !source.IsWorkspace(key) {
-			continue
-		}
-		if c, ok := scope.Eval(table.Collection).(*eval.Collection); ok && !c.Loose {
-			for _, name := range c.Keys {
-				names[name] = true
-			}
-		}
-	}
-	delete(names, backend.DefaultWorkspace)
-	return slices.Sorted(maps.Keys(names))
-}
-
-// moduleConstants resolves the names that a table of workspaces is usually kept under, one step deep.
-type moduleConstants struct {
-	module *source.Module
-	memo   eval.Memo
-}
-
-func (moduleConstants) Call(string, []eval.Value) (eval.Value, bool) { return nil, false }
-
-func (c moduleConstants) Variable(kind string) eval.Value {
-	return eval.Lazy(func(name string) eval.Value {
-		return c.memo.Get(kind+"."+name, func() eval.Value {
-			switch kind {
-			case "local":
-				return eval.Literal(c.module.Locals[name])
-			case "var":
-				return eval.Literal(c.module.Variables[name].Default)
-			}
-			return eval.Unknown
 		})
 	})
 }
@@ -264,9 +196,12 @@ func (o *offer) precedence() int {
 
 // appliesEverywhere decides about a file that names no environment.
 func (o *offer) appliesEverywhere(offers []*offer) bool {
-	if o.backend || !slices.ContainsFunc(o.words, func(word string) bool { return !generalWords.has(word) }) {
+	if !slices.ContainsFunc(o.words, func(word string) bool { return !generalWords.has(word) }) {
 		return true
 	}
-	staged := slices.ContainsFunc(offers, func(other *offer) bool { return !other.backend && len(other.marks) > 0 })
+	staged := slices.ContainsFunc(offers, func(other *offer) bool { return len(other.marks) > 0 })
+	if o.backend {
+		return !staged || !o.namesState()
+	}
 	return o.supplies || o.own && (!staged || len(o.words) == 1)
 }

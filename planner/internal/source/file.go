@@ -2,7 +2,6 @@ package source
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +21,6 @@ type File struct {
 	Variables       map[string]Variable
 	Locals, Outputs map[string]Expr
 	Blocks          []*Block
-	Placeholders    bool // it has blanks for a scaffolding script to fill
 	References
 }
 
@@ -78,8 +76,6 @@ func IsLocal(source string) bool {
 	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") || source == "." || source == ".."
 }
 
-var scaffoldBlank = regexp.MustCompile(`"[^"\n]*(\{\{ *[.\w][^"\n]*\}\}|\$[a-z]+_\w+|#[A-Z_]{4,}#|__[A-Z_]+__|<[A-Za-z_-]{4,}>)`)
-
 // ParseFile reads a .tf or .tofu file, or its JSON form.
 func ParseFile(data []byte, json bool) *File {
 	f := &File{}
@@ -87,8 +83,6 @@ func ParseFile(data []byte, json bool) *File {
 	for _, block := range body.Blocks {
 		f.add(block)
 	}
-	// Only a file with a backend can make a scaffold look like a root, and the search is slow.
-	f.Placeholders = f.Backend != nil && scaffoldBlank.Match(data)
 	return f
 }
 

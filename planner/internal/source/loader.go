@@ -1,9 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"math"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -182,10 +184,13 @@ func (l *Loader) Text(name string) (string, bool) {
 	return *text, true
 }
 
+// fileCall spares the parser, which is slow on long texts, the many templates that read nothing.
+var fileCall = regexp.MustCompile(`[$%]\{[^}]*\b(templatefile|file\w*)\(`)
+
 // Template returns a template file's expression if it reads files itself, or else nil.
 func (l *Loader) Template(name string) Expr {
 	template, _ := load(l, name, "template", func(data []byte) (found struct{ Expr }) {
-		if strings.Contains(string(data), "file") {
+		if bytes.Contains(data, []byte("file")) && fileCall.Match(data) {
 			if expr := ParseTemplate(data); expr != nil && new(References).Scan(expr).readsFile {
 				found.Expr = expr
 			}

@@ -105,7 +105,7 @@ func (m *Module) merge(name string, f *File, override bool) {
 	m.RequiredVersion = append(m.RequiredVersion, f.RequiredVersion...)
 	m.StateUses = append(m.StateUses, f.StateUses...)
 	m.WorkspaceTables = append(m.WorkspaceTables, f.WorkspaceTables...)
-	m.UsesWorkspace, m.Placeholders = m.UsesWorkspace || f.UsesWorkspace, m.Placeholders || f.Placeholders
+	m.UsesWorkspace = m.UsesWorkspace || f.UsesWorkspace
 	putAll(&m.Requirements, f.Requirements)
 	putAll(&m.Locals, f.Locals)
 	putAll(&m.Outputs, f.Outputs)

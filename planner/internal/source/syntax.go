@@ -52,6 +52,8 @@ func refuse(data []byte, json bool) *Fault {
 	switch {
 	case isUTF16(data):
 		return &Fault{Message: "is UTF-16, which Terraform cannot read; save it as UTF-8"}
+	case !json && hasEndlessHeredoc(data):
+		return &Fault{Message: "has a heredoc too long to parse; move the text to a file, and read it with file or templatefile"}
 	case tooDeep(data, json):
 		return &Fault{Message: fmt.Sprintf("nests more than %d levels deep; simplify it", maxNesting)}
 	}
@@ -105,6 +107,24 @@ func outlineOf(block []byte) string {
 		return fmt.Sprintf("module %q {\nsource = %[1]q\n}", match[1])
 	}
 	return ""
+}
+
+// maxHeredoc bounds lines times bytes, by which the parser's time grows: it allows 20,000 lines of 50 bytes.
+const maxHeredoc = 2e10
+
+func hasEndlessHeredoc(data []byte) bool {
+	if !bytes.Contains(data, []byte("<<")) || float64(bytes.Count(data, []byte("\n")))*float64(len(data)) < maxHeredoc {
+		return false
+	}
+	tokens, _ := hclsyntax.LexConfig(data, "", hcl.InitialPos)
+	size, work := 0, 0.0
+	for _, token := range tokens {
+		if size += len(token.Bytes); token.Type != hclsyntax.TokenStringLit {
+			size = 0
+		}
+		work += 2 * float64(size)
+	}
+	return work > maxHeredoc
 }
 
 const (

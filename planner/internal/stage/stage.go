@@ -109,7 +109,7 @@ var sharedNames = strings.Fields("shared common global management mgmt tools too
 func IsShared(name string) bool { return slices.Contains(sharedNames, Key(name)) }
 
 var region = regexp.MustCompile(`^(?i:` +
-	`(us|eu|ap|sa|ca|me|af|il|mx|cn)(-gov)?[-_](north|south|east|west|central){1,2}[-_]?\d` + // AWS
+	`(us|eu|ap|sa|ca|me|af|il|mx|cn|uk)(-gov)?([-_]?(north|south|east|west|central){1,2}[-_]?|-[a-z]{5,}-)\d` + // AWS and Oracle
 	`|(europe|asia|australia|africa|northamerica|southamerica)-(north|south|east|west|central){1,2}\d+` + // Google Cloud
 	`|(north|south|east|west|central){1,2}(us|europe|asia|india)\d?` + // Azure
 	`|(uk|australia|brazil|canada|france|germany|italy|japan|korea|norway|poland|spain|sweden|switzerland|uae|southafrica)(north|south|east|west|central){1,2}\d?` +

@@ -167,10 +167,20 @@ func (t *Tree) Read(name string) ([]byte, error) {
 	if target.Kind != File {
 		return nil, fs.ErrNotExist
 	}
-	if info, err := fs.Stat(t.fsys, target.Path); err == nil && info.Size() > maxRead {
+	file, size, err := t.open(target.Path)
+	if err != nil {
+		if info, _ := fs.Stat(t.fsys, target.Path); info != nil && info.Size() > maxRead {
+			err = ErrTooLarge
+		}
+		return nil, err
+	}
+	defer file.Close()
+	if size > maxRead {
 		return nil, ErrTooLarge
 	}
-	return fs.ReadFile(t.fsys, target.Path)
+	data := make([]byte, size)
+	_, err = io.ReadFull(file, data)
+	return data, err
 }
 
 func (t *Tree) open(name string) (fs.File, int64, error) {
