@@ -122,8 +122,9 @@ func Order(environments []string, cfg config.Config) []string {
 
 // slotFor returns how many of the config's environments come before one that it does not list.
 func slotFor(rank int, names []string) int {
-	if i := slices.IndexFunc(names, func(name string) bool { return stage.Rank(name) > rank }); i >= 0 && rank < stage.Rank("prod") {
-		return i
+	slot := len(names)
+	for slot > 0 && rank < stage.Rank("prod") && stage.Rank(names[slot-1]) > rank {
+		slot--
 	}
-	return len(names)
+	return slot
 }

@@ -126,6 +126,7 @@ func TestOrder(t *testing.T) {
 	for _, c := range []struct{ configured, given, want string }{
 		{"", "prd acme shared preprod dev nonproduction dev sandbox", "sandbox dev nonproduction preprod prd acme"},
 		{"prod", "production dev acme staging", "dev staging production acme"},
+		{"shared staging", "preprod staging dev", "dev staging preprod"},
 		{"staging dev", "dev staging prod", "staging dev prod"},
 		{"dev canaries prod", "prod canaries qa dev", "dev qa canaries prod"},
 	} {

@@ -66,13 +66,13 @@ workflows:
       - run: tflint
       - env: {name: TOKEN, command: vault read x}
       - init: {extra_args: ['-backend-config="role_arn=a b"', -reconfigure]}
-      - plan: {extra_args: [-var, n=$WORKSPACE, "-parallelism 5 -target=x", -var-file=$HOME/x]}`, want: `parallelism: 5
+      - plan: {extra_args: [-var, size=$WORKSPACE, "-parallelism 5 -target=x", -var-file=$HOME/x]}`, want: `parallelism: 5
 layers:
   - dir: '{dns,net}'
     backend_config:
       role_arn: a b
     vars:
-      'n': default
+      size: default
 `, notes: []string{"atlantis.yaml:7: the run step `tflint`", ":8: the variable TOKEN", "`-target=x`", "`-var-file=$HOME/x`"}},
 		"the server's file": {repo: "projects: [{dir: net, apply_requirements: []}]", server: `
 repos:

@@ -98,7 +98,7 @@ func (r reader) mentionWord(text string, role source.Role) {
 	encloses := tree.Within(r.cwd, target.Path) || tree.Within(r.home, target.Path)
 	switch {
 	case err != nil:
-	case target.Kind == tree.File, target.Kind == tree.Missing && (anchored || path.Ext(name) != ""):
+	case target.Kind == tree.File, target.Kind == tree.Missing && (anchored || role == source.Directory || path.Ext(name) != ""):
 		r.Add(name, r.via)
 	case target.Kind == tree.Dir && (role == source.Directory || !encloses && (anchored || role == source.Command)):
 		r.Watch(Watch{name, "**", Glob}, r.via)
