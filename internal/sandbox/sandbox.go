@@ -8,7 +8,6 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"hash/fnv"
 	"os"
 	"os/exec"
@@ -34,6 +33,7 @@ type Policy struct {
 type Program struct {
 	Path    string
 	Args    []string // come before the arguments that the wrapper is started with
+	Dir     string   // if set, where it runs
 	Environ []string // added to the environment that the wrapper is started with, but without effect on the wrapper
 	Version string   // if set, the wrapper itself answers "version -json" with it
 }
@@ -50,12 +50,11 @@ func (p Policy) Reading(paths ...string) Policy {
 // Wrap returns the executable and the variables that start a program under the policy, for callers that cannot
 // use Command.
 func (p Policy) Wrap(program Program) (executable string, variables map[string]string) {
-	spec := wrapper.Spec{Path: program.Path, Args: program.Args, Version: program.Version, Mark: mark(p.Group)}
+	spec := wrapper.Spec{Path: program.Path, Args: program.Args, Dir: program.Dir, Version: program.Version, Mark: mark(p.Group)}
 	if p.Contain {
 		spec.Contain, spec.Read, spec.Write = true, p.Read, slices.Concat(p.Write, devices)
 	}
-	text, _ := json.Marshal(spec) // strings and numbers always encode
-	variables = map[string]string{wrapper.Variable: string(text)}
+	variables = map[string]string{wrapper.Variable: spec.Encode()}
 	for _, variable := range program.Environ {
 		name, value, _ := strings.Cut(variable, "=")
 		variables[wrapper.Prefix+name] = value

@@ -2,12 +2,15 @@ package sandbox_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/terrace/terrace/internal/sandbox"
 )
@@ -70,6 +73,10 @@ func TestTheParentProcessIsOutOfReach(t *testing.T) {
 			t.Errorf("%s worked once /proc was readable: %s", script, output)
 		}
 	}
+	version, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if _, err := shell(t, contained(), fmt.Sprint("kill -0 ", os.Getpid())); (err != nil) != (version >= 6) {
+		t.Errorf("signalling the parent under Landlock %d: %v", version, err)
+	}
 	output, err := shell(t, contained().Reading("/proc"), "grep CapEff /proc/self/status")
 	if err != nil || !strings.HasSuffix(output, "0000000000000000") {
 		t.Errorf("capabilities remain: %s, %v", output, err)
@@ -125,7 +132,7 @@ func TestKillEndsDaemonsOfItsGroupOnly(t *testing.T) {
 	_, doomedOutput := start(doomed)
 	input, output := start(t.TempDir())
 	sandbox.Kill(doomed)
-	if _, err := doomedOutput.ReadByte(); err != io.EOF {
+	if _, err := doomedOutput.ReadByte(); !errors.Is(err, io.EOF) {
 		t.Errorf("the daemon's output should have ended, got %v", err)
 	}
 	fmt.Fprintln(input, "alive")

@@ -49,7 +49,8 @@ func (r *run) prepareApply(ctx context.Context, b bundle) error {
 	if err := r.useTool(ctx, b.Tool); err != nil {
 		return fmt.Errorf("%w: this worker lacks the tool that made it: %w", ErrStale, err)
 	}
-	if err := r.lay(applyEntries, b.names()...); err != nil {
+	r.far = max(b.Far, applyEntries)
+	if err := r.lay(b.names()...); err != nil {
 		return err
 	}
 	if err := r.beforeInit(ctx); err != nil {

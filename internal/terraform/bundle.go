@@ -37,6 +37,7 @@ type label struct {
 	Workspace string
 	Dir       string // the job's directory, if the plan depends on where that is
 	Work      string
+	Far       int
 	Mode      relay.Mode
 	LockFile  []byte
 	Deleted   []string
@@ -48,7 +49,7 @@ func (r *run) bundle(made draft, anchored bool) ([]byte, error) {
 	sandbox.Kill(r.dir) // so that the files hold still
 	l := label{
 		Format: bundleFormat, Platform: platform, Tool: planner.Tool{Name: r.tool.Name, Version: r.tool.Version.String()},
-		Workspace: r.job.workspace(), Work: r.work, Mode: made.mode, Redirect: r.terragrunt.redirect, Secrets: summarizer.Secrets(made.json),
+		Workspace: r.job.workspace(), Work: r.work, Far: r.far, Mode: made.mode, Redirect: r.terragrunt.redirect, Secrets: summarizer.Secrets(made.json),
 	}
 	if anchored {
 		l.Dir = r.dir

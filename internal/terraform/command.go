@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,13 +21,15 @@ import (
 const (
 	maxPlanJSON = 256 << 20
 	maxOutput   = 1 << 20 // of other programs
+
+	maxIdleDrivers = 64
 )
 
 // An invocation is how to start the tool once.
 type invocation struct {
-	dir     string
 	policy  sandbox.Policy
 	program sandbox.Program
+	stderr  *capped // for a caller of output that wants it; may be nil
 }
 
 // direct starts the tool itself in the root module.
@@ -48,7 +51,7 @@ func (r *run) direct(attach tfexec.ReattachInfo) invocation {
 			}
 		}
 	}
-	return invocation{r.abs(r.work), r.policy, sandbox.Program{Path: r.tool.Path, Environ: variables, Version: r.tool.Version.String()}}
+	return invocation{policy: r.policy, program: sandbox.Program{Path: r.tool.Path, Dir: r.abs(r.work), Environ: variables, Version: r.tool.Version.String()}}
 }
 
 // usual goes through Terragrunt for its units, since it supplies inputs, credentials and hooks.
@@ -97,13 +100,14 @@ func quote(arguments []string) string {
 	return strings.Join(quoted, " ")
 }
 
-// terraform calls terraform-exec. The wrapper answers its question for the version, which spares a start of the tool.
+// terraform calls terraform-exec.
 func (r *run) terraform(ctx context.Context, in invocation, call func(*tfexec.Terraform) error) error {
 	executable, variables := in.policy.Wrap(in.program)
-	tf, err := tfexec.NewTerraform(in.dir, executable)
+	tf, release, err := r.driver(executable, in.program.Version)
 	if err != nil {
 		return err
 	}
+	defer release()
 	if err := tf.SetEnv(variables); err != nil {
 		return err
 	}
@@ -114,6 +118,25 @@ func (r *run) terraform(ctx context.Context, in invocation, call func(*tfexec.Te
 		return r.failure(err, stderr)
 	}
 	return nil
+}
+
+// driver lends an instance of terraform-exec. Each asks once for the version, which the wrapper answers itself, and
+// so they are used again. The wrapper is told the directory and the program.
+func (r *Runner) driver(wrapper, version string) (tf *tfexec.Terraform, release func(), err error) {
+	stored, _ := r.drivers.LoadOrStore(version, make(chan *tfexec.Terraform, maxIdleDrivers))
+	idle := stored.(chan *tfexec.Terraform)
+	select {
+	case tf = <-idle:
+	default:
+		tf, err = tfexec.NewTerraform(r.options.DataDir, wrapper)
+	}
+	return tf, func() {
+		tf.SetStdout(nil)
+		select {
+		case idle <- tf:
+		default:
+		}
+	}, err
 }
 
 // watch kills the job's processes once ctx has ended and their grace is over, since any of them can hold up a command.
@@ -131,16 +154,16 @@ func (r *run) watch(ctx context.Context) (stop func()) {
 
 func (in invocation) command(ctx context.Context, arguments ...string) *exec.Cmd {
 	cmd := in.policy.Command(ctx, in.program.Environ, in.program.Path, slices.Concat(in.program.Args, arguments)...)
-	cmd.Dir = in.dir
+	cmd.Dir = in.program.Dir
 	return cmd
 }
 
 // output runs what terraform-exec has no call for, or would hold in memory several times over and without limit.
 // It returns the output even if the program fails.
 func (r *run) output(ctx context.Context, in invocation, limit int, arguments ...string) ([]byte, error) {
-	stdout, stderr := capped{limit: limit}, capped{limit: maxOutput}
+	stdout, stderr := &capped{limit: limit}, cmp.Or(in.stderr, &capped{limit: maxOutput})
 	cmd := in.command(ctx, arguments...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if err := cmd.Run(); err != nil {
 		return stdout.buffer.Bytes(), r.failure(err, stderr.buffer.String())
 	}

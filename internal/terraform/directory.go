@@ -1,23 +1,27 @@
 package terraform
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/operator"
 	"github.com/terrace/terrace/internal/overlay"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/tfcode"
 )
 
-// A job's directory holds its view of the repository and its home, which its programs can write, and these files,
-// which they can only read.
+// A job's directory holds its view of the repository and these. Its programs can write only the view, the home and
+// what the scratch link leads to.
 const (
 	homeName     = "home"
+	scratchName  = "tmp"
 	planName     = "saved.tfplan"
 	planJSONName = "plan.json"
 	applyingName = "applying" // there once an apply may have left state behind
@@ -32,14 +36,32 @@ const (
 	allEntries   = 1 << 30
 )
 
-// lay makes the job's view of the repository, with a budget for copies far from its inputs.
-func (r *run) lay(far int, also ...string) (err error) {
+// withRoom is with, for work that is safe to repeat. If the code was denied a write, perhaps where the view only
+// links to the checkout, it runs again in a whole copy.
+func (r *Runner) withRoom(ctx context.Context, job Job, phase operator.Phase, work func(context.Context, *run) error) error {
+	var linked bool
+	err := r.with(ctx, job, phase, func(ctx context.Context, run *run) error {
+		defer func() { linked = run.view != nil && run.view.Linked }()
+		return work(ctx, run)
+	})
+	if err == nil || !linked || ctx.Err() != nil || !strings.Contains(strings.ToLower(err.Error()), "permission denied") {
+		return err
+	}
+	return r.with(ctx, job, phase, func(ctx context.Context, run *run) error {
+		run.far = allEntries
+		run.log.print("Trying again with a writable copy of the whole repository")
+		return work(ctx, run)
+	})
+}
+
+// lay makes the job's view of the repository, with copies of its inputs and of the named files.
+func (r *run) lay(also ...string) (err error) {
 	tree, err := filepath.Abs(r.job.Tree)
 	if err != nil {
 		return err
 	}
 	unit := r.job.Unit
-	spec := overlay.Spec{Tree: tree, Homes: []string{path.Clean(unit.Dir)}, Near: nearEntries, Far: far}
+	spec := overlay.Spec{Tree: tree, Homes: []string{path.Clean(unit.Dir)}, Near: nearEntries, Far: r.far}
 	for _, names := range [][]string{r.job.Inputs, unit.VarFiles, unit.BackendFiles, also} {
 		spec.Inputs = append(spec.Inputs, names...)
 	}
@@ -65,6 +87,18 @@ func (r *run) lay(far int, also ...string) (err error) {
 	return nil
 }
 
+// makeScratch makes a job's TMPDIR, and links to it so that it is found after a crash.
+func (r *Runner) makeScratch(id string) (string, error) {
+	if err := os.MkdirAll(r.temp, 0o700); err != nil { // systems sweep their temporary files
+		return "", err
+	}
+	scratch, err := os.MkdirTemp(r.temp, "")
+	if err != nil {
+		return "", err
+	}
+	return scratch, os.Symlink(scratch, r.path("jobs", id, scratchName))
+}
+
 // removeJob ends a job's processes and deletes its directory, unless state in it cannot be moved to safety.
 func (r *Runner) removeJob(id string) error {
 	dir := r.path("jobs", id)
@@ -76,6 +110,9 @@ func (r *Runner) removeJob(id string) error {
 		if err := r.rescue(id, string(work)); err != nil {
 			return fmt.Errorf("%s holds state that was never saved, and it cannot be moved: %w", dir, err)
 		}
+	}
+	if scratch, err := os.Readlink(filepath.Join(dir, scratchName)); err == nil {
+		return errors.Join(removeAll(scratch), removeAll(dir))
 	}
 	return removeAll(dir)
 }

@@ -67,10 +67,15 @@ func (r *run) init(ctx context.Context, mode relay.Mode) error {
 
 func (r *run) initWith(ctx context.Context, mode relay.Mode, variables []string, options ...tfexec.InitOption) error {
 	r.log.print("Initialising " + r.job.Unit.Dir + " with " + r.tool.String())
-	r.policy, r.mirrors = r.policy.Reading(r.host.readable(linkedPackages(r.mirrors))...), nil
+	r.openMirrors()
 	return r.session.Run(ctx, mode, func(attach tfexec.ReattachInfo) error {
 		return r.terraform(ctx, r.usual(attach).setting(variables...), func(tf *tfexec.Terraform) error { return tf.Init(ctx, options...) })
 	})
+}
+
+// openMirrors is left until an init runs, since it walks them.
+func (r *run) openMirrors() {
+	r.policy, r.mirrors = r.policy.Reading(r.host.readable(linkedPackages(r.mirrors))...), nil
 }
 
 // createWorkspace is the one write that planning makes to a backend: there is no plan without a workspace.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
@@ -26,17 +25,10 @@ const noChanges = `{"format_version":"1.2","planned_values":{"root_module":{}}}`
 
 // Plan plans a unit without taking the state's lock.
 func (r *Runner) Plan(ctx context.Context, job Job) (planned Planned, err error) {
-	var denied bool
-	attempt := func(far int) error {
-		return r.with(ctx, job, operator.Plan, func(ctx context.Context, run *run) error {
-			planned, err = run.plan(ctx, far)
-			denied = err != nil && run.view != nil && run.view.Linked && strings.Contains(strings.ToLower(err.Error()), "permission denied")
-			return err
-		})
-	}
-	if err = attempt(0); denied && ctx.Err() == nil { // the code may write where the tree was only linked
-		err = attempt(allEntries)
-	}
+	err = r.withRoom(ctx, job, operator.Plan, func(ctx context.Context, run *run) (err error) {
+		planned, err = run.plan(ctx)
+		return err
+	})
 	if err != nil {
 		return Planned{}, err
 	}
@@ -49,8 +41,8 @@ type draft struct {
 	mode       relay.Mode
 }
 
-func (r *run) plan(ctx context.Context, far int) (planned Planned, err error) {
-	d, err := r.prepare(ctx, far)
+func (r *run) plan(ctx context.Context) (planned Planned, err error) {
+	d, err := r.prepare(ctx)
 	if err != nil {
 		return planned, err
 	}

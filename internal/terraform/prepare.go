@@ -32,11 +32,11 @@ type dependencies struct {
 }
 
 // prepare brings a unit to where init has nothing left to download.
-func (r *run) prepare(ctx context.Context, far int) (d dependencies, err error) {
+func (r *run) prepare(ctx context.Context) (d dependencies, err error) {
 	if err := r.useTool(ctx, r.job.Unit.Tool); err != nil {
 		return d, err
 	}
-	if err := r.lay(far); err != nil {
+	if err := r.lay(); err != nil {
 		return d, err
 	}
 	if err := r.beforeInit(ctx); err != nil {
@@ -93,7 +93,7 @@ func (r *run) installModules(ctx context.Context) (modules.Installed, error) {
 // fetchModule runs in dir, and shares no writable place with the job.
 func (r *run) fetchModule(ctx context.Context, dir string) error {
 	in := r.direct(nil).setting(r.ownVariables(dir, dir)...).setting("TF_CLI_ARGS_get=")
-	in.dir, in.policy.Write = dir, []string{dir}
+	in.program.Dir, in.policy.Write = dir, []string{dir}
 	err := r.get(ctx, in)
 	if d := (*Diagnostic)(nil); errors.As(err, &d) { // its position is in a file of ours
 		return fmt.Errorf("%s\n%s", d.summary, d.detail)

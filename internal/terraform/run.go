@@ -30,6 +30,7 @@ type run struct {
 	grace time.Duration // between an interrupt and a kill
 
 	dir, scratch string
+	far          int // how many entries the view copies that are far from the inputs
 	view         *overlay.Overlay
 	root         *os.Root // the view; plan code can plant links there, so its files are reached only through this
 	work         string   // where Terraform runs, within the view
@@ -88,7 +89,7 @@ func (r *run) open(phase operator.Phase) (err error) {
 	if err := errors.Join(os.Mkdir(r.dir, 0o700), os.Mkdir(home, 0o700)); err != nil {
 		return err
 	}
-	if r.scratch, err = os.MkdirTemp(r.temp, ""); err != nil {
+	if r.scratch, err = r.makeScratch(r.job.ID); err != nil {
 		return err
 	}
 	config := readCLIConfig(r.grant.Variables["TF_CLI_CONFIG_FILE"])
@@ -116,7 +117,7 @@ func (r *run) close() {
 	if r.root != nil {
 		r.root.Close()
 	}
-	if err := errors.Join(r.removeJob(r.job.ID), removeAll(r.scratch)); err != nil {
+	if err := r.removeJob(r.job.ID); err != nil {
 		r.options.Logger.Error("cannot remove a job's directory", "cause", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -50,6 +51,7 @@ type Runner struct {
 	providers *providers.Store
 	relay     *relay.Relay
 	backends  *lru.Cache[string, backendRecord]
+	drivers   sync.Map      // version → idle instances of terraform-exec
 	busy      keylock.Locks // by job id
 }
 
@@ -111,7 +113,7 @@ func (r *Runner) isolate(provider providers.Provider, dir string, variables []st
 func (r *Runner) Close() error { return removeAll(r.temp) }
 
 // Clean removes the modules and providers, and the directories left by a crash, that are older than maxAge.
-// It never removes state that could not be saved.
+// That must be longer than any job runs. It never removes state that could not be saved.
 func (r *Runner) Clean(maxAge time.Duration) error {
 	entries, err := os.ReadDir(r.path("jobs"))
 	for _, entry := range entries {

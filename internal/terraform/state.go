@@ -40,8 +40,8 @@ func (r *Runner) onState(ctx context.Context, job Job, phase operator.Phase, wor
 	if job.Unit.LocalState {
 		return errLocalState
 	}
-	return r.with(ctx, job, phase, func(ctx context.Context, run *run) error {
-		d, err := run.prepare(ctx, 0)
+	return r.withRoom(ctx, job, phase, func(ctx context.Context, run *run) error {
+		d, err := run.prepare(ctx)
 		if err != nil {
 			return err
 		}

@@ -90,8 +90,8 @@ func (r *run) checkPolicies(ctx context.Context) ([]summarizer.Violation, error)
 	if err != nil {
 		return nil, err
 	}
-	program := sandbox.Program{Path: conftest, Environ: []string{"HOME=" + filepath.Join(r.dir, "no-home")}}
-	in := invocation{r.dir, r.host.policy.Reading(conftest, policies, filepath.Join(r.dir, planJSONName)), program}
+	program := sandbox.Program{Path: conftest, Dir: r.dir, Environ: []string{"HOME=" + filepath.Join(r.dir, "no-home")}}
+	in := invocation{policy: r.host.policy.Reading(conftest, policies, filepath.Join(r.dir, planJSONName)), program: program}
 	in.policy.Group = r.dir
 	// With --no-fail, a failure means that the policies could not be judged.
 	output, err := r.output(ctx, in, maxPlanJSON, "test", "--no-color", "--no-fail", "--all-namespaces", "--output=json", "--policy="+policies, planJSONName)

@@ -6,16 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/terrace/terrace/internal/modules"
@@ -33,23 +29,16 @@ type terragruntState struct {
 	program  string
 	redirect string // the variable that sends Terragrunt to terragruntSource, if the unit's source is remote
 	config   terragruntConfig
+
+	warnedOfMocks bool
 }
 
 // terragruntConfig is the output of "terragrunt render".
 type terragruntConfig struct {
 	Terraform  struct{ Source string }
 	Dependency map[string]terragruntDependency
-	Inputs     map[string]json.RawMessage
-}
-
-type terragruntDependency struct {
-	Path     string   `json:"config_path"`
-	Enabled  *bool    `json:"enabled"`
-	Skip     bool     `json:"skip"`
-	Mocks    object   `json:"mock_outputs"`
-	Commands []string `json:"mock_outputs_allowed_terraform_commands"`
-	Merge    bool     `json:"mock_outputs_merge_with_state"`
-	Strategy string   `json:"mock_outputs_merge_strategy_with_state"`
+	Inputs     object
+	Locals     any
 }
 
 func (r *run) throughTerragrunt(dir string, arguments ...string) invocation {
@@ -61,12 +50,12 @@ func (r *run) throughTerragrunt(dir string, arguments ...string) invocation {
 	if r.terragrunt.redirect != "" {
 		in = in.setting(r.terragrunt.redirect)
 	}
-	in.dir, in.program.Path, in.program.Args = r.abs(dir), r.terragrunt.program, arguments
+	in.program.Dir, in.program.Path, in.program.Args = r.abs(dir), r.terragrunt.program, arguments
 	return in
 }
 
-func askTerragrunt[T any](ctx context.Context, r *run, dir string, answer *T, arguments ...string) error {
-	output, err := r.output(ctx, r.throughTerragrunt(dir), maxPlanJSON, arguments...)
+func askTerragrunt[T any](ctx context.Context, r *run, in invocation, answer *T, arguments ...string) error {
+	output, err := r.output(ctx, in, maxPlanJSON, arguments...)
 	if err != nil {
 		return err
 	}
@@ -78,6 +67,7 @@ func (r *run) startTerragrunt() (err error) {
 	if r.terragrunt.program, err = r.find("terragrunt"); err != nil {
 		return err
 	}
+	r.openMirrors() // it may initialise dependencies
 	return pack.Restore(r.root,
 		pack.Entry{Name: ".git/HEAD", Mode: 0o644, Data: []byte("ref: refs/heads/main\n")},
 		pack.Entry{Name: ".git/objects", Mode: fs.ModeDir}, pack.Entry{Name: ".git/refs", Mode: fs.ModeDir})
@@ -88,9 +78,12 @@ func (r *run) prepareTerragrunt(ctx context.Context) (digest []byte, err error) 
 	if err := r.startTerragrunt(); err != nil {
 		return nil, err
 	}
-	if err := askTerragrunt(ctx, r, r.job.Unit.Dir, &r.terragrunt.config, "render", "--json"); err != nil {
+	in := r.throughTerragrunt(r.job.Unit.Dir).setting("TG_LOG_LEVEL=warn")
+	in.stderr = &capped{limit: maxOutput}
+	if err := askTerragrunt(ctx, r, in, &r.terragrunt.config, "render", "--json"); err != nil {
 		return nil, err
 	}
+	r.terragrunt.warnedOfMocks = strings.Contains(in.stderr.buffer.String(), mockWarning)
 	if source := r.terragrunt.config.Terraform.Source; isRemote(source) {
 		if digest, err = r.fetchSource(ctx, source); err != nil {
 			return nil, fmt.Errorf("the unit's source: %w", err)
@@ -117,20 +110,19 @@ func (r *run) makeWorkingCopy(ctx context.Context) error {
 	var info struct {
 		Dir string `json:"working_dir"`
 	}
-	if err := askTerragrunt(ctx, r, r.job.Unit.Dir, &info, "info", "print"); err != nil {
+	if err := askTerragrunt(ctx, r, r.throughTerragrunt(r.job.Unit.Dir), &info, "info", "print"); err != nil {
 		return err
 	}
-	work, err := filepath.Rel(r.view.Dir, info.Dir)
-	if err != nil || !filepath.IsLocal(work) {
-		return errors.New("the unit's working copy is outside its job; remove download_dir from its Terragrunt files")
+	work, _ := filepath.Rel(r.view.Dir, info.Dir)
+	if r.work = filepath.ToSlash(work); strings.HasPrefix(r.work, terragruntCache+"/") {
+		return nil
 	}
-	if work == filepath.Clean(r.job.Unit.Dir) { // also what "info" answers when it fails, which any other command reports
-		if _, err := r.output(ctx, r.usual(nil), maxOutput, "version"); err != nil {
-			return err
-		}
+	// When "info" fails it names the unit's own directory and says nothing more. A real command tells why.
+	r.work = path.Clean(r.job.Unit.Dir)
+	if _, err := r.output(ctx, r.throughTerragrunt(r.work), maxOutput, "run", "--no-auto-init", "--", "workspace", "show"); err != nil {
+		return err
 	}
-	r.work = filepath.ToSlash(work)
-	return nil
+	return errors.New("the unit got no working copy from Terragrunt, which must be of version 1.0 or later; if it is, plan again")
 }
 
 // inputs returns the strings within one of the unit's inputs.
@@ -200,58 +192,4 @@ func withoutLinks(files []pack.Entry) (plain []pack.Entry) {
 		}
 	}
 	return plain
-}
-
-// usesMocks reports whether any dependency's real outputs leave room for its mocks: Terragrunt does not always say so.
-func (r *run) usesMocks(ctx context.Context) (bool, error) {
-	dependencies := r.terragrunt.config.Dependency
-	for _, name := range slices.Sorted(maps.Keys(dependencies)) {
-		dependency := dependencies[name]
-		if len(dependency.Mocks) == 0 || len(dependency.Commands) > 0 && !slices.Contains(dependency.Commands, "plan") {
-			continue
-		}
-		if dependency.Skip || dependency.Enabled != nil && !*dependency.Enabled {
-			return true, nil
-		}
-		outputs, err := r.outputsOf(ctx, dependency.Path)
-		if err != nil {
-			return false, fmt.Errorf("dependency %s: %w", name, err)
-		}
-		if dependency.mocked(outputs) {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-// outputsOf asks as a dependency block without mocks would, which needs neither the other unit's source nor its inputs.
-func (r *run) outputsOf(ctx context.Context, configPath string) (object, error) {
-	if !filepath.IsAbs(configPath) {
-		configPath = filepath.Join(r.abs(r.job.Unit.Dir), configPath)
-	}
-	const dir = terragruntCache + "/outputs"
-	quoted := hclwrite.TokensForValue(cty.StringVal(configPath)).Bytes()
-	probe := fmt.Appendf(nil, "dependency \"d\" {\n config_path = %s\n mock_outputs = {}\n}\ninputs = dependency.d.outputs\n", quoted)
-	if err := pack.Restore(r.root, pack.Entry{Name: dir + "/terragrunt.hcl", Mode: 0o644, Data: probe}); err != nil {
-		return nil, err
-	}
-	var config terragruntConfig
-	err := askTerragrunt(ctx, r, dir, &config, "render", "--json")
-	return config.Inputs, err
-}
-
-func (d terragruntDependency) mocked(outputs object) bool {
-	deep := d.Strategy == "deep_map_only"
-	return len(outputs) == 0 || (deep || d.Strategy == "shallow" || d.Merge) && lacksAny(outputs, d.Mocks, deep)
-}
-
-func lacksAny(outputs, mocks object, deep bool) bool {
-	for name, mock := range mocks {
-		output, ok := outputs[name]
-		var outputMap, mockMap object
-		if !ok || deep && json.Unmarshal(output, &outputMap) == nil && json.Unmarshal(mock, &mockMap) == nil && lacksAny(outputMap, mockMap, deep) {
-			return true
-		}
-	}
-	return false
 }

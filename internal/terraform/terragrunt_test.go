@@ -51,10 +51,39 @@ func TestTerragruntNeverSavesAPlanOnMocks(t *testing.T) {
 	if planned := f.plan(app(`{ id = "mock", later = "mock" }`)); !planned.Mocked {
 		t.Error("a mock merged into real outputs went unnoticed")
 	}
+	indirect := f.terragruntJob("app", files{
+		"live/app/terragrunt.hcl": include + `locals { common = read_terragrunt_config("../common.hcl") }`, "live/app/main.tf": "", "live/vpc/terragrunt.hcl": include,
+		"live/common.hcl": `dependency "vpc" {
+			config_path  = "vpc"
+			mock_outputs = { later = "mock" }
+			mock_outputs_merge_strategy_with_state = "shallow"
+		}`,
+	}, "live/common.hcl")
+	if !f.plan(indirect).Mocked {
+		t.Error("a mock in a file that was read went unnoticed")
+	}
 	if applied := f.deploy(job); applied.Version == "" || len(applied.Done) != 1 {
 		t.Errorf("applied %+v", applied)
 	}
 	f.wantOutput("id", "vpc-1")
+}
+
+// Without a remote_state block, Terragrunt has to initialise the other unit from its source to read its outputs.
+func TestTerragruntReadsADependencyThatIsNotAnInput(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	f.deploy(f.job(`output "id" { value = "vpc-1" }`))
+	job := f.terragruntJob("web", files{
+		"live/web/terragrunt.hcl": include + `dependency "vpc" { config_path = "../vpc" }
+			inputs = { id = dependency.vpc.outputs.id }`,
+		"live/web/main.tf":        "variable \"id\" {}\noutput \"id\" { value = var.id }",
+		"live/vpc/terragrunt.hcl": `terraform { source = "../../modules//vpc" }`,
+		"modules/vpc/main.tf":     "terraform {\n backend \"http\" {\n" + f.states.Backend("app") + "}\n}\nprovider \"random\" {}",
+	}, "live/web/main.tf")
+	f.deploy(job)
+	if got := f.states.Output("web", "id"); got != "vpc-1" {
+		t.Errorf("output is %q", got)
+	}
 }
 
 func TestTerragruntGetsPrivateSourcesButNoToken(t *testing.T) {

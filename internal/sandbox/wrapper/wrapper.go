@@ -6,29 +6,18 @@
 package wrapper
 
 import (
-	"encoding/json"
 	"os"
 	"strings"
 )
 
 const (
-	// Variable holds a Spec as JSON.
+	// Variable holds an encoded Spec.
 	Variable = "TERRACE_WRAPPER"
 	// Prefix marks a variable that the program receives under the rest of its name.
 	Prefix = Variable + "_"
 
 	exitCannotRun = 126
 )
-
-// Spec says what to run, and within which limits.
-type Spec struct {
-	Path        string
-	Args        []string // come before the wrapper's own arguments
-	Version     string   // if set, the answer to "version -json", given without starting the program
-	Contain     bool
-	Read, Write []string
-	Mark        uint64 // inherited by every descendant, so that all can be found
-}
 
 func init() {
 	text, ok := os.LookupEnv(Variable)
@@ -43,13 +32,18 @@ func init() {
 }
 
 func run(text string, args []string) error {
-	var spec Spec
-	if err := json.Unmarshal([]byte(text), &spec); err != nil {
+	spec, err := decode(text)
+	if err != nil {
 		return err
 	}
 	if spec.Version != "" && strings.Join(args, " ") == "version -json" {
 		_, err := os.Stdout.WriteString(`{"terraform_version":"` + spec.Version + `"}`)
 		return err
+	}
+	if spec.Dir != "" {
+		if err := os.Chdir(spec.Dir); err != nil {
+			return err
+		}
 	}
 	if err := restrict(spec); err != nil {
 		return err

@@ -1,0 +1,56 @@
+package wrapper
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
+
+// Spec says what to run, and within which limits.
+type Spec struct {
+	Path        string
+	Args        []string // come before the wrapper's own arguments
+	Dir         string   // if set, where to run
+	Version     string   // if set, the answer to "version -json", given without starting the program
+	Contain     bool
+	Read, Write []string
+	Mark        uint64 // inherited by every descendant, so that all can be found
+}
+
+// Encode writes four lines, each a list of quoted strings. Importing encoding/json would let many libraries start first.
+func (s Spec) Encode() string {
+	var text []byte
+	single := []string{s.Path, s.Dir, s.Version, strconv.FormatBool(s.Contain), strconv.FormatUint(s.Mark, 10)}
+	for _, list := range [][]string{single, s.Args, s.Read, s.Write} {
+		for _, item := range list {
+			text = append(strconv.AppendQuote(text, item), '\t')
+		}
+		text = append(text, '\n')
+	}
+	return string(text)
+}
+
+func decode(text string) (Spec, error) {
+	damaged := errors.New(Variable + " is for Terrace's own use; unset it")
+	var lists [][]string
+	for line := range strings.Lines(text) {
+		var list []string
+		for quoted := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == '\t' || r == '\n' }) {
+			item, err := strconv.Unquote(quoted)
+			if err != nil {
+				return Spec{}, damaged
+			}
+			list = append(list, item)
+		}
+		lists = append(lists, list)
+	}
+	if len(lists) != 4 || len(lists[0]) != 5 {
+		return Spec{}, damaged
+	}
+	single := lists[0]
+	mark, err := strconv.ParseUint(single[4], 10, 64)
+	return Spec{
+		Path: single[0], Dir: single[1], Version: single[2], Contain: single[3] != "false", Mark: mark,
+		Args: lists[1], Read: lists[2], Write: lists[3],
+	}, err
+}
