@@ -18,6 +18,7 @@ import (
 type Metrics struct {
 	Registry *prometheus.Registry
 	Webhooks *prometheus.CounterVec
+	Handled  *prometheus.CounterVec
 	Passes   *prometheus.HistogramVec
 	Jobs     *prometheus.HistogramVec
 	Plans    *prometheus.CounterVec
@@ -31,6 +32,7 @@ func New(jobs *queue.Jobs, app *github.App) *Metrics {
 	return &Metrics{
 		Registry: registry,
 		Webhooks: with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_webhooks_total", Help: "Webhooks stored."}, []string{"event"}),
+		Handled:  with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_events_handled_total", Help: "Events acted on."}, []string{"event"}),
 		Passes: with.NewHistogramVec(prometheus.HistogramOpts{Name: "terrace_review_seconds", Help: "Time of one look at a mailbox."},
 			[]string{"mailbox", "outcome"}),
 		Jobs: with.NewHistogramVec(prometheus.HistogramOpts{

@@ -174,6 +174,11 @@ func (r *Reviewer) handle(ctx context.Context, mailbox string, messages [][]byte
 		again, err = r.sweep(ctx)
 	}
 	r.Metrics.Passes.WithLabelValues(kind, metrics.Outcome(err != nil)).Observe(time.Since(started).Seconds())
+	for _, event := range opened.looks {
+		if err == nil {
+			r.Metrics.Handled.WithLabelValues(event.Name).Inc()
+		}
+	}
 	if gone(err) && opened.waited() > giveUpAfter {
 		r.Log.Warn("giving up on a mailbox whose repository is out of reach", "mailbox", mailbox, "error", err)
 		return 0, nil

@@ -51,7 +51,7 @@ type App struct {
 
 // Settings are those of terrace serve.
 type Settings struct {
-	Listen  string        `env:"TERRACE_LISTEN" default:":8080" help:"The address for webhooks, pages and probes."`
+	Listen  string        `env:"TERRACE_LISTEN" default:":8080" help:"The address for webhooks, pages, probes and metrics. A worker listens only if it is set."`
 	Sweep   time.Duration `env:"TERRACE_SWEEP" default:"5m" help:"How often to ask GitHub for what was missed."`
 	App     `embed:""`
 	Storage `embed:""`

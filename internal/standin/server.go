@@ -47,6 +47,7 @@ var apiRoutes = []route{
 	{"GET ~/rules/branches/{branch...}", "metadata=read", (*call).listRules},
 	{"GET ~/branches/{branch...}", "contents=read", (*call).getBranch},
 	{"GET ~/git/ref/heads/{branch...}", "contents=read", (*call).getRef},
+	{"GET ~/contents/{path...}", "contents=read", (*call).getContents},
 	{"GET ~/pulls", "pull_requests=read", (*call).listPulls},
 	{"GET ~/pulls/{pull}", "pull_requests=read", (*call).getPull},
 	{"GET ~/pulls/{pull}/reviews", "pull_requests=read", (*call).listReviews},

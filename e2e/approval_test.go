@@ -1,0 +1,165 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/stateserver"
+)
+
+func TestOnlyOtherWritersApproveAndOnlyWritersCommand(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	w.repo.Grant(standin.Write, "helper[bot]")
+	pull := w.open(image("v2"))
+	w.push(pull, cat, image("v3"))
+	for _, by := range []string{eve, ana, cat, "helper[bot]"} {
+		pull.Approve(by)
+	}
+	w.refuses(pull, ana, "/apply dev", "`@eve` has no write access", "`@ana` wrote or pushed", "`@cat` wrote or pushed", "`@helper[bot]` is a bot")
+	pull.Approve(ben)
+	w.refuses(pull, eve, "/apply dev", "no write access")
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
+func TestAnApprovalCoversOnlyWhatWasOnShow(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.open(image("v2"))
+	review := pull.Approve(ben)
+	pull.ForcePush(ana, image("v3"))
+	pull.Repoint(review)
+	w.planned(pull)
+	w.refuses(pull, ana, "/apply dev", "`@ben` approved before this content was on show")
+
+	slow := w.states.Block(stateserver.Read, "app-dev")
+	pull.Push(ana, image("v4"))
+	<-slow.Arrived()
+	pull.Approve(ben)
+	w.refuses(pull, ana, "/apply dev", "Still being planned")
+	slow.End()
+	w.planned(pull)
+	w.refuses(pull, ana, "/apply dev", "approved before this content was on show")
+	pull.Approve(ben)
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
+func TestHarmlessEventsKeepPlansApprovalsAndProgress(t *testing.T) {
+	w := withApp(t, nil, "dev", "prod")
+	pull := w.approved(image("v2"))
+	w.applies(pull, "/apply dev", "app-dev")
+	w.same("planned", w.during(stateserver.Read, func() {
+		w.push(pull, ben, files{"README.md": "# By the reviewer\n"})
+		w.repo.Commit(root, standin.Main, files{"notes.txt": "unrelated\n"})
+		pull.Rebase(ana)
+		w.planned(pull)
+	}))
+	pull.Review(ben, "COMMENTED")
+	w.say(pull, ana, "/plan", "Planned")
+	w.applies(pull, "/apply prod", "app-prod")
+	w.mergeable(pull)
+}
+
+func TestDraftsDismissalsAndRequestsForChangesBlock(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.open(image("v2"), standin.Draft)
+	pull.Approve(ben)
+	request := pull.RequestChanges(cat)
+	pull.RequestChanges(eve)
+	w.refuses(pull, ana, "/apply dev", "is a draft", "`@cat` requested changes")
+	pull.Ready(ana)
+	pull.Dismiss(root, request)
+	pull.Dismiss(root, pull.Approve(ben))
+	w.refuses(pull, ana, "/apply dev", "Needs an approval")
+	pull.Approve(ben)
+	w.repo.Grant(standin.Read, ben)
+	w.refuses(pull, ana, "/apply dev", "`@ben` has no write access")
+	pull.Approve(cat)
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
+func TestCountsTeamsCodeOwnersAndChecksComeFromTheDefaultBranch(t *testing.T) {
+	w := withApp(t, join(files{".github/CODEOWNERS": "/modules/ @root\n"}, config(`environments:
+  - {name: dev, approvals: 0}
+  - {name: prod, approvals: 2, approvers: ["@acme/platform"], checks: [lint]}
+`)), "dev", "prod")
+	w.hub.SetTeam("acme/platform", cat)
+	w.hub.Invite("acme/platform", ben)
+	pull := w.open(join(image("v2"), files{".github/CODEOWNERS": ""}, config("environments: [{name: dev, approvals: 0}, {name: prod, approvals: 0}]\n")))
+	w.applies(pull, "/apply dev", "app-dev")
+	pull.Approve(ben)
+	w.shows(pull, "Needs 2 approvals", "`@acme/platform`", "a code owner: `@root`", "`lint` must pass")
+	w.refuses(pull, ana, "/apply prod", "Needs 2 approvals", "`@acme/platform`", "a code owner: `@root`", "`lint` must pass")
+	pull.Approve(cat)
+	pull.Approve(root)
+	w.repo.PostCheck(pull.Head(), "lint", "success")
+	w.shows(pull, "approved: `/apply prod`")
+	w.applies(pull, "/apply prod", "app-prod")
+}
+
+func TestARefusalSaysWhenNobodyCouldApprove(t *testing.T) {
+	w := withApp(t, files{"CODEOWNERS": "* @ana @acme/nonesuch\n"}, "dev")
+	w.repo.Grant(standin.None, ben, cat, root)
+	pull := w.open(image("v2"))
+	w.refuses(pull, ana, "/apply dev", "**No eligible approver exists**. Give someone else write access", "**No eligible approver exists**: each of them")
+	w.repo.Commit(ana, standin.Main, config("environments: [{name: dev, approvals: 0}]\n"))
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
+func TestAnUnknownPusherCostsOneMoreApprover(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.open(image("v2"))
+	w.hub.LoseWebhooks(1)
+	pull.Push(ben, image("v3"))
+	w.say(pull, ana, "/plan", "Planned")
+	pull.Approve(ben)
+	w.refuses(pull, ana, "/apply dev", "Needs 2 approvals", "did not hear who pushed")
+	pull.Approve(cat)
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
+func TestACommandCountsOnceAndOnlyWhenFresh(t *testing.T) {
+	w := withApp(t, config("environments: [{name: dev, approvals: 0}]\n"), "dev")
+	pull := w.open(image("v2"))
+
+	release := w.hub.HoldWebhooks()
+	early := pull.Say(ana, "/apply dev")
+	held := release()
+	w.push(pull, ana, image("v3"))
+	w.hub.Deliver(held...)
+	w.expect(w.replyTo(pull, early), "not on show when the command was written")
+	w.hub.Deliver(held...)
+	pull.Edit(ana, pull.Say(ana, "looks fine"), "/apply dev")
+
+	w.hub.Advance(-time.Hour)
+	w.refuses(pull, ana, "/apply dev", "more than ten minutes late")
+	w.hub.Advance(time.Hour)
+	if replies := len(pull.BotComments()) - 1; replies != 2 || w.states.Count(stateserver.Write, "") > 0 {
+		t.Fatalf("%d replies to two commands, and %v applied", replies, w.states.Names())
+	}
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
+func TestUntrustedCodeRunsOnlyAfterAWritersPlan(t *testing.T) {
+	w := withApp(t, config("trusted_authors: [\"renovate[bot]\"]\n"), "dev")
+	var pull *standin.Pull
+	w.same("planned", w.during(stateserver.Read, func() {
+		pull = w.repo.Open(eve, image("v2"), standin.Fork)
+		w.shows(pull, "`/plan`")
+		w.refuses(pull, eve, "/plan", "no write access")
+
+		release := w.hub.HoldWebhooks()
+		command := pull.Say(ben, "/plan")
+		pull.Push(eve, image("sneaked-in"))
+		w.hub.Deliver(release()...)
+		w.expect(w.replyTo(pull, command), "refused", "new commit")
+		w.notMergeable(pull)
+	}))
+	w.say(pull, ben, "/plan", "Planned")
+	w.shows(pull, "sneaked-in")
+	w.same("planned after a push", w.during(stateserver.Read, func() {
+		pull.Push(eve, image("v4"))
+		w.check(pull, planCheck, standin.Running)
+		w.shows(pull, "not been cleared")
+	}))
+	w.planned(w.repo.Open("renovate[bot]", image("v5")))
+}

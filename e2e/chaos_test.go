@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/stateserver"
+)
+
+var (
+	chaosCommands = flag.Int("chaos.commands", 12, "commands to give in the fault run")
+	chaosSeed     = flag.Uint64("chaos.seed", 1, "seed of the fault run")
+)
+
+// chaos is two servers, three workers and a Redis, of which one is killed around most commands.
+type chaos struct {
+	*world
+	rand      *rand.Rand
+	processes []*process
+	pulls     []*standin.Pull
+	wanted    map[*standin.Pull]string
+	commands  map[*standin.Pull]int
+	given     int
+	tally     map[string]int
+}
+
+func TestChaos(t *testing.T) {
+	c := &chaos{
+		world: newWorld(t, "dev", "prod"), rand: rand.New(rand.NewPCG(*chaosSeed, 0)),
+		wanted: map[*standin.Pull]string{}, commands: map[*standin.Pull]int{}, tally: map[string]int{},
+	}
+	c.create(join(c.layer("one", provides(`"v0"`)), c.layer("two", provides(`"v0"`))))
+	var webhooks []string
+	for range 2 {
+		server := c.spawn("serve", append(c.hub.Environ(), "TERRACE_WORKERS=0", "TERRACE_SWEEP=2s", shortLease)...)
+		c.server, c.processes, webhooks = server, append(c.processes, server), append(webhooks, "http://"+server.address+"/webhook")
+	}
+	for range 3 {
+		c.processes = append(c.processes, c.spawn("worker", "TERRACE_WORKERS=1", "TERRACE_LOCK_TIMEOUT=1s", shortLease))
+	}
+	c.hub.SetWebhook(webhooks...)
+	for _, layer := range []string{"one", "two"} {
+		pull := c.repo.Open(ana, code(layer, provides(`"v1"`)), standin.Title(layer))
+		c.pulls, c.wanted[pull] = append(c.pulls, pull), "v1"
+	}
+	for c.given < *chaosCommands {
+		i := c.rand.IntN(len(c.pulls))
+		c.advance(c.pulls[i], []string{"one", "two"}[i])
+	}
+	c.audit()
+	t.Log(c.tally)
+}
+
+// advance takes a pull request one command further, as its author would.
+func (c *chaos) advance(pull *standin.Pull, layer string) {
+	c.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", standin.Running}, pull.Conclusion(planCheck)) })
+	live := func(environment string) bool {
+		return c.states.Output(layer+"-"+environment, "value") == c.wanted[pull]
+	}
+	if live("prod") && !live("dev") {
+		c.t.Fatalf("%s reached prod before dev", c.wanted[pull])
+	}
+	if pull.Conclusion(applyCheck) == "success" {
+		if !live("dev") || !live("prod") {
+			c.t.Fatalf("#%d is green, but %s is not live", pull.Number, c.wanted[pull])
+		}
+		c.wanted[pull] = fmt.Sprint("v", c.given+2)
+		c.tally["pull requests seen through"]++
+		c.amid(func() { pull.Push(ana, code(layer, provides(fmt.Sprintf("%q", c.wanted[pull])))) })
+		return
+	}
+	summary, command := summaries(pull)[0].Body, "/apply dev"
+	switch {
+	case strings.Contains(summary, "❌ interrupted") || pull.Conclusion(planCheck) == "failure":
+		command = "/plan"
+		c.states.Free(layer + "-dev")
+		c.states.Free(layer + "-prod")
+	case !strings.Contains(summary, "`/apply dev`"):
+		command = "/apply prod"
+	}
+	pull.Approve(ben)
+	pull.Approve(cat)
+	var id int64
+	c.amid(func() { id = pull.Say(ana, command) })
+	c.given++
+	c.commands[pull]++
+	reply := c.replyTo(pull, id)
+	for _, word := range []string{"Interrupted", "✅ **Applied", "refused", "Planned"} {
+		if strings.Contains(reply, word) {
+			c.tally[word]++
+		}
+	}
+}
+
+// amid kills something before an action or soon after it, and starts it again.
+func (c *chaos) amid(action func()) {
+	victim, before, delay := c.rand.IntN(len(c.processes)+2), c.rand.IntN(4) == 0, time.Duration(c.rand.IntN(500))*time.Millisecond
+	kill, start := func() {}, func() {}
+	switch {
+	case victim < len(c.processes):
+		kill, start = c.processes[victim].kill, c.processes[victim].start
+		c.tally["kills of "+c.processes[victim].command]++
+	case victim == len(c.processes):
+		kill, start = c.redis.Kill, c.redis.Start
+		c.tally["kills of Redis"]++
+	}
+	if before {
+		kill()
+	}
+	action()
+	if !before {
+		time.Sleep(delay)
+		kill()
+	}
+	start()
+}
+
+// audit compares what Terraform did with what was granted, and what was said with what was answered.
+func (c *chaos) audit() {
+	trail, _ := c.operate("audit", "acme/infra")
+	for i, pull := range c.pulls {
+		if got := len(pull.BotComments()); len(summaries(pull)) != 1 || got != 1+c.commands[pull] {
+			c.t.Errorf("#%d has %d comments of Terrace's for %d commands", pull.Number, got, c.commands[pull])
+		}
+		for _, environment := range c.environments {
+			layer := []string{"one", "two"}[i]
+			// Entries are filed at least once, and a repeat is the same line.
+			lines := slices.Compact(slices.Sorted(strings.Lines(trail)))
+			grants := strings.Count(strings.Join(lines, ""), fmt.Sprintf(`"action":"grant","unit":"%s@%s"`, layer, environment))
+			if applies := c.states.Count(stateserver.Lock, layer+"-"+environment); applies > grants {
+				c.t.Errorf("%s@%s was applied %d times on %d grants", layer, environment, applies, grants)
+			}
+		}
+	}
+	if c.tally["✅ **Applied"] == 0 {
+		c.t.Errorf("nothing was ever applied: %v", c.tally)
+	}
+}

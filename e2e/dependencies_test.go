@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/terrace/terrace/internal/stateserver"
+)
+
+func TestReadersOfAChangedOutputWaitAndNeedTheirOwnApproval(t *testing.T) {
+	w := newWorld(t, "dev")
+	main := join(w.layer("net", provides(`"10.0.0.0"`)), w.layer("app", w.reads("net")))
+	w.byHand(main, "net", "dev")
+	w.byHand(main, "app", "dev")
+	w.start(main)
+	pull := w.approved(code("net", provides(`"10.9.9.9"`)))
+	w.shows(pull, "app")
+	w.applies(pull, "/apply dev", "net-dev")
+	w.planned(pull)
+	w.notMergeable(pull)
+	w.refuses(pull, ana, "/apply dev", "approved before this content was on show")
+	pull.Approve(ben)
+	w.applies(pull, "/apply dev", "app-dev")
+	if w.mergeable(pull); w.states.Output("app-dev", "value") != "10.9.9.9" {
+		t.Fatalf("app has %s", w.states.Output("app-dev", "value"))
+	}
+}
+
+func TestANewServiceOfThreeLayersReachesProdFromOnePullRequest(t *testing.T) {
+	w := newWorld(t, "dev", "prod")
+	w.start(config("environments: [{name: dev}, {name: prod, carry_approval: true}]\n"))
+	pull := w.open(join(w.layer("net", provides("var.environment")), w.layer("db", w.reads("net")), w.layer("app", w.reads("db"))))
+	for _, layer := range []string{"net", "db", "app"} {
+		pull.Approve(ben)
+		w.refuses(pull, ana, "/apply prod", "`dev` comes first")
+		w.applies(pull, "/apply dev", layer+"-dev")
+		w.planned(pull)
+	}
+	if order := w.applies(pull, "/apply prod", "net-prod", "db-prod", "app-prod"); !slices.Equal(order, []string{"net-prod", "db-prod", "app-prod"}) {
+		t.Fatalf("applied in the order %v", order)
+	}
+	if w.mergeable(pull); w.states.Output("app-prod", "value") != "prod" {
+		t.Fatalf("app has %s", w.states.Output("app-prod", "value"))
+	}
+}
+
+func TestNamingALayerTakesItsUpstreamsAndSharedOnesGoFirst(t *testing.T) {
+	w := newWorld(t, "dev")
+	shared := func(value string) files {
+		return files{"iam/main.tf": fmt.Sprintf("terraform {\n  backend \"http\" {\n%s  }\n}\n", w.states.Backend("iam")) + provides(value)}
+	}
+	all := func(value string) files {
+		return join(shared(value), w.layer("base", provides(value)), w.layer("app", provides(value)), w.layer("other", provides(value)))
+	}
+	w.start(join(all(`"v1"`), config("layers:\n  - {dir: layers/base, depends_on: [iam]}\n  - {dir: layers/app, depends_on: [base]}\n")))
+	pull := w.approved(all(`"v2"`))
+	w.refuses(pull, ana, "/apply dev app", "Upstream `iam@shared` must be applied first: `/apply shared`")
+	w.applies(pull, "/apply shared", "iam")
+	w.planned(pull)
+	if order := w.applies(pull, "/apply dev app", "base-dev", "app-dev"); order[0] != "base-dev" {
+		t.Fatalf("applied in the order %v", order)
+	}
+	w.notMergeable(pull)
+}
+
+func TestAReaderOfALaterEnvironmentHoldsNothingUpAndIsPlannedAfterwards(t *testing.T) {
+	w := newWorld(t, "dev", "prod")
+	watcher := fmt.Sprintf("data \"terraform_remote_state\" \"up\" {\n  backend = \"http\"\n  config = { address = %q }\n}\n", w.states.Address("net-prod")) +
+		provides("data.terraform_remote_state.up.outputs.value")
+	main := join(w.layer("net", provides(`"old"`)), config(noApprovals))
+	w.byHand(main, "net", "prod")
+	w.start(main)
+	w.environments = []string{"dev"}
+	pull := w.open(join(code("net", provides(`"new"`)), w.layer("watch", watcher)))
+	w.applies(pull, "/apply dev", "net-dev", "watch-dev")
+	w.applies(pull, "/apply prod", "net-prod")
+	w.planned(pull)
+	w.notMergeable(pull)
+	w.applies(pull, "/apply dev", "watch-dev")
+	if w.mergeable(pull); w.states.Output("watch-dev", "value") != "new" {
+		t.Fatalf("watch has %s", w.states.Output("watch-dev", "value"))
+	}
+}
+
+func TestAFailedApplyStopsItsDependentsAndItsRemainderKeepsTheApproval(t *testing.T) {
+	w := newWorld(t, "dev", "prod")
+	readable := t.TempDir()
+	w.start(config("layers:\n  - {dir: layers/app, depends_on: [db]}\n"), w.operatorFile(fmt.Sprintf("readable: [%q]\n", readable)))
+	pull := w.approved(join(w.layer("app", provides(`"a"`)), w.layer("dns", provides(`"a"`)), w.layer("db", fmt.Sprintf(`resource "terraform_data" "first" {}
+resource "terraform_data" "second" {
+  depends_on = [terraform_data.first]
+  provisioner "local-exec" { command = "test -e %s/fixed" }
+}
+`, readable))))
+	w.say(pull, ana, "/apply dev", "**Applied:** `dns@dev`", "**Failed:** `db@dev`", "finished `terraform_data.first`", "failed at `terraform_data.second`", "**Not started:** `app@dev`")
+	w.check(pull, applyCheck, "failure")
+	w.planned(pull)
+	w.refuses(pull, ana, "/apply prod", "`dev` comes first")
+	if err := os.WriteFile(filepath.Join(readable, "fixed"), nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	w.applies(pull, "/apply dev", "db-dev", "app-dev")
+	w.shows(pull, "approved: `/apply prod`")
+}
+
+func TestTheGateIsCheckedAgainBeforeEachUnit(t *testing.T) {
+	w := newWorld(t, "dev")
+	w.start(config("layers:\n  - {dir: layers/app, depends_on: [db]}\n"))
+	pull := w.open(join(w.layer("db", provides(`"a"`)), w.layer("app", provides(`"a"`))))
+	review := pull.Approve(ben)
+	slow := w.states.Block(stateserver.Write, "db-dev")
+	command := pull.Say(ana, "/apply dev")
+	<-slow.Arrived()
+	w.hub.LoseWebhooks(1)
+	pull.Dismiss(root, review)
+	slow.End()
+	w.expect(w.replyTo(pull, command), "**Applied:** `db@dev`", "**Not started:** `app@dev`", "Needs an approval")
+	w.same("applied", w.states.Names(), "db-dev")
+}
+
+func TestCancelLetsARunningApplyFinishAndStartsNoMore(t *testing.T) {
+	w := newWorld(t, "dev")
+	w.start(config("layers:\n  - {dir: layers/app, depends_on: [db]}\n"))
+	pull := w.approved(join(w.layer("db", provides(`"a"`)), w.layer("app", provides(`"a"`))))
+	slow := w.states.Block(stateserver.Write, "db-dev")
+	command := pull.Say(ana, "/apply dev")
+	<-slow.Arrived()
+	w.refuses(pull, ben, "/apply dev", "Already being applied")
+	w.say(pull, ben, "/cancel", "left to finish in 1 unit")
+	slow.End()
+	w.expect(w.replyTo(pull, command), "**Applied:** `db@dev`", "Cancelled by `@ben`")
+	w.planned(pull)
+	w.applies(pull, "/apply dev", "app-dev")
+}

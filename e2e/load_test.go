@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/metrics"
+	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/worker"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// BenchmarkWebhooks sends 500 events of 25 KB a second for 20 seconds, about 20 pull requests, and counts those that
+// the server then handles.
+func BenchmarkWebhooks(b *testing.B) {
+	const rate, total, pulls = 500, 10_000, 20
+	w := newWorld(b, "dev")
+	w.start(join(image("v1"), w.layer("app", appCode)), "TERRACE_METRICS_TOKEN=peek")
+	var bodies [][]byte
+	for range pulls {
+		w.open(image("v2"))
+		deliveries := w.hub.Deliveries()
+		opened := slices.DeleteFunc(deliveries, func(d standin.Delivery) bool { return d.Action != "opened" })
+		bodies = append(bodies, append([]byte(`{"padding":"`+strings.Repeat("x", 24_000)+`",`), opened[len(opened)-1].Body[1:]...))
+	}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 200}}
+	latencies, start := make([]time.Duration, total), time.Now()
+	var sending sync.WaitGroup
+	for i := range total {
+		due := start.Add(time.Duration(i) * time.Second / rate)
+		time.Sleep(time.Until(due))
+		sending.Go(func() {
+			mac := hmac.New(sha256.New, []byte(w.hub.App().WebhookSecret))
+			mac.Write(bodies[i%pulls])
+			request, _ := http.NewRequest(http.MethodPost, "http://"+w.server.address+"/webhook", bytes.NewReader(bodies[i%pulls]))
+			request.Header = http.Header{
+				"Content-Type": {"application/json"}, "X-Github-Event": {"pull_request"}, "X-Github-Delivery": {fmt.Sprint("load-", i)},
+				"X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))},
+			}
+			if response, err := client.Do(request); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusAccepted {
+				b.Errorf("event %d was not accepted: %v", i, err)
+			}
+			latencies[i] = time.Since(due)
+		})
+	}
+	sending.Wait()
+	w.handled()
+	_, text := w.server.get("/metrics", "peek")
+	handled := regexp.MustCompile(`terrace_events_handled_total\{event="pull_request"\} (\d+)`).FindStringSubmatch(text)
+	count, _ := strconv.Atoi(handled[1])
+	slices.Sort(latencies)
+	b.ReportMetric(float64(max(0, total+pulls-count)), "lost")
+	b.ReportMetric(latencies[total/2].Seconds()*1000, "p50-ms")
+	b.ReportMetric(latencies[total*99/100].Seconds()*1000, "p99-ms")
+	b.ReportMetric(0, "ns/op")
+}
+
+// replayer answers each plan with ten updates of that unit's own, and runs nothing.
+type replayer struct{ worker.Runner }
+
+func (replayer) Plan(_ context.Context, job terraform.Job) (terraform.Planned, error) {
+	var changes []string
+	for i := range 10 {
+		changes = append(changes, fmt.Sprintf(`{"address": "aws_instance.node[%[1]d]", "mode": "managed", "type": "aws_instance", "name": "node", "index": %[1]d,
+			"change": {"actions": ["update"], "before": {"ami": "old", "name": %[2]q}, "after": {"ami": "new", "name": %[2]q}, "before_sensitive": {}, "after_sensitive": {}}}`, i, job.Unit.ID))
+	}
+	summary, err := summarizer.Read([]byte(`{"format_version": "1.2", "resource_changes": [`+strings.Join(changes, ",")+`]}`), job.Key)
+	return terraform.Planned{Summary: summary, Bundle: []byte(job.ID)}, err
+}
+
+// BenchmarkServerWith2000Units measures the server alone, on a pull request whose plans are replayed.
+func BenchmarkServerWith2000Units(b *testing.B) {
+	w := newWorld(b, "dev", "staging", "prod")
+	main := image("v1")
+	for _, layer := range (workload{services: 667}).layers() {
+		maps.Copy(main, w.layer(layer, appCode))
+	}
+	w.start(main, "TERRACE_WORKERS=0")
+	keys, _ := store.ParseKeys(storeKey)
+	db, err := store.New(w.redis.Client(), keys...)
+	if err != nil {
+		b.Fatal(err)
+	}
+	go (&worker.Worker{
+		Settings: worker.Settings{Slots: 4}, Queue: w.queue, Store: db, Mirrors: git.NewMirrors(b.TempDir()), Runner: replayer{},
+		Metrics: metrics.New(w.queue.Jobs, nil), Log: slog.New(slog.DiscardHandler),
+	}).Run(b.Context())
+
+	var pull *standin.Pull
+	b.ReportMetric(seconds(func() { pull = w.repo.Open(ana, image("v2")); w.untilPlanned(pull) }), "first-s")
+	b.ReportMetric(seconds(func() { pull.Push(ana, files{"layers/service-000/prod.tfvars": vars("prod", 2)}); w.untilPlanned(pull) }), "second-s")
+	b.ReportMetric(seconds(func() { w.refuses(pull, ana, "/apply prod") }), "refusal-s")
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.server.cmd.Process.Pid))
+	if err != nil {
+		b.Fatal(err)
+	}
+	peak, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	b.ReportMetric(float64(peak)/1024, "server-MB")
+	b.ReportMetric(float64(len(summaries(pull)[0].Body)), "comment-bytes")
+	b.ReportMetric(0, "ns/op")
+}

@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/stateserver"
+)
+
+func TestAChangeIsPlannedApprovedAndPromoted(t *testing.T) {
+	for _, tool := range []string{"terraform", "tofu"} {
+		t.Run(tool, func(t *testing.T) {
+			w := newWorld(t, "dev", "staging", "prod")
+			w.start(join(image("v1"), w.layer("api", appCode), w.layer("web", appCode), w.layer("dns", provides(`"zone"`)), config("tool: "+tool+"\n")))
+
+			var pull *standin.Pull
+			w.same("planned", w.during(stateserver.Read, func() { pull = w.open(image("v2")) }),
+				"api-dev", "api-staging", "api-prod", "web-dev", "web-staging", "web-prod")
+			w.shows(pull, "v2", "`/apply dev`")
+			w.refuses(pull, ana, "/apply dev", "Needs an approval")
+			pull.Approve(ben)
+			w.refuses(pull, ana, "/apply prod", "`dev` comes first", "`staging` comes first")
+			for _, environment := range w.environments {
+				w.notMergeable(pull)
+				w.applies(pull, "/apply "+environment, "api-"+environment, "web-"+environment)
+			}
+			w.mergeable(pull)
+
+			version := map[string]string{"terraform": `"terraform_version": "1.1`, "tofu": `"terraform_version":"1.1`}[tool]
+			w.expect(string(w.states.State("web-prod")), "v2", version)
+			var deployed []string
+			for _, deployment := range w.repo.Deployments() {
+				deployed = append(deployed, deployment.Environment+" "+deployment.States[len(deployment.States)-1])
+			}
+			w.same("deployed", deployed, "dev success", "staging success", "prod success")
+			audit, _ := w.operate("audit", "acme/infra")
+			w.expect(audit, `"who":"ana","action":"grant","unit":"web@prod"`, `"approvers":["ben"]`, `"action":"applied"`)
+		})
+	}
+}
+
+func TestOnlyWhatAChangeReachesIsPlanned(t *testing.T) {
+	w := withApp(t, nil, "dev", "prod")
+	var pull *standin.Pull
+	w.same("docs planned", w.during(stateserver.Read, func() {
+		pull = w.open(files{"README.md": "# New\n", "modules/app/README.md": "# App\n"})
+		w.mergeable(pull)
+	}))
+	if comments := pull.BotComments(); len(comments) > 0 {
+		t.Fatalf("a docs change got a comment: %s", comments[0].Body)
+	}
+	w.same("planned", w.during(stateserver.Read, func() { w.push(pull, ana, files{"layers/app/prod.tfvars": vars("prod", 2)}) }), "app-prod")
+	w.same("planned after a second push", w.during(stateserver.Read, func() { w.push(pull, ana, files{"layers/app/dev.tfvars": vars("dev", 2)}) }), "app-dev")
+	w.same("/plan dev planned", w.during(stateserver.Read, func() { w.say(pull, ana, "/plan dev", "Planned") }), "app-dev")
+	w.same("the re-run button planned", w.during(stateserver.Read, func() {
+		pull.Rerun(ben, planCheck)
+		w.planned(pull)
+	}), "app-dev", "app-prod")
+	pull.ForcePush(ana, files{"README.md": "# Only docs again\n"})
+	w.mergeable(pull)
+}
+
+func TestABrokenLayerFailsAloneAndSaysWhy(t *testing.T) {
+	w := newWorld(t, "dev")
+	w.start(join(w.layer("good", provides(`"a"`)), w.layer("syntax", provides(`"a"`)), w.layer("typo", provides(`"a"`))))
+	pull := w.repo.Open(ana, join(code("good", provides(`"shiny"`)), code("syntax", "resource \"x\" {\n"), code("typo", provides("var.nonesuch"))))
+	w.check(pull, planCheck, "failure")
+	w.shows(pull, "shiny", "layers/syntax/main.tf", "nonesuch")
+	if check, _ := pull.Check(planCheck); len(check.Annotations) == 0 || check.Annotations[0].Path != "layers/typo/main.tf" {
+		t.Errorf("annotations: %+v", check.Annotations)
+	}
+	pull.Approve(ben)
+	w.refuses(pull, ana, "/apply dev", "`syntax@dev`, `typo@dev`: The plan failed")
+	w.applies(pull, "/apply dev good", "good-dev")
+	w.push(pull, ana, join(code("syntax", provides(`"a"`)), code("typo", provides(`"a"`))))
+	w.mergeable(pull)
+}
+
+func TestABrokenConfigIsShownAndCanBeRepaired(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.repo.Open(ana, config("enviroments: []\n"))
+	w.check(pull, planCheck, "failure")
+	w.shows(pull, "terrace.yaml", "environments")
+
+	w.repo.Commit(root, standin.Main, config("environments: 3\n"))
+	change := w.repo.Open(ana, join(image("v2"), config("environments: [{name: dev, approvals: 0}]\n")))
+	w.check(change, planCheck, "failure")
+	w.refuses(change, ana, "/apply dev", "default branch's `terrace.yaml` is not valid")
+	w.mergeable(w.open(config("environments: [{name: dev}]\n")))
+}
+
+func TestSecretsAreNeverShown(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.approved(files{"layers/app/login.tf": `locals { word = join("-", ["very", "private"]) }
+resource "terraform_data" "login" { triggers_replace = { user = "app", password = sensitive(local.word) } }
+`})
+	w.shows(pull, "terraform_data.login")
+	w.applies(pull, "/apply dev", "app-dev")
+	if strings.Contains(strings.Join(w.hub.Published(), "")+w.log.String(), "very-private") {
+		t.Fatal("the secret was published or logged")
+	}
+}
+
+func TestMistakesGetHelp(t *testing.T) {
+	w := withApp(t, nil, "dev", "production")
+	pull := w.open(image("v2"))
+	w.say(pull, ana, "/aply dev", "/apply")
+	w.say(pull, ana, "/help", "/apply ENV")
+	w.say(pull, ana, "atlantis plan", "/plan")
+	w.refuses(pull, ana, "/apply prodution", "Did you mean `production`?")
+	w.refuses(pull, ana, "/apply app", "Say which environment")
+	w.refuses(pull, ana, "/apply prod", "`dev` comes first")
+	if command := pull.Say(ana, "/cancel"); !strings.Contains(w.replyTo(pull, command), "Nothing is running") || len(pull.Reactions(command)) != 1 {
+		t.Errorf("reactions: %v", pull.Reactions(command))
+	}
+}
+
+func TestTheDoorIsClosedToStrangers(t *testing.T) {
+	w := newWorld(t, "dev")
+	w.start(join(image("v1"), w.layer("app", appCode)), "TERRACE_METRICS_TOKEN=peek")
+	response, err := http.Post("http://"+w.server.address+"/webhook", "application/json", strings.NewReader("{}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if status, _ := w.server.get("/metrics", "guess"); response.StatusCode != http.StatusUnauthorized || status != http.StatusUnauthorized {
+		t.Fatalf("an unsigned webhook got %d, and a stranger's scrape %d", response.StatusCode, status)
+	}
+	w.push(w.open(image("v2")), ana, files{"README.md": "# New\n"})
+	_, metrics := w.server.get("/metrics", "peek")
+	w.expect(metrics, `terrace_pushed_units_total{plan="reused"} 1`, `terrace_job_seconds_count{kind="plan",outcome="ok"} 1`, "terrace_github_quota_remaining", "terrace_inbox_depth")
+}
