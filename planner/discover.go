@@ -152,7 +152,10 @@ func (d *discovery) assemble(drafts []*draft, isRoot map[string]bool) *Repo {
 	for i, u := range drafts {
 		u.Problem = summarise(u.inputs.Problems)
 		repo.Units[i], repo.details = u.Unit, append(repo.details, u.detail())
-		repo.byID[u.longID()], repo.byID[u.ID] = i, i
+		if _, taken := repo.byID[u.longID()]; !taken {
+			repo.byID[u.longID()] = i
+		}
+		repo.byID[u.ID] = i
 	}
 	return repo
 }

@@ -30,6 +30,7 @@ func checkLayouts(t *testing.T, cases map[string]layoutCase) {
 
 func TestEnvironmentsInPaths(t *testing.T) {
 	checkLayouts(t, map[string]layoutCase{
+		"two spellings of one ID":   {roots("a b", "a_b"), []string{"a_b@shared", "a_b@shared~2 in:shared"}},
 		"above the layer":           {roots("envs/dev/network", "envs/prod/network", "envs/shared/dns"), []string{"dns@shared", "network@dev", "network@prod"}},
 		"last":                      {roots("net/nonproduction", "net/production", "net/common"), []string{"net@common in:shared", "net@nonproduction", "net@production"}},
 		"regions beneath":           {roots("env/prod/us", "env/prod/eu", "env/dev/us"), []string{"root@dev-us in:dev", "root@prod-eu in:prod", "root@prod-us in:prod"}},
@@ -75,8 +76,8 @@ func TestEnvironmentsInFiles(t *testing.T) {
 			[]string{"app@dev dev.tfbackend dev.tfvars", "app@qa qa.tfvars PROBLEM"}},
 		"encrypted": {app.with(files{"app/prod.tfbackend": state("p"), "app/prod.tfvars": "\x00GITCRYPT\x00\x93"}), []string{"app@prod prod.tfbackend prod.tfvars"}},
 		"shared by siblings": {files{"shop/tfvars/prod.tfvars": "n = 1", "shop/db/main.tf": backendBlock("s3", `key = "db"`) + needsN,
-			"shop/db/backends/prod.tfvars": `bucket = "p"`, "shop/dns/main.tf": backendBlock("s3", `key = "dns"`) + needsN, "shop/flat/main.tf": root("flat")},
-			[]string{"db@prod backends/prod.tfvars shop/tfvars/prod.tfvars", "dns@prod shop/db/backends/prod.tfvars shop/tfvars/prod.tfvars", "flat@shared"}},
+			"shop/db/backends/prod.tfvars": `bucket = "p"`, "shop/dns/main.tf": backendBlock("s3", `key = "dns"`) + needsN, "shop/account/main.tf": root("account")},
+			[]string{"account@shared", "db@prod backends/prod.tfvars shop/tfvars/prod.tfvars", "dns@prod shop/db/backends/prod.tfvars shop/tfvars/prod.tfvars"}},
 		"central, by root": {files{"vars/qa/common.tfvars": "n = 1", "vars/prod/common.tfvars": "n = 1", "vars/prod/db.tfvars": "size = 1",
 			"stacks/db/main.tf": root("db") + needsN + `variable "size" {}`, "stacks/dns/main.tf": root("dns")},
 			[]string{"db@prod vars/prod/common.tfvars vars/prod/db.tfvars", "dns@shared"}},

@@ -40,7 +40,7 @@ func TestWhatIsKnownOfAString(t *testing.T) {
 		`[{ p = "a" }][*].p[0]`:                        "",
 		`jsondecode("{\"a\": [\"b${x}\"]}").a[0]`:      "b*",
 		`"%{for v in ["a", "b"]}${v}%{endfor}"`:        "ab",
-		`"${1e99999999}x"`:                            "*x",
+		`"${1e99999999}x"`:                             "*x",
 		`timestamp()`:                                  "*",
 	} {
 		if got := strings.ReplaceAll(strings.Join(Texts(Literal(parse(code))), " "), Hole, "*"); got != want {

@@ -83,7 +83,7 @@ func withoutName(all []string, isName func(string) bool) (rest []string, found b
 		switch {
 		case isName(word):
 			found = true
-		case ok && isName(staged.Before+staged.After):
+		case ok && !staged.Whole() && isName(staged.Before+staged.After):
 			rest, found = append(rest, staged.Text), true
 		default:
 			rest = append(rest, word)

@@ -172,7 +172,7 @@ func (p placer) findOtherEnvironment(segments []string, place *Place) int {
 		dir := path.Join(segments[:i+1]...)
 		f, parent := p.families[path.Dir(dir)], path.Dir(dir)
 		inFolder := environmentFolders.has(path.Base(parent)) && p.roots[parent] == nil
-		if p.mirrors[dir] || inFolder && (f.whole > 0 || f.staged*2 >= f.size && dir != path.Join(segments...)) || f.whole > 0 && sharedFolders.has(segment) {
+		if p.mirrors[dir] || inFolder && (f.whole > 0 || f.staged*2 >= f.size && dir != path.Join(segments...)) || (f.whole > 0 || inFolder) && sharedFolders.has(segment) {
 			place.Label, place.Layer[i] = segment, ""
 			return i
 		}
