@@ -25,7 +25,7 @@ func init() {
 type planCmd struct {
 	Dir     string `short:"C" help:"A directory in the repository." default:"." type:"existingdir"`
 	Base    string `help:"Compare with the commit where the working tree left this branch (default: the default branch)." placeholder:"REF"`
-	Format  string `help:"Output: text, markdown (the pull request comment) or json." enum:"text,markdown,json" default:"text"`
+	Format  string `help:"Output: text, markdown (the pull request comment), json, or html (one file that needs nothing else)." enum:"text,markdown,json,html" default:"text"`
 	Full    bool   `help:"Print each plan's whole masked diff after the text report."`
 	Jobs    uint   `short:"j" help:"Units to plan at once (default: twice the cores, at most 16)." placeholder:"N"`
 	NoRelay bool   `help:"Let Terraform start the providers itself, which is slower." env:"TERRACE_NO_RELAY"`
@@ -39,6 +39,7 @@ Examples:
   terrace plan
   terrace plan --base origin/release --full
   terrace plan --format json | jq '.units[].counts'
+  terrace plan --format html > report.html
 
 Exits with 1 if a unit cannot be planned. The other units are reported all the same.`
 }

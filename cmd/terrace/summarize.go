@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/web/view"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/plan"
@@ -18,7 +19,7 @@ import (
 func init() { register("summarize", "Report on plans that were made elsewhere.", &summarizeCmd{}) }
 
 type summarizeCmd struct {
-	Format string   `help:"Output: text, markdown (the pull request comment) or json." enum:"text,markdown,json" default:"text"`
+	Format string   `help:"Output: text, markdown (the pull request comment), json, or html (one file that needs nothing else)." enum:"text,markdown,json,html" default:"text"`
 	Full   bool     `help:"Print each plan's whole masked diff after the text report."`
 	Dir    string   `short:"C" help:"Directory whose terrace.yaml gives the order of environments, risks and noise." default:"." type:"existingdir"`
 	Plans  []string `arg:"" name:"plan" help:"Output of \"terraform show -json\", as [LAYER@ENV=]FILE. A FILE of - is standard input."`
@@ -31,6 +32,7 @@ func (*summarizeCmd) Help() string {
   terrace summarize plan.json
   terraform show -json tfplan | terrace summarize --full -
   terrace summarize --format markdown app@staging=staging.json app@prod=prod.json
+  terrace summarize --format html plan.json > report.html
 
 Exits with 1 if a plan cannot be read. A plan that ended in an error is reported like any other.`
 }
@@ -108,6 +110,8 @@ func readPlanBytes(name string) ([]byte, error) {
 func (c *summarizeCmd) print(report *summarizer.Report) error {
 	var text string
 	switch {
+	case c.Format == "html":
+		return view.File(os.Stdout, report)
 	case c.Format == "json":
 		data, err := report.JSON()
 		if err != nil {

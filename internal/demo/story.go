@@ -4,19 +4,18 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
+	"net"
 	"strings"
 	"time"
 
 	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/web/markdown"
 )
 
 const (
 	planCheck  = "terrace/plan"
 	applyCheck = "terrace/apply"
 )
-
-var hidden = regexp.MustCompile(`(?m)^<!--.*-->\n?|</?(sub|details|summary|code|b)>`)
 
 // Story prints what people do, and what Terrace answers.
 type Story struct {
@@ -28,8 +27,7 @@ type Story struct {
 // Play goes from a new pull request to two green checks, and fails if Terrace does anything else.
 func (s Story) Play(ctx context.Context) error {
 	started := time.Now()
-	s.step("Creating the example: a network and three services, each in dev, staging and prod")
-	if err := s.Build(ctx); err != nil {
+	if err := s.build(ctx); err != nil {
 		return err
 	}
 	s.step("%s opens a pull request: a new image in the service module, and a new database engine in one file", Author)
@@ -54,8 +52,25 @@ func (s Story) Play(ctx context.Context) error {
 	}
 	s.step("The pull request can merge")
 	s.checks(pull)
-	fmt.Fprintf(s.Out, "\nThat took %.0f s, with real Terraform. Next: \"terrace layers\" in your own repository, or \"terrace setup\".\n", time.Since(started).Seconds())
+	fmt.Fprintf(s.Out, "\nThat took %.0f s, with real Terraform. Next: \"terrace demo --serve\" to play it in a browser,\n"+
+		"\"terrace layers\" in your own repository, or \"terrace setup\".\n", time.Since(started).Seconds())
 	return nil
+}
+
+// Serve leaves the pull request to a visitor, until the context ends.
+func (s Story) Serve(ctx context.Context, listener net.Listener) error {
+	if err := s.build(ctx); err != nil {
+		return err
+	}
+	stage := NewStage(s.World)
+	s.step("The pull request is yours at http://%s", listener.Addr())
+	fmt.Fprintln(s.Out, "\nCtrl-C stops the demo and removes its files.")
+	return stage.Serve(ctx, listener)
+}
+
+func (s Story) build(ctx context.Context) error {
+	s.step("Creating the example: a network and three services, each in dev, staging and prod")
+	return s.Build(ctx)
 }
 
 func (s Story) command(ctx context.Context, pull *standin.Pull, command, expected string) error {
@@ -81,7 +96,7 @@ func (s Story) step(format string, args ...any) {
 
 func (s Story) quote(comment string) {
 	fmt.Fprintln(s.Out)
-	for line := range strings.SplitSeq(strings.TrimSpace(hidden.ReplaceAllString(comment, "")), "\n") {
+	for line := range strings.SplitSeq(markdown.Terminal(comment, s.Colour), "\n") {
 		fmt.Fprintln(s.Out, strings.TrimRight(s.paint("2", "  │ ")+line, " "))
 	}
 }

@@ -53,7 +53,8 @@ type World struct {
 }
 
 // Start runs everything, and returns once the server is ready. The world must be closed.
-func Start(ctx context.Context, process server.Process) (_ *World, err error) {
+// With pages, people can sign in to them, and comments link to them.
+func Start(ctx context.Context, process server.Process, pages bool) (_ *World, err error) {
 	w := &World{served: make(chan struct{})}
 	defer func() {
 		if err != nil {
@@ -83,6 +84,10 @@ func Start(ctx context.Context, process server.Process) (_ *World, err error) {
 	settings, err := w.settings(dir, fmt.Sprintf("redis://:%s@%s", password, redis.Addr()))
 	if err != nil {
 		return nil, err
+	}
+	if app := w.GitHub.App(); pages {
+		settings.PublicURL, settings.ClientID, settings.ClientSecret = w.URL, app.ClientID, app.ClientSecret
+		w.GitHub.SetCallback(w.URL + "/login/callback")
 	}
 	serving, stop := context.WithCancel(ctx)
 	go func() {
@@ -179,5 +184,17 @@ func (w *World) Build(ctx context.Context) error {
 
 // Open opens the pull request that the demo is about.
 func (w *World) Open() *standin.Pull {
-	return w.Repo.Open(Author, w.files("change"), standin.Title("Release app 2.4.0"))
+	return w.Repo.Open(Author, w.files("change"), standin.Title(releaseTitle(firstRelease)))
+}
+
+// firstRelease is the minor version of the image in the example's change.
+const firstRelease = 4
+
+func image(release int) string        { return fmt.Sprintf("app-2.%d.0", release) }
+func releaseTitle(release int) string { return "Release " + image(release) }
+
+// release is the service module with another image.
+func (w *World) release(minor int) standin.Files {
+	const module = "modules/service/main.tf"
+	return standin.Files{module: strings.ReplaceAll(w.files("change")[module], image(firstRelease), image(minor))}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/metrics"
 	"github.com/terrace/terrace/internal/record"
 	"github.com/terrace/terrace/internal/review"
+	"github.com/terrace/terrace/internal/web"
 	"github.com/terrace/terrace/webhook"
 )
 
@@ -45,15 +46,25 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 		return err
 	}
 	n.metrics = metrics.New(n.Queue.Jobs, app)
+	records := n.Records(app)
 	reviewer := review.New(review.Options{
-		App: app, Queue: n.Queue, Records: n.Records(app), Mirrors: n.mirrors, Metrics: n.metrics, Log: n.Log,
+		App: app, Queue: n.Queue, Records: records, Mirrors: n.mirrors, Metrics: n.metrics, Log: n.Log,
 		PublicURL: settings.pagesURL(), Sweep: settings.Sweep,
 	})
 	receiver, err := webhook.Handler(settings.WebhookSecret, reviewer.Accept)
 	if err != nil {
 		return badSetting("TERRACE_WEBHOOK_SECRET: %w", err)
 	}
+	pages, err := web.Handler(web.Options{
+		PublicURL: settings.pagesURL(), ClientID: settings.ClientID, ClientSecret: settings.ClientSecret,
+		App: app, Records: records, Jobs: n.Queue.Jobs, Mirrors: n.mirrors, Log: n.Log,
+	})
+	if err != nil {
+		return badSetting("TERRACE_PUBLIC_URL: %w", err)
+	}
 	mux := n.probes(ctx)
+	mux.Handle("GET /", pages)
+	mux.Handle("POST /logout", pages)
 	mux.Handle("POST /webhook", receiver)
 	stopListening, err := n.listen(settings.Listen, mux)
 	if err != nil {

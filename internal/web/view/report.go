@@ -1,0 +1,228 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/terrace/terrace/internal/web/markdown"
+	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/summarizer/diff"
+)
+
+// Tone is how much attention something needs. It is also the name of a style.
+type Tone string
+
+// The tones.
+const (
+	Failed     Tone = "failed"
+	Risky      Tone = "risky"
+	Busy       Tone = "busy"
+	Changed    Tone = "changed"
+	Waiting    Tone = "waiting"
+	Done       Tone = "done"
+	Quiet      Tone = "quiet"
+	downstream Tone = "downstream"
+	outside    Tone = "outside"
+)
+
+var byUrgency = []Tone{Failed, Risky, Busy, Changed, Waiting, Done, Quiet, downstream, outside}
+
+func (t Tone) urgency() int { return slices.Index(byUrgency, t) }
+
+func graver(a, b Tone) Tone { return byUrgency[min(a.urgency(), b.urgency())] }
+
+// Report is a summarizer's report, indexed for the pages. It is safe for concurrent use.
+type Report struct {
+	*summarizer.Report
+	base    string
+	units   []*Unit // the most urgent first
+	byID    map[string]*Unit
+	rows    []Row
+	summary func() template.HTML
+}
+
+// Unit is a unit with how it is shown.
+type Unit struct {
+	summarizer.UnitSummary
+	Href, Anchor string
+	Tone         Tone
+	Dangers      []summarizer.Danger
+	Lines        func() []string // of its diff
+}
+
+// NewReport takes the URL of the pull request's page, which is empty if all is in one file.
+func NewReport(report *summarizer.Report, base string) *Report {
+	r := &Report{Report: report, base: base, byID: make(map[string]*Unit, len(report.Units))}
+	for i, summary := range report.Units {
+		unit := &Unit{UnitSummary: summary, Anchor: fmt.Sprint("unit-", i), Lines: sync.OnceValue(summary.Diff)}
+		if unit.Href = "#" + unit.Anchor; base != "" {
+			unit.Href = UnitHref(base, unit.ID)
+		}
+		r.units, r.byID[unit.ID] = append(r.units, unit), unit
+	}
+	for _, danger := range report.Dangers() {
+		r.byID[danger.Unit].Dangers = append(r.byID[danger.Unit].Dangers, danger)
+	}
+	for _, unit := range r.units {
+		unit.Tone = unit.tone()
+	}
+	r.rows, r.summary = r.allRows(), sync.OnceValue(r.renderSummary)
+	slices.SortStableFunc(r.units, func(a, b *Unit) int { return a.Tone.urgency() - b.Tone.urgency() })
+	return r
+}
+
+// UnitHref is a unit's page. An id may hold anything, so it is no part of the path.
+func UnitHref(base, id string) string { return base + "/unit?id=" + url.QueryEscape(id) }
+
+// Unit finds a unit by its id, or returns nil.
+func (r *Report) Unit(id string) *Unit { return r.byID[id] }
+
+// Summary is the changes as the comment groups them, in far more detail.
+func (r *Report) Summary() template.HTML { return r.summary() }
+
+// renderSummary leaves out what has a better place here: the tables, the gate, and each unit's own diff.
+func (r *Report) renderSummary() template.HTML {
+	rest := *r.Report
+	rest.Title, rest.Environments, rest.Layers, rest.Notices, rest.Commit = "What changes", nil, nil, nil, ""
+	rest.Units = slices.Clone(rest.Units)
+	for i := range rest.Units {
+		rest.Units[i].HasChanges = false
+	}
+	if r.base != "" {
+		rest.URL = r.base + "/diffs"
+	}
+	return markdown.HTML(strings.TrimPrefix(rest.Details(summarizer.MaxComment), "#"))
+}
+
+func (u *Unit) tone() Tone {
+	switch u.Status {
+	case summarizer.Failed, summarizer.ApplyFailed, summarizer.Interrupted:
+		return Failed
+	case summarizer.Planning, summarizer.Applying:
+		return Busy
+	case summarizer.Applied:
+		return Done
+	case summarizer.Waiting, summarizer.Validated:
+		return Waiting
+	case summarizer.Skipped:
+		return Quiet
+	}
+	switch {
+	case u.Plan != nil && u.Plan.Errored, slices.ContainsFunc(u.Violations, func(v summarizer.Violation) bool { return !v.Warning && !v.Waived }):
+		return Failed
+	case len(u.Dangers) > 0, u.Status == summarizer.Removed:
+		return Risky
+	case u.HasChanges:
+		return Changed
+	}
+	return Quiet
+}
+
+// State is the unit's status in a word or two. It is empty where the counts say it all.
+func (u *Unit) State() string {
+	switch {
+	case u.Status != summarizer.Planned:
+		return string(u.Status)
+	case u.Plan != nil && u.Plan.Errored:
+		return "failed"
+	case u.Tone == Failed:
+		return "breaks a policy"
+	case u.Tone == Risky:
+		return "risky"
+	case !u.HasChanges:
+		return "no changes"
+	case u.Counts == summarizer.Counts{}:
+		return "other changes"
+	}
+	return ""
+}
+
+// Risks are the unit's dangers, in sentences.
+func (u *Unit) Risks() Names {
+	reasons := make([]string, len(u.Dangers))
+	for i, danger := range u.Dangers {
+		reasons[i] = danger.Reason
+	}
+	return firstNames(reasons, 2*maxAlarms)
+}
+
+// Causes are the changed files and modules that reach the unit.
+func (u *Unit) Causes() Names { return firstNames(u.Because, 12) }
+
+// Tallies are the unit's counts.
+func (u *Unit) Tallies() []Tally { return tallies(u.Counts) }
+
+// Tally is one count that is not zero.
+type Tally struct{ Class, Sign, Count, Verb string }
+
+func tallies(c summarizer.Counts) []Tally {
+	var all []Tally
+	add := func(n int, class, sign, verb string) {
+		if n > 0 {
+			all = append(all, Tally{class, sign, number(n), verb})
+		}
+	}
+	add(c.Create, "add", "+", "to create")
+	add(c.Update, "mod", "~", "to update")
+	add(c.Replace, "del", "±", "to replace")
+	add(c.Delete, "del", "−", "to destroy")
+	add(c.Import+c.Move+c.Forget, "note", "→", "to import, move or forget")
+	return all
+}
+
+// maxAlarms is how many go above the gate. The summary has the rest.
+const maxAlarms = 5
+
+// Alarm is a failure or a risk, said once for all the units that have it.
+type Alarm struct {
+	Unit       *Unit // the first of them
+	Others     int
+	Href, Text string
+}
+
+// Alarms are the first failures and risks, and how many more there are.
+type Alarms struct {
+	First []*Alarm
+	More  int
+}
+
+// Alarms lists what a reviewer must see before anything else.
+func (r *Report) Alarms() Alarms {
+	var all []*Alarm
+	known := map[[2]string]*Alarm{}
+	raise := func(unit *Unit, subject, text string) {
+		if alarm := known[[2]string{subject, text}]; alarm != nil {
+			alarm.Others++
+			return
+		}
+		alarm := &Alarm{Unit: unit, Href: unit.Href, Text: diff.Clip(text, 300)}
+		if subject != "" && r.base != "" {
+			alarm.Href += "&q=" + url.QueryEscape(subject)
+		}
+		all, known[[2]string{subject, text}] = append(all, alarm), alarm
+	}
+	for _, unit := range r.units {
+		if unit.Tone == Failed {
+			raise(unit, "", strings.TrimSuffix(unit.State()+": "+cmp.Or(gist(unit.Error), unit.Note), ": "))
+		} else if unit.Status == summarizer.Removed {
+			raise(unit, "", "is removed from the code, but still live.")
+		}
+	}
+	for _, danger := range r.Dangers() {
+		if unit := r.byID[danger.Unit]; unit.Tone != Done && unit.Tone != Quiet {
+			raise(unit, danger.Address, danger.Reason)
+		}
+	}
+	return Alarms{First: all[:min(len(all), maxAlarms)], More: max(len(all)-maxAlarms, 0)}
+}
+
+// gist is the line of an error that says most.
+func gist(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text[max(strings.Index(text, "Error: "), 0):]), "\n")
+	return line
+}

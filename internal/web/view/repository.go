@@ -1,0 +1,129 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/deploy"
+)
+
+const (
+	itemsPerPage = 100
+	jobsShown    = 30
+)
+
+// Home lists the visitor's repositories.
+type Home struct {
+	Query        Query
+	Repositories []Link
+	Pager        Pager
+}
+
+// NewHome searches them.
+func NewHome(repositories []Link, q Query) Home {
+	matches, home := q.matcher(), Home{Query: q}
+	repositories = slices.DeleteFunc(repositories, func(link Link) bool { return !matches(link.Label) })
+	slices.SortFunc(repositories, func(a, b Link) int { return strings.Compare(strings.ToLower(a.Label), strings.ToLower(b.Label)) })
+	home.Repositories, home.Pager = paginate(repositories, itemsPerPage, q)
+	return home
+}
+
+// Repository is what is going on in one.
+type Repository struct {
+	Name, Href      string
+	Pulls           []*Brief
+	Pager           Pager
+	Locks           []Lock
+	Jobs            []Job
+	Running, Queued int
+	Audit           Audit
+}
+
+// Brief is a pull request in a list.
+type Brief struct {
+	Number, Units int
+	Title, Author string
+	Draft         bool
+	Plan, Apply   deploy.Check
+	Jobs          []Job
+}
+
+// Job is work that is queued or running.
+type Job struct {
+	ID, Unit string
+	Kind     deploy.Kind
+	Pull     int
+	Running  bool
+}
+
+// Logged says whether the unit's page has the job's log.
+func (j Job) Logged() bool { return j.Kind == deploy.PlanJob || j.Kind == deploy.ApplyJob }
+
+// Lock is the states that are held up for one reason.
+type Lock struct {
+	Tone  Tone
+	Pull  int
+	Why   string
+	Units []string
+}
+
+// NewRepository takes the open pull requests and their jobs, each in the order to show them.
+func NewRepository(link Link, pulls []*Brief, jobs []Job, ledger *deploy.Ledger, q Query) Repository {
+	r := Repository{Name: link.Label, Href: link.Href, Locks: locks(ledger)}
+	r.Pulls, r.Pager = paginate(pulls, itemsPerPage, q)
+	running := slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool { return !job.Running })
+	queued := slices.DeleteFunc(jobs, func(job Job) bool { return job.Running })
+	r.Jobs, r.Running, r.Queued = append(running, queued[:min(len(queued), jobsShown)]...), len(running), len(queued)
+	return r
+}
+
+func locks(ledger *deploy.Ledger) []Lock {
+	type reason struct {
+		tone Tone
+		pull int
+		why  string
+	}
+	units := map[reason][]string{}
+	for _, account := range ledger.States {
+		note := func(holds bool, r reason) {
+			if holds {
+				units[r] = append(units[r], account.Unit)
+			}
+		}
+		note(account.Holder != 0, reason{Waiting, account.Holder, fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", account.HeldBy)})
+		note(account.Unapplied != 0, reason{Risky, account.Unapplied, "merged without being applied; /plan LAYER on another pull request puts it right"})
+		note(account.Rescued != "", reason{Failed, 0, "Terraform could not save the state; an operator restores it with terrace rescue"})
+	}
+	var all []Lock
+	for _, r := range slices.SortedFunc(maps.Keys(units), func(a, b reason) int {
+		return cmp.Or(a.tone.urgency()-b.tone.urgency(), a.pull-b.pull, strings.Compare(a.why, b.why))
+	}) {
+		all = append(all, Lock{r.tone, r.pull, r.why, distinct(units[r])})
+	}
+	return all
+}
+
+// Audit is a page of a repository's audit trail, newest first.
+type Audit struct {
+	Href    string // of the repository
+	Query   Query
+	Entries []deploy.Entry
+	Pager   Pager
+	Read    int // how many entries were searched, if there may be older ones
+}
+
+// NewAudit searches entries, which come oldest first.
+func NewAudit(href string, entries []deploy.Entry, q Query) Audit {
+	matches, audit := q.matcher(), Audit{Href: href, Query: q}
+	var found []deploy.Entry
+	for _, e := range slices.Backward(entries) {
+		if matches(fmt.Sprintf("#%d %s %s %s %s %s %s", e.Pull, e.Who, e.Action, e.Unit, e.Commit, e.Detail, e.Approvers)) {
+			found = append(found, e)
+		}
+	}
+	audit.Entries, audit.Pager = paginate(found, itemsPerPage, q)
+	return audit
+}

@@ -1,0 +1,128 @@
+// Every page works without this. It adds live updates, search as you type, and keys.
+"use strict";
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const say = (text) => (document.getElementById("stale").textContent = text);
+
+// get returns null, and says why, unless the answer is the page that was asked for.
+async function get(url) {
+  const response = await fetch(url, { redirect: "manual" }).catch(() => null);
+  const text = response?.ok ? await response.text().catch(() => null) : null;
+  if (text !== null) say("");
+  else if (response?.type === "opaqueredirect") say("Your session has ended. Reload to go on.");
+  else if (response?.status === 404) say("This has been replaced or removed. Reload to go on.");
+  else say("Terrace does not answer. Trying again…");
+  return text === null ? null : { text, headers: response.headers };
+}
+
+// A region is replaced only when the server's version changes, and keeps its focus, folds and scrolling.
+const served = new Map(all("[data-region]").map((region) => [region.id, region.innerHTML]));
+
+function replace(region, fresh) {
+  const identity = (element) => element.getAttribute("href") ?? element.textContent;
+  const focusable = "a[href], button, summary, [tabindex]";
+  const focused = region.contains(document.activeElement) ? identity(document.activeElement) : null;
+  const folds = new Map(all("summary", region).map((summary) => [identity(summary), summary.parentNode.open]));
+  const scrolls = all(".scroll", region).map((box) => [box.scrollLeft, box.scrollTop]);
+  region.replaceChildren(...fresh.childNodes);
+  for (const summary of all("summary", region)) summary.parentNode.open = folds.get(identity(summary)) ?? summary.parentNode.open;
+  all(".scroll", region).forEach((box, i) => scrolls[i] && box.scrollTo(...scrolls[i]));
+  if (focused !== null) all(focusable, region).find((element) => identity(element) === focused)?.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  const url = location.href;
+  const answer = await get(url);
+  if (!answer || url !== location.href) return;
+  const page = new DOMParser().parseFromString(answer.text, "text/html");
+  for (const fresh of all("[data-region]", page)) {
+    if (served.has(fresh.id) && served.get(fresh.id) !== fresh.innerHTML) {
+      served.set(fresh.id, fresh.innerHTML);
+      replace(document.getElementById(fresh.id), fresh);
+    }
+  }
+}
+
+async function keepFresh(every) {
+  while (every > 0) {
+    await pause(every);
+    if (!document.hidden) await refresh();
+  }
+}
+keepFresh(Number(document.getElementById("main").dataset.refresh));
+
+async function follow(log) {
+  log.scrollTop = log.scrollHeight;
+  while (log.classList.contains("running")) {
+    await pause(1000);
+    const answer = !document.hidden && (await get(`${log.dataset.source}&from=${log.dataset.pieces}`));
+    if (!answer) continue;
+    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    log.append(answer.text);
+    log.dataset.pieces = answer.headers.get("Terrace-Pieces");
+    log.classList.toggle("running", answer.headers.get("Terrace-Running") === "true");
+    if (atEnd) log.scrollTop = log.scrollHeight;
+  }
+}
+all("#log").forEach(follow);
+
+function onTyping(input, act) {
+  let timer;
+  input.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(act, 150);
+  });
+}
+
+for (const form of all("form[role=search]")) {
+  const search = () => {
+    history.replaceState(null, "", "?" + new URLSearchParams(new FormData(form)));
+    refresh();
+  };
+  onTyping(form.elements.q, search);
+  form.addEventListener("submit", (event) => (event.preventDefault(), search()));
+}
+
+// A saved report has no server, so it searches itself.
+for (const input of all("#filter")) {
+  onTyping(input, () => {
+    const wanted = input.value.trim().toLowerCase();
+    const has = (element) => element?.textContent.toLowerCase().includes(wanted);
+    for (const item of all("[data-searchable]")) item.hidden = !has(item) && !has(item.closest("details")?.firstElementChild);
+    if (wanted) all(".plan:not([hidden])").slice(0, 20).forEach((plan) => (plan.open = true));
+  });
+  const openTarget = () => all(".plan:target").forEach((plan) => (plan.open = true));
+  addEventListener("hashchange", openTarget);
+  openTarget();
+}
+
+// neighbour is the unit that an arrow key leads to in the grid.
+function neighbour(unit, key) {
+  const cell = unit.closest("td");
+  const cells = {
+    ArrowLeft: () => [...cell.parentNode.cells].reverse(),
+    ArrowRight: () => [...cell.parentNode.cells],
+    ArrowDown: () => all("tbody tr:not([hidden])", cell.closest("table")).map((row) => row.cells[cell.cellIndex]),
+  };
+  const units = cells[key === "ArrowUp" ? "ArrowDown" : key]?.().flatMap((each) => all(".unit", each)) ?? [];
+  if (key === "ArrowUp") units.reverse();
+  const rest = units.slice(units.indexOf(unit) + 1);
+  return rest.find((other) => key === "ArrowUp" || key === "ArrowDown" || other.parentNode !== cell);
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
+  const next = event.key === "/" ? all("input[type=search], #command")[0] : event.target.matches(".grid .unit") && neighbour(event.target, event.key);
+  if (next) {
+    event.preventDefault();
+    next.focus();
+  }
+});
+
+// The box under the pointer or in focus lights its arrows.
+for (const type of ["pointerover", "focusin"]) {
+  addEventListener(type, (event) => {
+    const box = event.target.closest?.("[data-box]")?.dataset.box;
+    for (const arrow of all(".arrow")) arrow.classList.toggle("lit", arrow.dataset.ends.split(" ").includes(box));
+  });
+}
