@@ -7,9 +7,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/terrace/terrace/planner"
 )
 
 // usuallyIgnored are files that people keep out of git, and that Terraform reads all the same.
@@ -27,7 +24,7 @@ func (c *Comparison) addIgnored(checkout string) (map[string][]string, error) {
 		if err != nil || entry.IsDir() && slices.Contains([]string{".git", ".terraform", ".terragrunt-cache", "node_modules"}, entry.Name()) {
 			return fs.SkipDir // an ignored directory may well be unreadable
 		}
-		if entry.IsDir() || !usuallyIgnored.MatchString(entry.Name()) || c.isLeftoverState(name) {
+		if entry.IsDir() || !usuallyIgnored.MatchString(entry.Name()) {
 			return nil
 		}
 		if _, err := target.Lstat(name); !errors.Is(err, fs.ErrNotExist) {
@@ -39,13 +36,5 @@ func (c *Comparison) addIgnored(checkout string) (map[string][]string, error) {
 		}
 		added[path.Dir(name)] = append(added[path.Dir(name)], name)
 		return errors.Join(target.MkdirAll(path.Dir(name), 0o755), target.WriteFile(name, data, 0o600))
-	})
-}
-
-// isLeftoverState holds for local state in a root that has moved to a backend. Init would stop to ask about it.
-func (c *Comparison) isLeftoverState(name string) bool {
-	dir, _, _ := strings.Cut("./"+path.Dir(name), "/terraform.tfstate.d/")
-	return path.Base(name) == "terraform.tfstate" && slices.ContainsFunc(c.head.Units, func(unit planner.Unit) bool {
-		return unit.Dir == path.Clean(dir) && !unit.LocalState
 	})
 }

@@ -131,7 +131,7 @@ func TestATimeLimitStopsAPlan(t *testing.T) {
 	f := setUp(t, func(o *terraform.Options) { o.PlanTimeout = 300 * time.Millisecond })
 	blocked := f.states.Block(stateserver.Read, "app")
 	time.AfterFunc(time.Second, blocked.End)
-	if err := f.planFails(f.job(oneResource), "time limit of 300ms"); !errors.Is(err, context.DeadlineExceeded) {
+	if err := f.planError(f.job(oneResource), "time limit of 300ms"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }

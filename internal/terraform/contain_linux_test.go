@@ -45,7 +45,7 @@ rules:
 			(: >>"$file") 2>/dev/null && echo "wrote:${file##*/}"
 		done
 		env | cut -d= -f1 | sed 's/^/has:/'`, host, os.Getpid())})
-	text := f.planFails(job, "read:public", "read:prod.json", "read:ca.pem", "wrote:own", "has:AWS_REGION", "has:PROD_FILE").Error()
+	text := f.planError(job, "read:public", "read:prod.json", "read:ca.pem", "wrote:own", "has:AWS_REGION", "has:PROD_FILE").Error()
 	if strings.Count(text, "read:") != 3 || strings.Count(text, "wrote:") != 3 {
 		t.Errorf("plan code reached too much:\n%s", text)
 	}

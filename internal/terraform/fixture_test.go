@@ -119,7 +119,12 @@ func (f *fixture) plan(job terraform.Job) terraform.Planned {
 	return planned
 }
 
-func (f *fixture) planFails(job terraform.Job, parts ...string) error {
+func (f *fixture) planFails(job terraform.Job, parts ...string) {
+	f.t.Helper()
+	_ = f.planError(job, parts...)
+}
+
+func (f *fixture) planError(job terraform.Job, parts ...string) error {
 	f.t.Helper()
 	_, err := f.Plan(f.t.Context(), job)
 	mustFail(f.t, err, parts...)

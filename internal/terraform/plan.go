@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
@@ -44,6 +43,9 @@ type draft struct {
 func (r *run) plan(ctx context.Context) (planned Planned, err error) {
 	d, err := r.prepare(ctx)
 	if err != nil {
+		return planned, err
+	}
+	if err := r.dropCopiedState(); err != nil {
 		return planned, err
 	}
 	// Asked before planning: an upstream applied in between must not make a mocked plan pass for a real one.
@@ -148,26 +150,9 @@ func (r *run) planOptions(out string) []tfexec.PlanOption {
 		options = append(options, tfexec.Var(value))
 	}
 	if state := r.usersState(); state != "" {
-		options = append(options, tfexec.State(state))
+		options = append(options, tfexec.State(state)) //nolint:staticcheck // it is meant for the local backend, which this is
 	}
 	return options
-}
-
-// usersState returns the local state file in the user's working tree. A plan without a lock only reads it.
-func (r *run) usersState() string {
-	if r.job.WorkingTree == "" || r.job.Unit.Terragrunt {
-		return ""
-	}
-	backend := r.configuredBackend()
-	file, _ := backend.text("path")
-	if workspace := r.job.workspace(); workspace != "" {
-		workspaces, _ := backend.text("workspace_dir")
-		file = path.Join(cmp.Or(workspaces, "terraform.tfstate.d"), workspace, "terraform.tfstate")
-	}
-	if !backend.local() || filepath.IsAbs(file) {
-		return ""
-	}
-	return filepath.Join(r.job.WorkingTree, r.work, cmp.Or(file, "terraform.tfstate"))
 }
 
 // show first moves the plan out of the job's reach, so that what is shown is what is saved.

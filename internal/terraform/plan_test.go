@@ -132,7 +132,7 @@ func TestErrorsHaveAPlaceAndNoSecrets(t *testing.T) {
 			f := setUp(t)
 			job := f.job(c.code, files{"prod.tfvars": c.vars, "m/main.tf": `output "a" { value = var.nothing }`})
 			job.Unit.VarFiles = []string{"prod.tfvars"}
-			err := f.planFails(job, c.text)
+			err := f.planError(job, c.text)
 			var d *terraform.Diagnostic
 			if !errors.As(err, &d) || c.file != "" && (d.File != c.file || d.Line != c.line) {
 				t.Fatalf("diagnostic %#v in %v", d, err)

@@ -36,7 +36,7 @@ rules:
 	contains(t, string(f.states.State("app")), "hunter2-hunter2")
 	contains(t, planned.Extras[0].Text, "app ", "\n")
 	job.Unit.Layer = "failing"
-	err := f.planFails(job, `step "decrypt" failed`, "wrong key")
+	err := f.planError(job, `step "decrypt" failed`, "wrong key")
 	lacks(t, planned.Extras[0].Text+err.Error()+logOf(job), "hunter2", "open-sesame")
 }
 

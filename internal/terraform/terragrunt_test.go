@@ -115,6 +115,6 @@ func TestTerragruntGetsPrivateSourcesButNoToken(t *testing.T) {
 func TestTerragruntErrorsQuoteNoSource(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	err := f.planFails(f.terragruntJob("app", files{"live/app/terragrunt.hcl": `inputs = { password = "hunter2", a = local.nothing }`}), "terragrunt.hcl")
+	err := f.planError(f.terragruntJob("app", files{"live/app/terragrunt.hcl": `inputs = { password = "hunter2", a = local.nothing }`}), "terragrunt.hcl")
 	lacks(t, err.Error(), "hunter2")
 }
