@@ -3,6 +3,7 @@ package planner_test
 import (
 	"crypto/sha1"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -18,6 +19,8 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/planner"
 )
+
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestCompare(t *testing.T) {
 	base := estate(1).with(roots("a/db")).with(files{".tool-versions": "terraform 1.9.8\nnodejs 20", "layers/idle/main.tf": partial})
@@ -123,6 +126,18 @@ func TestProperties(t *testing.T) {
 	}))
 }
 
+func centralEstate(layers int) files {
+	f := files{}
+	for i := range layers {
+		f[fmt.Sprintf("stacks/s%d/main.tf", i)] = backendBlock("s3", fmt.Sprintf("key = \"s%d\"", i)) + needsN
+		for _, environment := range []string{"dev", "staging", "prod"} {
+			f[fmt.Sprintf("vars/%s/s%d.tfvars", environment, i)] = "n = 1"
+			f["vars/"+environment+"/backend.hcl"] = fmt.Sprintf("bucket = %q", environment)
+		}
+	}
+	return f
+}
+
 func onDisk(b *testing.B, f files) fs.FS {
 	dir := b.TempDir()
 	if err := os.CopyFS(dir, f.fs()); err != nil {
@@ -145,6 +160,7 @@ func BenchmarkDiscover(b *testing.B) {
 	b.Run("201 units", func(b *testing.B) { benchmarkDiscover(b, estate(66), nil) })
 	b.Run("201 units, cached", func(b *testing.B) { benchmarkDiscover(b, estate(66), planner.NewCache()) })
 	b.Run("2001 units", func(b *testing.B) { benchmarkDiscover(b, estate(666), nil) })
+	b.Run("2001 units, central var files", func(b *testing.B) { benchmarkDiscover(b, centralEstate(667), nil) })
 	b.Run("200 Terragrunt units", func(b *testing.B) { benchmarkDiscover(b, terragruntEstate(99), nil) })
 }
 

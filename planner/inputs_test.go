@@ -100,6 +100,7 @@ func TestBrokenFilesAreProblemsOfTheirReaders(t *testing.T) {
 		"no longer HCL":    {files{"layers/svc-001/main.tf": "{{{{"}, services, "layers/svc-001/main.tf:1: "},
 		"var file":         {files{"layers/svc-001/dev.tfvars": "n = "}, services[:1], "layers/svc-001/dev.tfvars:1: "},
 		"backend file":     {files{"layers/svc-001/dev.s3.tfbackend": "key = \""}, services[:1], "dev.s3.tfbackend:1: "},
+		"bare CR":          {files{"layers/svc-001/main.tf": strings.ReplaceAll(base["layers/svc-001/main.tf"], "\n", "\r")}, services, "save it with LF"},
 		"UTF-16":           {files{"layers/svc-001/dev.tfvars": "\xff\xfen\x00"}, services[:1], "save it as UTF-8"},
 		"deep nesting":     {files{"modules/service/x.tf": "a = " + strings.Repeat("!(", 20_000)}, services, "levels deep"},
 		"link loop":        {files{"modules/service/x.tf": "-> y.tf", "modules/service/y.tf": "-> x.tf"}, services, "loop of symbolic links"},

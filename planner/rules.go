@@ -57,7 +57,7 @@ func matchesAny(patterns []config.Pattern, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern config.Pattern) bool { _, ok := pattern.Match(name); return ok })
 }
 
-// unused warns of entries that match no unit, which is usually a slip.
+// unused warns of entries that match no unit. One that misses a unit only by letter case must not leave it to run without its settings.
 func (r rules) unused(drafts []*draft) (warnings []string) {
 	used := map[int]bool{}
 	for _, u := range drafts {
@@ -66,8 +66,16 @@ func (r rules) unused(drafts []*draft) (warnings []string) {
 		}
 	}
 	for i, layer := range r.layers {
-		if !used[i] {
-			warnings = append(warnings, fmt.Sprintf("%s: the layers entry for %q matches no unit; correct or remove it", config.File, layer.Dir))
+		if used[i] {
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: the layers entry for %q matches no unit; correct or remove it", config.File, layer.Dir))
+		dir := config.CleanDir(layer.Dir)
+		exact, anyCase := []config.Pattern{config.NewPattern(dir)}, []config.Pattern{config.NewPattern(strings.ToLower(dir))}
+		for _, u := range drafts {
+			if matchesAny(anyCase, strings.ToLower(u.Dir)) && !matchesAny(exact, u.Dir) {
+				u.inputs.Problem("%s: the layers entry for %q differs from %s in letter case; correct it", config.File, layer.Dir, u.Dir)
+			}
 		}
 	}
 	return warnings

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/git"
@@ -60,6 +61,7 @@ func (c *affectedCmd) changes(ctx context.Context) ([]planner.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	printDiscoveryWarnings(repo)
 	return repo.Affected(c.Files), nil
 }
 
@@ -90,5 +92,12 @@ func (c *affectedCmd) sinceBase(ctx context.Context) ([]planner.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	printDiscoveryWarnings(head)
 	return planner.Compare(base, head), nil
+}
+
+func printDiscoveryWarnings(repo *planner.Repo) {
+	for _, warning := range repo.Warnings {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
+	}
 }

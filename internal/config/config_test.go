@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"reflect"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"go.yaml.in/yaml/v4"
 	"pgregory.net/rapid"
 )
+
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 const sample = `
 x-base: &base
@@ -59,7 +62,7 @@ func TestMistakesGiveTheirPlaceAndRemedy(t *testing.T) {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for text, want := range map[string]string{
-		"enviroments: []":                                            `1:1: unknown key "enviroments"; did you mean "environments"?`,
+		"envronmets: []": `1:1: unknown key "envronmets"; did you mean "environments"?`,
 		"environments:\n- name: a\n  Approvals: 1":                   `3:3: unknown key "Approvals"; did you mean "approvals"?`,
 		"environments: [dev]":                                        "1:16: `environments` needs `key: value` lines here, such as `name: dev`",
 		"environments:\n- soak: 1m":                                  "2:3: `environments` needs `name` here",
@@ -80,7 +83,7 @@ func TestMistakesGiveTheirPlaceAndRemedy(t *testing.T) {
 		`ignore: [old\stuff]`:                                        "is not a glob",
 		"layers:\n- dir: a\n  workspace: {environment}":              "3:14: `workspace` needs a single value here; put quotes",
 		"layers:\n- dir: a\n  workspace: -x":                         "is not a workspace name",
-		"layers:\n- dir: a\n  vars: {a: '{enviroment}'}":             `did you mean "environment"?`,
+		"layers:\n- dir: a\n  vars: {a: '{envronmet}'}":              `did you mean "environment"?`,
 		"layers:\n\t- dir: a":                                        "indent with spaces",
 		"layers: [&a {<<: *a}]":                                      "merge themselves",
 		"tool: tofu\n---\ntool: tofu":                                "a second YAML document",

@@ -105,6 +105,10 @@ func syntaxError(file string, data []byte, err error) error {
 		switch line := lines[found.Line-1]; {
 		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 			found.Message += "; indent with spaces, not tabs"
+		case bytes.Contains(line, []byte("\u00a0")) || found.Line > 1 && bytes.Contains(lines[found.Line-2], []byte("\u00a0")):
+			found.Message += "; replace the no-break space near here with a plain one"
+		case bytes.HasPrefix(line, []byte("```")):
+			found.Message += "; remove the ``` lines"
 		case bytes.ContainsAny(line, "@*{"):
 			found.Message += "; put quotes around a value that starts with @, * or {, or that holds {} inside [ ]"
 		}

@@ -80,17 +80,17 @@ func cell(units []planner.Unit, environment string) string {
 		}
 		entry := unit.ID[strings.LastIndex(unit.ID, "@")+1:]
 		if entry == environment {
-			entry = "✓"
+			entry = ""
 		}
 		switch {
 		case unit.Dormant:
 			entry += " (not deployed)"
 		case unit.Problem != "":
-			entry = strings.TrimPrefix(entry+" (problem)", "✓ ")
+			entry += " (problem)"
 		case unit.LocalState:
 			entry += " (local state)"
 		}
-		entries = append(entries, strings.Replace(entry, "✓ (not", "(not", 1))
+		entries = append(entries, cmp.Or(strings.TrimSpace(entry), "✓"))
 	}
 	if len(entries) > 4 {
 		return count(len(entries), "unit")

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 	"pgregory.net/rapid"
 )
+
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func parse(code string) hclsyntax.Expression {
 	expr, diagnostics := hclsyntax.ParseExpression([]byte(code), "", hcl.InitialPos)

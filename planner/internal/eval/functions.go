@@ -2,7 +2,6 @@ package eval
 
 import (
 	"encoding/json"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -113,10 +112,12 @@ func callOnText(name string, args []Value) Value {
 	}
 	return MapText(args[0], func(s string) Value {
 		switch {
-		case name == "trimprefix":
-			return Text(strings.TrimPrefix(s, operand))
-		case name == "trimsuffix":
-			return Text(strings.TrimSuffix(s, operand))
+		case name == "trimprefix" && strings.HasPrefix(s, operand):
+			return Text(s[len(operand):])
+		case name == "trimsuffix" && strings.HasSuffix(s, operand):
+			return Text(s[:len(s)-len(operand)])
+		case name == "trimprefix", name == "trimsuffix":
+			return Text(widenHoles(s, operand))
 		case name == "replace" && len(args) == 3:
 			return replace(s, operand, String(args[2]))
 		case !Exact(s):
@@ -308,55 +309,25 @@ func format(args []Value) Value {
 	})
 }
 
+// widenHoles lets each hole swallow the neighbours that might form needle together with it.
+func widenHoles(text, needle string) string {
+	parts := strings.Split(text, Hole)
+	for i := range len(parts) - 1 {
+		parts[i], parts[i+1] = strings.TrimRight(parts[i], needle), strings.TrimLeft(parts[i+1], needle)
+	}
+	return strings.Join(parts, Hole)
+}
+
 func replace(text, old, replacement string) Value {
 	if len(text)*len(replacement) > maxText {
 		return Unknown
 	}
 	if len(old) < 2 || old[0] != '/' || old[len(old)-1] != '/' {
-		return Text(strings.ReplaceAll(text, old, replacement))
+		return Text(strings.ReplaceAll(widenHoles(text, old), old, replacement))
 	}
 	pattern, err := regexp.Compile(old[1 : len(old)-1])
 	if err != nil || !Exact(text) {
 		return Unknown
 	}
 	return Text(pattern.ReplaceAllString(text, replacement))
-}
-
-func decode(v Value, unmarshal func([]byte, any) error) Value {
-	return MapText(v, func(text string) Value {
-		var data any
-		if unmarshal([]byte(strings.ReplaceAll(text, Hole, "\uE000")), &data) != nil {
-			return Unknown
-		}
-		return fromData(data)
-	})
-}
-
-// fromData converts decoded JSON or YAML, in which U+E000 has stood in for the holes.
-func fromData(data any) Value {
-	switch data := data.(type) {
-	case nil:
-		return Null
-	case string:
-		return Text(strings.ReplaceAll(data, "\uE000", Hole))
-	case bool:
-		return Constant{cty.BoolVal(data)}
-	case int, int64, uint64, float64:
-		if number, err := cty.ParseNumberVal(fmt.Sprint(data)); err == nil {
-			return FromCty(number)
-		}
-	case []any:
-		list := List()
-		for _, item := range data {
-			list.Items = append(list.Items, fromData(item))
-		}
-		return list
-	case map[string]any:
-		var object mapBuilder
-		for key, item := range data {
-			object.set(fromData(key), fromData(item), true)
-		}
-		return object.build()
-	}
-	return Unknown
 }

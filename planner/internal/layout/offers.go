@@ -17,6 +17,7 @@ type offer struct {
 	*settingsFile
 	words    []string // the file's, less the root's name
 	marks    []string // those of the words that tell environments apart
+	tokens   tokenSet // of the marks
 	own      bool     // it lies within the root, or is named for it
 	supplies bool     // it sets a variable that the root requires
 }
@@ -48,8 +49,12 @@ func (s *Survey) unset(root *Root) map[string]bool {
 
 // offers lists the files that fit a root, from the farthest to its own.
 func (s *Survey) offers(root *Root, unset map[string]bool) (offers []*offer) {
+	names := root.names()
 	for _, home := range slices.Backward(tree.Upwards(root.Dir)) {
 		for _, f := range s.settings[home] {
+			if home != root.Dir && slices.ContainsFunc(f.layers, func(name string) bool { return !slices.Contains(names, name) }) {
+				continue
+			}
 			o := &offer{settingsFile: f, words: f.words, own: home == root.Dir}
 			o.supplies = slices.ContainsFunc(f.Keys, func(key string) bool { return unset[key] })
 			if o.own && (!f.backend || root.Module.Backend != nil) || !o.own && s.fitsFromOutside(o, root, home) {
@@ -73,23 +78,23 @@ func (r *Root) names() []string {
 	if len(telling) == 0 {
 		return nil
 	}
-	return []string{telling[len(telling)-1], strings.Join(telling[max(len(telling)-2, 0):], "-")}
+	return []string{nameKey(telling[len(telling)-1]), nameKey(strings.Join(telling[max(len(telling)-2, 0):], "-"))}
 }
 
-// withoutName takes a root's name out of a file's words.
-func withoutName(all []string, isName func(string) bool) (rest []string, found bool) {
+// withoutNames parts a file's words into the names of layers, and the rest.
+func withoutNames(all []string, isName func(key string) bool) (rest, names []string) {
 	for _, word := range all {
 		staged, ok := stage.Find(word)
-		switch {
-		case isName(word):
-			found = true
-		case ok && !staged.Whole() && isName(staged.Before+staged.After):
-			rest, found = append(rest, staged.Text), true
+		switch key, unstaged := nameKey(word), nameKey(staged.Before+staged.After); {
+		case isName(key):
+			names = append(names, key)
+		case ok && unstaged != "" && isName(unstaged):
+			rest, names = append(rest, staged.Text), append(names, unstaged)
 		default:
 			rest = append(rest, word)
 		}
 	}
-	return rest, found
+	return rest, names
 }
 
 func nameKey(name string) string {
@@ -98,13 +103,10 @@ func nameKey(name string) string {
 
 // fitsFromOutside weighs a file that lies outside the root. Only a wrapper script knows for sure.
 func (s *Survey) fitsFromOutside(o *offer, root *Root, home string) bool {
+	var own []string
 	names := root.names()
-	o.words, o.own = withoutName(o.words, func(word string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return nameKey(name) == nameKey(word) })
-	})
-	if _, others := withoutName(o.words, func(word string) bool { return s.layerNames[home+"/"+nameKey(word)] && !generalWords.has(word) }); others {
-		return false
-	}
+	o.words, own = withoutNames(o.words, func(name string) bool { return slices.Contains(names, name) })
+	o.own = len(own) > 0
 	ofAnotherRoot := s.roots[home] != nil && !o.own
 	if o.backend {
 		return completes(o.settingsFile, root.Module) && (!ofAnotherRoot || !o.Sets(backend.KeySetting(root.Module.Backend.Type)))
@@ -163,16 +165,22 @@ func (s *Survey) borrowed(root *Root, unset map[string]bool) (offers []*offer) {
 
 // index notes what offers and Dormant ask about other roots.
 func (s *Survey) index(roots []*Root) {
-	s.layerNames, s.lenders, s.deployed = map[string]bool{}, map[string][]string{}, map[string]bool{}
+	layerNames := map[string]bool{} // "directory/name", for each layer beneath the directory
+	s.lenders, s.deployed = map[string][]string{}, map[string]bool{}
 	for _, root := range roots {
 		for _, home := range tree.Upwards(root.Dir)[1:] {
 			for _, name := range root.names() {
-				s.layerNames[home+"/"+nameKey(name)] = !isPlace(name)
+				layerNames[home+"/"+name] = !isPlace(name) && !generalWords.has(name)
 			}
 		}
 		if slices.ContainsFunc(s.settings[root.Dir], func(f *settingsFile) bool { return f.backend }) {
 			s.lenders[path.Dir(root.Dir)] = append(s.lenders[path.Dir(root.Dir)], root.Dir)
 			s.deployed[cousins(root.Dir)] = true
+		}
+	}
+	for home, files := range s.settings {
+		for _, f := range files {
+			_, f.layers = withoutNames(f.words, func(name string) bool { return layerNames[home+"/"+name] })
 		}
 	}
 }
@@ -197,6 +205,7 @@ func markEnvironments(offers []*offer) {
 	}
 	for _, o := range offers {
 		o.marks = slices.DeleteFunc(slices.Clone(o.words), func(word string) bool { return !marks[stage.Key(word)] })
+		o.tokens = tokensOf(o.marks...)
 	}
 }
 

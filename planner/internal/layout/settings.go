@@ -17,6 +17,7 @@ type settingsFile struct {
 	*source.Settings
 	path    string
 	backend bool
+	layers  []string // the layers beneath its home that it is named for
 	words   []string // what its path from its home says: perhaps an environment, a region, a layer or a subject
 }
 

@@ -26,7 +26,6 @@ type Survey struct {
 	roots      map[string]*Root
 	above      map[string]bool            // directories with a root at or beneath them
 	settings   map[string][]*settingsFile // by home
-	layerNames map[string]bool            // "directory/name", for each layer beneath the directory
 	lenders    map[string][]string        // roots with backend files, by their parent
 	deployed   map[string]bool            // the cousins of those roots
 }

@@ -91,7 +91,7 @@ func seeders(root *Root, offers []*offer) []*offer {
 func seedsOf(offers []*offer, root *Root) (seeds []*seed) {
 	byKey := map[string]*seed{}
 	for _, o := range offers {
-		tokens := tokensOf(o.marks...)
+		tokens := o.tokens
 		// A file that repeats what the path says adds no variant.
 		if root.Label != "" && tokens.within(tokensOf(root.Label, root.Region)) {
 			continue
@@ -154,11 +154,11 @@ func (s *seed) variant(place Place, declared bool) Variant {
 func (v *Variant) attach(s *seed, root *Root, offers []*offer, exact map[string]bool) {
 	whole := tokensOf(append(slices.Clip(s.marks), v.Label, root.Region)...)
 	fitting := slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool {
-		tokens := tokensOf(o.marks...)
+		tokens := o.tokens
 		if len(tokens) == 0 {
 			return !o.appliesEverywhere(offers)
 		}
-		return !slices.Equal(tokens, s.tokens) && (exact[tokens.key()] || !tokens.within(whole))
+		return !slices.Equal(tokens, s.tokens) && (!tokens.within(whole) || exact[tokens.key()])
 	})
 	slices.SortStableFunc(fitting, func(a, b *offer) int { return cmp.Compare(a.precedence(), b.precedence()) })
 	for _, o := range fitting {

@@ -104,7 +104,7 @@ type traits struct{ readsFile, mayBePath bool }
 // Scan notes an expression's references, and returns what else it holds.
 func (r *References) Scan(expr Expr) (found traits) {
 	var narrowed hclsyntax.Node
-	hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
+	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch e := node.(type) {
 		case *hclsyntax.FunctionCallExpr:
 			found.readsFile = found.readsFile || ReadsFile(e.Name)

@@ -65,6 +65,10 @@ func parseNative(data []byte) (*hclsyntax.Body, *Fault) {
 	if fault := refuse(data, false); fault != nil {
 		return &hclsyntax.Body{}, fault
 	}
+	if bytes.Count(data, []byte("\r")) > 1 && !bytes.Contains(data, []byte("\n")) {
+		body, _ := parseNative(bytes.ReplaceAll(data, []byte("\r"), []byte("\n")))
+		return body, &Fault{Message: "ends its lines with a bare CR, which Terraform cannot read; save it with LF or CRLF"}
+	}
 	file, diagnostics := hclsyntax.ParseConfig(data, "", hcl.InitialPos)
 	return file.Body.(*hclsyntax.Body), faultOf(diagnostics)
 }
