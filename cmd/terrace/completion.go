@@ -62,7 +62,9 @@ type completeCmd struct {
 
 func (c *completeCmd) Run(context.Context) error {
 	for _, suggestion := range suggestions(newParser().Model.Node, c.Words) {
-		fmt.Println(suggestion)
+		if _, err := fmt.Println(suggestion); err != nil {
+			return err
+		}
 	}
 	return nil
 }
