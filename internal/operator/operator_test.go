@@ -75,7 +75,7 @@ rules:
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"rules:\n  - stages: [prod]":                   "stages",
+		"rules:\n  - stages: [prod]":                        "stages",
 		"rules:\n  - environments:\n    files: {A: /a}":     "line 2: environments has no value",
 		"allow:\n  providers:":                              "line 2: providers has no value",
 		"rules: [{repositories: [infra]}]":                  "OWNER/infra",

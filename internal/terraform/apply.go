@@ -42,7 +42,7 @@ func (r *Runner) Apply(ctx context.Context, job Job, saved []byte, grant func(co
 }
 
 func (r *run) prepareApply(ctx context.Context, b bundle) error {
-	r.log.hide(b.Secrets...)
+	r.log.planned = b.Secrets
 	if err := b.fits(r); err != nil {
 		return err
 	}

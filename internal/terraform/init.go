@@ -56,7 +56,7 @@ func (r *run) initOptions() (options []tfexec.InitOption) {
 	return options
 }
 
-// init creates a missing workspace on most backends, and fails with errNoWorkspace on the others.
+// init may create a missing workspace by itself. Where it refuses to, it fails with errNoWorkspace.
 func (r *run) init(ctx context.Context, mode relay.Mode) error {
 	err := r.initWith(ctx, mode, nil, r.initOptions()...)
 	if err != nil && r.job.workspace() != "" && missingWorkspace.MatchString(err.Error()) {

@@ -21,7 +21,8 @@ const maxLog = 1 << 20
 // A jobLog knows a job's secrets, and keeps them out of what it prints.
 type jobLog struct {
 	out     io.Writer
-	secrets []string
+	secrets []string // that the job was given
+	planned []string // that its plan holds; there can be one for every resource
 	printed int
 }
 
@@ -34,17 +35,22 @@ func (l *jobLog) hide(secrets ...string) {
 }
 
 func (l *jobLog) scrub(text string) string {
-	if len(l.secrets) == 0 {
-		return text
-	}
-	return summarizer.Scrub(text, l.secrets)
+	return summarizer.Scrub(text, slices.Concat(l.secrets, l.planned))
 }
 
-func (l *jobLog) print(line string) {
+func (l *jobLog) print(line string) { l.write(line, l.scrub) }
+
+// printStatus is for a line of only an address and fixed words. No sensitive value can be part of an address, and
+// looking for every resource's secrets in every resource's lines would slow a large apply.
+func (l *jobLog) printStatus(line string) {
+	l.write(line, func(line string) string { return summarizer.Scrub(line, l.secrets) })
+}
+
+func (l *jobLog) write(line string, scrub func(string) string) {
 	if l.out == nil || l.printed > maxLog {
 		return
 	}
-	line = l.scrub(line)
+	line = scrub(line)
 	if l.printed += len(line) + 1; l.printed > maxLog {
 		line = fmt.Sprintf("… the log ends here, at its limit of %d MB", maxLog>>20)
 	}
@@ -129,7 +135,11 @@ func (p *progress) note(m message) {
 		p.erroredState = m.State
 	}
 	text, _, _ := strings.Cut(m.Text, " [id=") // an id can be a password
-	p.run.log.print(text)
+	if address != "" || m.Type == "planned_change" {
+		p.run.log.printStatus(text)
+	} else {
+		p.run.log.print(text)
+	}
 }
 
 func (p *progress) addDiagnostic(m message) {

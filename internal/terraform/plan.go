@@ -96,7 +96,7 @@ func (r *run) finish(ctx context.Context, planned *Planned, made draft, d depend
 	if r.job.Policies == "" && len(r.grant.AfterPlan) == 0 {
 		return nil
 	}
-	r.log.hide(summarizer.Secrets(made.json)...)
+	r.log.planned = summarizer.Secrets(made.json)
 	if err := os.WriteFile(filepath.Join(r.dir, planJSONName), made.json, 0o600); err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (r *run) draftOnce(ctx context.Context, attach tfexec.ReattachInfo) (draft,
 	}
 	made, showErr := r.show(ctx, attach)
 	if err != nil && showErr == nil { // a failed plan can still say which values are secret
-		r.log.hide(summarizer.Secrets(made.json)...)
+		r.log.planned = summarizer.Secrets(made.json)
 	}
 	return made, cmp.Or(err, showErr)
 }

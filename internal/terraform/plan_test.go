@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/terrace/terrace/internal/stateserver"
@@ -153,6 +154,16 @@ func TestLocalStateIsOnlyValidated(t *testing.T) {
 	known := f.job(`output "a" { value = var.nothing }`, files{"app/backend.tf": ""})
 	known.Unit.LocalState, known.Unit.BackendFiles = true, nil
 	f.planFails(known, "undeclared input variable", "app/main.tf line 1")
+}
+
+func TestTheLogHasALimit(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	job := f.job(`resource "terraform_data" "a" { for_each = toset([for i in range(30) : format("%050000d", i)]) }`)
+	f.plan(job)
+	if log := logOf(job); len(log) > 1<<20+100 || !strings.HasSuffix(log, "limit of 1 MB\n") {
+		t.Errorf("the log has %d bytes", len(log))
+	}
 }
 
 func TestUnfitJobsAreRefused(t *testing.T) {

@@ -58,6 +58,13 @@ func TestWorkspacesAndLocksOnS3(t *testing.T) {
 			t.Error("the plan was applied to another workspace")
 		}
 
+		prod := unit("app", "prod", oneResource)
+		first := f.plan(prod)
+		if first.Summary.Counts.Create != 1 || f.apply(prod, first).Version == applied.Version || version(dev) != applied.Version {
+			t.Error("a second workspace shares the state of the first")
+		}
+		contains(t, logOf(prod), "Creating workspace prod")
+
 		// This apply holds its lock until it is cancelled.
 		slow := unit("slow", "", `resource "terraform_data" "a" {
 			provisioner "local-exec" { command = "touch started; sleep 300" }
