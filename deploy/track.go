@@ -57,6 +57,9 @@ func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 		unit.Previous = unit.Plan.Digest
 	}
 	if unit.Fingerprint != candidate.Fingerprint {
+		if unit.Touched && unit.Live == nil {
+			unit.Live = &Live{unit.Spec, unit.Source}
+		}
 		unit.restart()
 		if pushed {
 			for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
@@ -84,17 +87,20 @@ func (u *Unit) restart() {
 }
 
 // followVanished deals with a unit that neither the base nor the merge has. If this pull request applied it, it is
-// live, and can only be destroyed from the code it last had.
+// live, and is destroyed from the code that was applied: what was pushed in between may never have been cleared to run.
 func (c *Case) followVanished(unit *Unit, namesake *Candidate) {
 	if !unit.Touched {
 		delete(c.units, unit.State)
 		return
 	}
 	if !unit.Removed {
+		if unit.Live != nil {
+			unit.Spec, unit.Source = unit.Live.Spec, unit.Live.Source
+		}
 		unit.restart()
 		unit.Removed, unit.Upstreams, unit.Fingerprint = true, nil, digest("removed", unit.Fingerprint)
 	}
-	if unit.Alias = ""; namesake != nil {
+	if unit.Alias, unit.Repo = "", nil; namesake != nil {
 		unit.Alias = alias(&unit.Candidate)
 	}
 }

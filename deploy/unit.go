@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -30,6 +31,7 @@ type Unit struct {
 	Applied  *Applied `json:",omitempty"`
 	Failure  *Failure `json:",omitempty"`
 	Lost     *Attempt `json:",omitempty"` // an interrupted apply, whose result may yet arrive
+	Live     *Live    `json:",omitempty"`
 	Unlock   *Unlock  `json:",omitempty"`
 
 	AppliedAt    time.Time `json:",omitzero"`
@@ -96,6 +98,12 @@ type Applied struct {
 	Plan    *Plan
 	Seen    map[State]int
 	Version string `json:",omitempty"` // of the state, to notice other writers
+}
+
+// Live is the code that a unit was last applied from, kept once the pull request has moved on from it.
+type Live struct {
+	Spec   planner.Unit
+	Source Source
 }
 
 // Failure is an apply that failed.

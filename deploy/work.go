@@ -96,7 +96,7 @@ func (c *Case) Grant(job, attempt string) bool {
 	apply := unit.Applying
 	if apply.Granted == "" {
 		apply.Granted, apply.Plan.Spent, unit.Plan.Spent = attempt, true, true
-		unit.Touched, unit.LastApply, unit.Applied, unit.Failure = true, job, nil, nil
+		unit.Touched, unit.LastApply, unit.Live, unit.Applied, unit.Failure = true, job, nil, nil, nil
 		c.Ledger.open(unit).Running = job
 		approvers, _ := c.approvers(unit, c.pushers(unit))
 		entry := Entry{Who: c.Pull.runOf(unit).By, Action: "grant", Unit: unit.ID(), Content: apply.Plan.Content}

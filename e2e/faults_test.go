@@ -7,8 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace/terrace/internal/record"
 	"github.com/terrace/terrace/internal/standin"
 	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/store"
 )
 
 const shortLease = "TERRACE_LEASE=3s"
@@ -216,4 +218,31 @@ func TestPlanCodeCannotReachTerracesSecrets(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.shows(pull, "read-own", "denied-key", "denied-mirror", "denied-settings")
+}
+
+func TestAReplacedAppKeyKeepsProgressButNotApprovals(t *testing.T) {
+	w := withApp(t, nil, "dev", "prod")
+	pull := w.approved(image("v2"))
+	w.applies(pull, "/apply dev", "app-dev")
+	w.handled()
+	w.server.kill()
+
+	// A record that a worker has rewritten looks the same as one signed with an older key.
+	keys, _ := store.ParseKeys(storeKey)
+	db, err := store.New(w.redis.Client(), keys...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	doc, err := db.Load(t.Context(), record.PullName(w.repo.ID().ID, pull.Number))
+	if err != nil {
+		t.Fatal(err)
+	}
+	doc.Data[0]++
+	if err := db.Commit(t.Context(), doc); err != nil {
+		t.Fatal(err)
+	}
+	w.server.start()
+	w.refuses(pull, ana, "/apply prod", "Needs an approval")
+	pull.Approve(ben)
+	w.applies(pull, "/apply prod", "app-prod")
 }

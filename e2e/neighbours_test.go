@@ -64,6 +64,8 @@ func TestWhatIsLiveButNotMergedIsNeverForgotten(t *testing.T) {
 	pull.Reopen(ana)
 	w.mergeable(pull)
 
+	pull.Push(ana, code("extra", "never applied {\n"))
+	w.check(pull, planCheck, "failure")
 	pull.ForcePush(ana, files{"README.md": "# Never mind\n"})
 	w.planned(pull)
 	w.shows(pull, `"v2" → "v1"`)

@@ -177,10 +177,10 @@ func (p *pass) products() map[string]bool {
 	for _, plan := range p.pull.Plans() {
 		names[job.ResultName(plan.Job, "")] = true
 	}
+	for _, work := range p.pull.Work() {
+		names[job.ResultName(work.Job, work.Granted)] = true
+	}
 	for _, unit := range p.pull.Units {
-		if unit.Planning != nil {
-			names[job.ResultName(unit.Planning.Job, "")] = true
-		}
 		if plan := unit.Plan; plan != nil && plan.Bundle != "" && (!plan.Spent || unit.Applying != nil) {
 			names[job.BundleName(plan.Bundle)] = true
 		}
@@ -188,13 +188,21 @@ func (p *pass) products() map[string]bool {
 	return names
 }
 
-// discard deletes what the record referred to before this pass and no longer does.
+// discard deletes what the record referred to before this pass and no longer does, and on merging what it pinned.
 func (p *pass) discard(ctx context.Context, before map[string]bool) error {
 	for name := range p.products() {
 		delete(before, name)
 	}
-	if len(before) == 0 {
+	names := slices.Collect(maps.Keys(before))
+	if p.pull.Facts.Merged && p.pull.Announce {
+		pins, err := p.db.Names(ctx, job.PinPrefix(p.pull.Nonce))
+		if err != nil {
+			return err
+		}
+		names = append(names, pins...)
+	}
+	if len(names) == 0 {
 		return nil
 	}
-	return p.db.Delete(ctx, slices.Collect(maps.Keys(before))...)
+	return p.db.Delete(ctx, names...)
 }
