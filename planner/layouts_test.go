@@ -71,6 +71,7 @@ func TestEnvironmentsInFiles(t *testing.T) {
 			[]string{"app@platform-test in:test platform-test.tfvars PROBLEM", "app@test test.tfvars PROBLEM"}},
 		"customers, one with its own backend": {files{"app/main.tf": root("x") + needsN, "app/hubs/acme.tfvars": "n = 1", "app/hubs/zed.tfvars": "n = 2", "app/backends/zed.hcl": state("z")},
 			[]string{"app@acme hubs/acme.tfvars", "app@zed backends/zed.hcl hubs/zed.tfvars"}},
+		"a lone customer":                   {files{"app/main.tf": root("x") + needsN, "app/customers/acme.tfvars": "n = 1"}, []string{"app@acme customers/acme.tfvars"}},
 		"a lone file named for its subject": {files{"app/main.tf": root("x") + needsN, "app/zones.tfvars": "n = 1"}, []string{"app@shared zones.tfvars"}},
 		"an environment without a backend file": {app.with(files{"app/dev.tfbackend": state("d"), "app/dev.tfvars": "n = 1", "app/qa.tfvars": "n = 1"}),
 			[]string{"app@dev dev.tfbackend dev.tfvars", "app@qa qa.tfvars PROBLEM"}},

@@ -22,7 +22,7 @@ type repositoryFlag struct {
 
 func (r repositoryFlag) discover() (*planner.Repo, error) {
 	// Parsing makes much garbage, and the process ends right after.
-	debug.SetGCPercent(300)
+	debug.SetGCPercent(200)
 	return discoverTree(os.DirFS(r.Dir), nil)
 }
 

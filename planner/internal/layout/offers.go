@@ -214,10 +214,16 @@ func (o *offer) namesState() bool {
 	return o.backend && slices.ContainsFunc([]string{"key", "prefix", "address", "path", "secret_suffix", "schema_name", "workspaces.name"}, o.Sets)
 }
 
+var groupFolders = append(words("projects clusters customers clients tenants sites instances"), environmentFolders...)
+
 func (o *offer) differsAt(i int, offers []*offer) bool {
 	if generalWords.has(o.words[i]) {
 		// A backend file called shared is a state of its own if it names one.
 		return o.namesState()
+	}
+	// Even a lone file is an environment in a folder such as customers.
+	if i == len(o.words)-1 && o.own && groupFolders.has(path.Base(path.Dir(o.path))) && !slices.ContainsFunc(o.words, isPlace) {
+		return true
 	}
 	if !o.own && !o.backend && slices.ContainsFunc(o.words, isPlace) {
 		return false
