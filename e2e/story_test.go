@@ -80,7 +80,7 @@ func TestABrokenLayerFailsAloneAndSaysWhy(t *testing.T) {
 
 func TestABrokenConfigIsShownAndCanBeRepaired(t *testing.T) {
 	w := withApp(t, nil, "dev")
-	pull := w.repo.Open(ana, config("enviroments: []\n"))
+	pull := w.repo.Open(ana, config("environmentz: []\n"))
 	w.check(pull, planCheck, "failure")
 	w.shows(pull, "terrace.yaml", "environments")
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"os"
-
-	"github.com/terrace/terrace/internal/server"
 )
 
 func init() {
@@ -14,9 +12,7 @@ func init() {
 
 type auditCmd struct {
 	Repository string         `arg:"" help:"OWNER/NAME"`
-	App        server.App     `embed:""`
-	Storage    server.Storage `embed:""`
-	Flags      operatorFlags  `embed:""`
+	Servers    runningServers `embed:""`
 }
 
 func (*auditCmd) Help() string {
@@ -26,16 +22,16 @@ func (*auditCmd) Help() string {
 }
 
 func (c *auditCmd) Run(ctx context.Context) error {
-	app, backend, err := joinServers(ctx, c.App, c.Storage, c.Flags)
+	admin, err := c.Servers.join(ctx)
 	if err != nil {
 		return err
 	}
-	defer backend.Close()
-	repo, err := findRepository(ctx, app, c.Repository)
+	defer admin.Close()
+	repo, err := admin.Repository(ctx, c.Repository)
 	if err != nil {
 		return err
 	}
-	entries, err := backend.Records(app).Audit(ctx, repo.ID, 0)
+	entries, err := admin.Records.Audit(ctx, repo.ID, 0)
 	for _, entry := range entries {
 		if err := json.NewEncoder(os.Stdout).Encode(entry); err != nil {
 			return err

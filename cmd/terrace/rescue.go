@@ -6,8 +6,6 @@ import (
 	"os"
 	"text/tabwriter"
 	"time"
-
-	"github.com/terrace/terrace/internal/server"
 )
 
 func init() {
@@ -17,9 +15,7 @@ func init() {
 type rescueCmd struct {
 	Export  string         `placeholder:"JOB" xor:"action" help:"Print that job's errored.tfstate."`
 	Release string         `placeholder:"JOB" xor:"action" help:"Let its unit be planned and applied again, once the state is restored."`
-	App     server.App     `embed:""`
-	Storage server.Storage `embed:""`
-	Flags   operatorFlags  `embed:""`
+	Servers runningServers `embed:""`
 }
 
 func (*rescueCmd) Help() string {
@@ -32,23 +28,22 @@ func (*rescueCmd) Help() string {
 }
 
 func (c *rescueCmd) Run(ctx context.Context) error {
-	app, backend, err := joinServers(ctx, c.App, c.Storage, c.Flags)
+	admin, err := c.Servers.join(ctx)
 	if err != nil {
 		return err
 	}
-	defer backend.Close()
-	reviewer := backend.Reviewer(app, c.Flags.process().Log)
+	defer admin.Close()
 	switch {
 	case c.Export != "":
-		rescue, err := reviewer.Rescue(ctx, c.Export)
+		rescue, err := admin.Rescue(ctx, c.Export)
 		if err == nil {
 			_, err = os.Stdout.Write(rescue.State)
 		}
 		return err
 	case c.Release != "":
-		return reviewer.Release(ctx, c.Release)
+		return admin.Release(ctx, c.Release)
 	}
-	rescues, err := reviewer.Rescues(ctx)
+	rescues, err := admin.Rescues(ctx)
 	if len(rescues) == 0 && err == nil {
 		fmt.Println("No state needs rescue.")
 		return nil

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -26,6 +27,17 @@ func settingDefaults() kong.Vars {
 type operatorFlags struct {
 	EnvFile  string     `env:"TERRACE_ENV_FILE" placeholder:"FILE" help:"A file of NAME=value settings; terrace.env if there is one. Flags and the environment win."`
 	LogLevel slog.Level `env:"TERRACE_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+}
+
+// runningServers are the settings with which an operator's command reaches them.
+type runningServers struct {
+	App     server.App     `embed:""`
+	Storage server.Storage `embed:""`
+	Flags   operatorFlags  `embed:""`
+}
+
+func (s runningServers) join(ctx context.Context) (*server.Admin, error) {
+	return server.JoinAsAdmin(ctx, s.App, s.Storage, s.Flags.process().Log)
 }
 
 // loadEnvFile adds a parsed command's env file to the environment, and says whether there was one.

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/hex"
-	"log/slog"
 	"time"
 
 	"github.com/terrace/terrace/internal/github"
@@ -20,11 +19,6 @@ const lastLooks = 5 * time.Second
 // Records returns the records in the backend, as that App's servers sign them.
 func (b *Backend) Records(app *github.App) *record.Records {
 	return record.New(b.Store, app.Secret("records"))
-}
-
-// Reviewer returns one that can leave requests for the servers, but is not to be run.
-func (b *Backend) Reviewer(app *github.App, log *slog.Logger) *review.Reviewer {
-	return review.New(review.Options{App: app, Queue: b.Queue, Records: b.Records(app), Log: log})
 }
 
 // Serve is terrace serve. It returns once the context has ended and the applies under way have finished.

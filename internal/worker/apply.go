@@ -45,7 +45,7 @@ func (t *task) apply(ctx context.Context, work terraform.Job, result *deploy.Res
 	result.Version, result.Done, result.Failed, result.Stale = applied.Version, applied.Done, applied.Failed, errors.Is(err, terraform.ErrStale)
 	if len(applied.ErroredState) > 0 {
 		result.Rescued = true
-		t.logIfFailed("storing errored.tfstate, which stays in the job's directory,", t.rescue(context.WithoutCancel(ctx), applied.ErroredState))
+		t.logIfFailed("storing errored.tfstate, of which the data directory keeps a copy,", t.rescue(context.WithoutCancel(ctx), applied.ErroredState))
 	}
 	if lock, ok := errors.AsType[*terraform.LockError](err); ok {
 		return fmt.Errorf("%w\nIf its holder is gone, an admin can comment: /unlock --state %s %s", err, t.order.Unit.ID, lock.ID)
