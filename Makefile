@@ -11,8 +11,9 @@ with-tools := scripts/with-tools
 build:
 	go build ./cmd/terrace
 
+# Never cached: e2e builds the binary itself, so the cache cannot tell when that has changed.
 test:
-	$(with-tools) test go test $(TESTFLAGS) $(PACKAGES)
+	$(with-tools) test go test -count=1 $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	go vet $(PACKAGES)
