@@ -88,12 +88,7 @@ func (b backend) isEmpty() bool {
 	})
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Must
 
 // patient bounds a wait, only to keep a broken test from hanging.
 func patient(t testing.TB) context.Context {

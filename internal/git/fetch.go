@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/terrace/terrace/internal/atomicfile"
 )
 
 // depths are how many commits of history are fetched at first, and then each time that is not enough.
@@ -196,13 +198,5 @@ func (m *Mirror) rejoin(before history) error {
 	case 0:
 		return os.Remove(m.path("git", "shallow"))
 	}
-	draft, err := os.Create(m.path("git", "shallow_new"))
-	if err != nil {
-		return err
-	}
-	_, err = draft.WriteString(strings.Join(needed, "\n") + "\n")
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), m.path("git", "shallow"))
+	return atomicfile.ReplaceSynced(m.path("git", "shallow"), []byte(strings.Join(needed, "\n")+"\n"))
 }

@@ -146,12 +146,7 @@ func (o *origin) tree(commit string) *Tree {
 	return tree
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Must
 
 func wantError(t testing.TB, err error, text string) {
 	t.Helper()

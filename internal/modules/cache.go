@@ -21,6 +21,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/atomicfile"
 	"github.com/terrace/terrace/internal/keylock"
 	"github.com/terrace/terrace/internal/pack"
 	"github.com/terrace/terrace/internal/providers"
@@ -109,25 +110,11 @@ func (c *Cache) archive(ctx context.Context, origin Origin, call tfcode.Call) ([
 	case err != nil:
 		return nil, err
 	case pinned:
-		return archive, c.keep(key, archive)
+		return archive, atomicfile.ReplaceSynced(filepath.Join(c.dir, key), archive)
 	case origin.Pins != nil:
 		return origin.Pins.Keep(ctx, "module "+key, archive)
 	}
 	return archive, nil
-}
-
-// keep syncs before it renames, so that a crash leaves no short archive under the key.
-func (c *Cache) keep(key string, archive []byte) error {
-	file, err := os.CreateTemp(c.dir, "partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(archive)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), filepath.Join(c.dir, key))
 }
 
 func fetch(ctx context.Context, origin Origin, call tfcode.Call, scratch string) (archive []byte, pinned bool, err error) {

@@ -1,11 +1,8 @@
 // Package providers fetches and verifies each provider version once, and links it into jobs.
 //
-// Call [Store.Install] before init, for a plan and again for its apply:
+// Call [Store.Install] once the modules are in place and before init, for a plan and again for its apply:
 //
-//	installed, err := store.Install(ctx, providers.Request{
-//		Tool: binary, Dir: dir, DataDir: dataDir, Pins: job.Pins,
-//		GetModules: func(ctx context.Context) error { return tf.Get(ctx) },
-//	})
+//	installed, err := store.Install(ctx, providers.Request{Tool: binary, Dir: dir, DataDir: dataDir, Pins: job.Pins})
 //	// Let the job read and execute each installed[i].Dir, then run init, with the relay or without.
 //	locked, err := providers.Locked(dir) // after init: what the unit resolved to
 //
@@ -51,12 +48,8 @@ type Request struct {
 	DataDir  string // its TF_DATA_DIR, or Dir/.terraform
 	Pins     Pins   // holds versions that no lock file fixes; may be nil
 
-	// Allow may refuse a source, before anything is fetched from it. It may be nil.
+	// Allow may refuse a source that the code or the lock file names. Then nothing is fetched. It may be nil.
 	Allow func(source string) error
-
-	// GetModules runs `terraform get` for the job. It is called only if the code calls remote modules,
-	// which have requirements of their own. It may be nil if they are in place already.
-	GetModules func(context.Context) error
 }
 
 // A Provider is a verified package in the store.
@@ -74,7 +67,7 @@ type Provider struct {
 
 // Install makes the providers of a root module available to it, and returns them ordered by source.
 func (s *Store) Install(ctx context.Context, request Request) ([]Provider, error) {
-	code, sure := scan(ctx, request)
+	code, sure := scan(request)
 	if !sure || vendorsProviders(request.Dir) {
 		return nil, ctx.Err()
 	}
@@ -134,6 +127,13 @@ func (s *Store) provideAll(ctx context.Context, request Request, wishes []wish) 
 	if len(wishes) > maxProviders {
 		return nil, fmt.Errorf("the layer and its lock file name %d providers, and the limit is %d; split the layer", len(wishes), maxProviders)
 	}
+	for _, wish := range wishes {
+		if request.Allow != nil {
+			if err := request.Allow(wish.source); err != nil {
+				return nil, err
+			}
+		}
+	}
 	provided := make([]Provider, len(wishes))
 	var group errgroup.Group
 	group.SetLimit(parallelFetches)
@@ -154,11 +154,6 @@ func (s *Store) provideAll(ctx context.Context, request Request, wishes []wish) 
 }
 
 func (s *Store) provide(ctx context.Context, request Request, wish wish) (Provider, error) {
-	if request.Allow != nil {
-		if err := request.Allow(wish.source); err != nil {
-			return Provider{}, err
-		}
-	}
 	if wish.version == "" {
 		version, err := s.pinnedVersion(ctx, request, wish)
 		if err != nil {

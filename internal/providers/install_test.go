@@ -1,7 +1,6 @@
 package providers
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -103,13 +102,13 @@ func TestAFloatingVersionHoldsForItsPullRequest(t *testing.T) {
 }
 
 func TestRemoteModulesConstrainTheVersion(t *testing.T) {
-	repository := writeAll(t, files{"main.tf": `module "inner" { source = "./inner" }`, "inner/main.tf": requiring("< 1.1.0")})
+	repository := testenv.Files(t, files{"main.tf": `module "inner" { source = "./inner" }`, "inner/main.tf": requiring("< 1.1.0")})
 	for _, args := range []string{"init -q", "add .", "-c user.name=test -c user.email=test@example.test commit -qm module"} {
 		must(t, exec.Command("git", append([]string{"-C", repository}, strings.Fields(args)...)...).Run())
 	}
 	m := newMirror(t, "1.0.0", "1.1.0")
 	request := job(t, files{"main.tf": fmt.Sprintf(`module "remote" { source = "git::file://%s" }`, filepath.ToSlash(repository))})
-	request.GetModules = func(ctx context.Context) error { return m.run(ctx, request, "get") }
+	must(t, m.run(t.Context(), request, "get"))
 	if got := installOne(t, m.store(t, t.TempDir()), request).Version; got != "1.0.0" {
 		t.Errorf("chose %s", got)
 	}
@@ -130,8 +129,8 @@ func TestOpenTofuKeepsTheVersionThatTerraformLocked(t *testing.T) {
 
 func TestAPackageThatChangedIsVerifiedAgain(t *testing.T) {
 	program := filepath.Join(widget, "1.0.0", platform, "terraform-provider-widget")
-	shelf := writeAll(t, files{program: "1.0.0"})
-	home := writeAll(t, files{"rc": fmt.Sprintf("provider_installation {\n filesystem_mirror {\n path = %q\n }\n}\n", shelf)})
+	shelf := testenv.Files(t, files{program: "1.0.0"})
+	home := testenv.Files(t, files{"rc": fmt.Sprintf("provider_installation {\n filesystem_mirror {\n path = %q\n }\n}\n", shelf)})
 	store, err := NewStore(t.TempDir(), []string{"HOME=" + home, "TF_CLI_CONFIG_FILE=" + filepath.Join(home, "rc")})
 	must(t, err)
 	provider := installOne(t, store, job(t, files{"main.tf": requiring("1.0.0")}))
@@ -147,7 +146,7 @@ func TestAPackageThatChangedIsVerifiedAgain(t *testing.T) {
 
 func TestAJobsLinksLeadNoWriteOutOfIt(t *testing.T) {
 	store := newMirror(t, "1.0.0").store(t, t.TempDir())
-	outside := writeAll(t, files{"lock": "# shared\n"})
+	outside := testenv.Files(t, files{"lock": "# shared\n"})
 	for link, cause := range map[string]string{".terraform": "is a link", ".terraform/providers": "escapes", lockFile: ""} {
 		request := job(t, files{"main.tf": requiring("1.0.0")})
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(request.Dir, link)), 0o755))

@@ -16,6 +16,8 @@ import (
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	tfaddr "github.com/hashicorp/terraform-registry-address"
+
+	"github.com/terrace/terrace/internal/atomicfile"
 )
 
 const lockFile = ".terraform.lock.hcl"
@@ -53,24 +55,37 @@ func Locked(dir string) (map[string]string, error) {
 }
 
 func readLocks(dir string) (locks, error) {
-	body, err := parseFile(filepath.Join(dir, lockFile))
+	file, err := limits.Parse(os.DirFS(dir), lockFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return locks{}, nil
 	}
 	var found locks
 	if err == nil {
-		found, err = decodeLocks(body)
+		found, err = decodeLocks(file.Body)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be read (%w); write it again with `terraform providers lock`", lockFile, err)
+		return nil, fmt.Errorf("%s cannot be read (%w); write it again with `terraform providers lock`", lockFile, withoutText(err))
 	}
 	return found, nil
+}
+
+// withoutText says where a problem is without quoting the file, which may be a link to one the job cannot read.
+func withoutText(err error) error {
+	var diagnostics hcl.Diagnostics
+	if !errors.As(err, &diagnostics) {
+		return err
+	}
+	first := diagnostics[0]
+	if first.Subject == nil {
+		return errors.New(first.Summary)
+	}
+	return fmt.Errorf("line %d: %s", first.Subject.Start.Line, first.Summary)
 }
 
 func decodeLocks(body hcl.Body) (locks, error) {
 	var document lockDocument
 	if diagnostics := gohcl.DecodeBody(body, nil, &document); diagnostics.HasErrors() {
-		return nil, withoutText(diagnostics)
+		return nil, diagnostics
 	}
 	found := locks{}
 	for i, block := range document.Providers {
@@ -133,20 +148,7 @@ func (l locks) write(dir string) error {
 		}
 		file.Body().AppendBlock(block)
 	}
-	return replaceFile(filepath.Join(dir, lockFile), file.Bytes())
-}
-
-func replaceFile(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), ".new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
+	return atomicfile.Replace(filepath.Join(dir, lockFile), file.Bytes())
 }
 
 // longNumber matches what go-versions panics on: a number that overflows.

@@ -35,7 +35,7 @@ func newMirror(t *testing.T, versions ...string) *mirror {
 	m.versions.Store(&versions)
 	server := httptest.NewTLSServer(m)
 	t.Cleanup(server.Close)
-	home := writeAll(t, files{
+	home := testenv.Files(t, files{
 		"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
 		"rc":     fmt.Sprintf("provider_installation {\n network_mirror {\n url = %q\n }\n}\n", server.URL+"/"),
 	})
@@ -96,7 +96,7 @@ func (m *mirror) run(ctx context.Context, request Request, args ...string) error
 type files = map[string]string
 
 func job(t *testing.T, code files) Request {
-	dir := writeAll(t, code)
+	dir := testenv.Files(t, code)
 	return Request{Tool: testenv.Tool(t, "terraform"), Dir: dir, DataDir: filepath.Join(dir, ".terraform")}
 }
 
@@ -134,21 +134,7 @@ func (p *pins) Keep(_ context.Context, key string, value []byte) ([]byte, error)
 	return kept.([]byte), nil
 }
 
-func writeAll(t *testing.T, code files) (dir string) {
-	dir = t.TempDir()
-	for name, text := range code {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
-	}
-	return dir
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func mustFail(t *testing.T, store *Store, request Request, cause string) {
 	t.Helper()

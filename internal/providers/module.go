@@ -3,14 +3,18 @@ package providers
 import (
 	"errors"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/hclfile"
 )
+
+const maxNesting = 5000
+
+var limits = hclfile.Limits{Size: 4 << 20, Nesting: maxNesting}
 
 var errUnclear = errors.New("the code is not plain enough to read without Terraform")
 
@@ -49,47 +53,22 @@ var (
 )
 
 func readModule(dir string, openTofu bool) (*module, error) {
-	entries, err := os.ReadDir(dir)
+	files := os.DirFS(dir)
+	names, err := hclfile.List(files, ".", openTofu)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, entry := range entries {
-		if !entry.IsDir() {
-			names = append(names, entry.Name())
-		}
-	}
 	m := &module{required: map[string]requirement{}, blocks: map[string]usage{}, resources: map[string]usage{}, calls: map[string]string{}}
-	for _, name := range codeFiles(names, openTofu) {
-		body, err := parseFile(filepath.Join(dir, name))
+	for _, name := range names {
+		file, err := limits.Parse(files, name)
 		if err != nil {
 			return nil, err
 		}
-		if err := m.readBody(body, fileSchema); err != nil {
+		if err := m.readBody(file.Body, fileSchema); err != nil {
 			return nil, err
 		}
 	}
 	return m, nil
-}
-
-// codeFiles picks from sorted names the files that the tool loads, with override files last.
-func codeFiles(names []string, openTofu bool) []string {
-	var primary, overrides []string
-	for _, name := range names {
-		plain := strings.TrimSuffix(name, ".json")
-		extension := filepath.Ext(plain)
-		stem := strings.TrimSuffix(plain, extension)
-		_, hasTwin := slices.BinarySearch(names, stem+".tofu"+name[len(plain):])
-		loaded := extension == ".tf" && (!openTofu || !hasTwin) || extension == ".tofu" && openTofu
-		switch {
-		case !loaded || strings.HasPrefix(name, "."):
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
-			overrides = append(overrides, name)
-		default:
-			primary = append(primary, name)
-		}
-	}
-	return append(primary, overrides...)
 }
 
 func (m *module) readBody(body hcl.Body, schema *hcl.BodySchema) error {

@@ -1,11 +1,11 @@
 package providers
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -61,9 +61,9 @@ type scanner struct {
 }
 
 // scan is not sure if the code is faulty or unusual; Terraform is then the better judge.
-func scan(ctx context.Context, request Request) (found survey, sure bool) {
+func scan(request Request) (found survey, sure bool) {
 	s := scanner{Request: request, modules: map[string]*module{}}
-	if s.walk(ctx, request.Dir, nil) != nil {
+	if s.walk(request.Dir, nil) != nil {
 		return survey{}, false
 	}
 	needs := map[string]need{}
@@ -85,7 +85,7 @@ func distinct(texts []string) []string {
 	return slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" })
 }
 
-func (s *scanner) walk(ctx context.Context, dir string, path []string) error {
+func (s *scanner) walk(dir string, path []string) error {
 	if s.calls++; s.calls > maxModuleCalls || len(path) > maxModuleDepth {
 		return errUnclear
 	}
@@ -103,20 +103,20 @@ func (s *scanner) walk(ctx context.Context, dir string, path []string) error {
 		child := append(slices.Clip(path), name)
 		childDir := filepath.Join(dir, source)
 		if !strings.HasPrefix(source, "./") && !strings.HasPrefix(source, "../") {
-			if childDir, err = s.remoteDir(ctx, strings.Join(child, ".")); err != nil {
+			if childDir, err = s.remoteDir(strings.Join(child, ".")); err != nil {
 				return err
 			}
 		}
-		if err := s.walk(ctx, childDir, child); err != nil {
+		if err := s.walk(childDir, child); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *scanner) remoteDir(ctx context.Context, key string) (string, error) {
+func (s *scanner) remoteDir(key string) (string, error) {
 	if s.remote == nil {
-		if err := s.getModules(ctx); err != nil {
+		if err := s.readManifest(); err != nil {
 			return "", err
 		}
 	}
@@ -130,13 +130,8 @@ func (s *scanner) remoteDir(ctx context.Context, key string) (string, error) {
 	return dir, nil
 }
 
-func (s *scanner) getModules(ctx context.Context) error {
-	if s.GetModules != nil {
-		if err := s.GetModules(ctx); err != nil {
-			return err
-		}
-	}
-	text, err := readFile(filepath.Join(s.DataDir, "modules", "modules.json"))
+func (s *scanner) readManifest() error {
+	text, err := limits.Read(os.DirFS(s.DataDir), "modules/modules.json")
 	var manifest struct{ Modules []struct{ Key, Dir string } }
 	if err := errors.Join(err, json.Unmarshal(text, &manifest)); err != nil {
 		return err

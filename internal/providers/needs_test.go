@@ -60,7 +60,7 @@ func TestScanFindsTheProvidersThatTheToolDoes(t *testing.T) {
 	for tool, registry := range map[string]string{"terraform": terraformRegistry, "tofu": openTofuRegistry} {
 		request := job(t, varied)
 		request.OpenTofu = tool == "tofu"
-		found, sure := scan(t.Context(), request)
+		found, sure := scan(request)
 		if !sure || !found.localExec {
 			t.Fatalf("%s: sure is %v of %v", tool, sure, found)
 		}
@@ -102,7 +102,7 @@ func TestScanLeavesUnclearCodeToTerraform(t *testing.T) {
 		"deep splats":           {"main.tf": "a = b" + strings.Repeat("[*]", many)},
 		"deep JSON":             {"main.tf.json": `{"a":` + strings.Repeat("[", many) + strings.Repeat("]", many) + "}"},
 	} {
-		if found, sure := scan(t.Context(), job(t, code)); sure {
+		if found, sure := scan(job(t, code)); sure {
 			t.Errorf("%s: sure of %v", name, found)
 		}
 	}
@@ -113,7 +113,7 @@ func TestScanReadsALargeLayer(t *testing.T) {
 	for i := range 2 * maxNesting {
 		fmt.Fprintf(&code, "resource \"aws_vpc\" \"r%d\" { count = !var.a ? -1 : length(var.b[*].c) }\n", i)
 	}
-	if found, sure := scan(t.Context(), job(t, files{"main.tf": code.String()})); !sure || len(found.needs) != 1 {
+	if found, sure := scan(job(t, files{"main.tf": code.String()})); !sure || len(found.needs) != 1 {
 		t.Errorf("sure is %v of %v", sure, found)
 	}
 }

@@ -14,6 +14,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/terrace/terrace/internal/atomicfile"
+	"github.com/terrace/terrace/internal/keylock"
 )
 
 // newestFor is how long the answer to "which is the newest version" is reused.
@@ -24,9 +27,9 @@ const newestFor = 5 * time.Minute
 //
 // Each source has a directory, and in it each verified package a directory with a receipt.
 type Store struct {
-	dir     string
-	environ []string
-	turns   sync.Map // source → chan struct{}, held while fetching
+	dir      string
+	environ  []string
+	fetching keylock.Locks // by source
 
 	mu      sync.Mutex
 	choices map[[2]string]choice // by source and constraint
@@ -71,7 +74,7 @@ func (s *Store) exact(ctx context.Context, tool, source string, want lock) (Prov
 	if provider, ok := s.find(source, want); ok {
 		return provider, nil
 	}
-	release, err := s.takeTurn(ctx, source)
+	release, err := s.fetching.Lock(ctx, source)
 	if err != nil {
 		return Provider{}, err
 	}
@@ -84,7 +87,7 @@ func (s *Store) exact(ctx context.Context, tool, source string, want lock) (Prov
 
 // newest returns the newest version that meets a constraint.
 func (s *Store) newest(ctx context.Context, tool, source, constraint string) (string, error) {
-	release, err := s.takeTurn(ctx, source)
+	release, err := s.fetching.Lock(ctx, source)
 	if err != nil {
 		return "", err
 	}
@@ -105,17 +108,6 @@ func (s *Store) newest(ctx context.Context, tool, source, constraint string) (st
 	defer s.mu.Unlock()
 	s.choices[key] = choice{provider.Version, time.Now()}
 	return provider.Version, nil
-}
-
-func (s *Store) takeTurn(ctx context.Context, source string) (release func(), err error) {
-	stored, _ := s.turns.LoadOrStore(source, make(chan struct{}, 1))
-	turn := stored.(chan struct{})
-	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 func (s *Store) find(source string, want lock) (Provider, bool) {
@@ -159,7 +151,7 @@ func (r receipt) save() error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(r.entry, receiptFile), text)
+	return atomicfile.Replace(filepath.Join(r.entry, receiptFile), text)
 }
 
 // use hands the package out, and keeps it from being cleaned.

@@ -21,12 +21,7 @@ import (
 
 const login = ":" + testenv.RedisPassword + "@"
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Must
 
 func connects(t testing.TB, url string) *redis.Client {
 	t.Helper()

@@ -1,13 +1,12 @@
 package redisdb
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/terrace/terrace/internal/atomicfile"
 	"github.com/terrace/terrace/internal/store"
 )
 
@@ -35,20 +34,9 @@ func KeptKey(dir string) ([]byte, error) {
 	return keys[0], nil
 }
 
-// generateKey links a finished file into place, so that a crash leaves no half key and a rival's key is never replaced.
+// generateKey never replaces a rival's key.
 func generateKey(path string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".store.key-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	key := make([]byte, store.KeySize)
-	_, _ = rand.Read(key)
-	_, err = fmt.Fprintln(file, hex.EncodeToString(key))
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(file.Name(), path); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := atomicfile.CreateSynced(path, []byte(store.NewKey()+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
 	if dir, err := os.Open(filepath.Dir(path)); err == nil {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -9,7 +10,7 @@ import (
 
 func TestProvidersStayContained(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "secret")
-	write(t, outside, "the secret")
+	must(t, os.WriteFile(outside, []byte("the secret"), 0o644))
 	u := labWorker(t, "terraform").open(t, files{"main.tf": requireLab + `resource "lab_r0" "a" { value = "read ` + outside + `" }`})
 	text, err := u.planIn(Trimmed)
 	must(t, err)

@@ -34,26 +34,15 @@ const (
 	`
 )
 
-// labWorker returns a worker whose mirror has the lab provider and the real test providers.
+// labWorker returns a worker that has the lab provider and the real test providers.
 func labWorker(t *testing.T, tool string) *worker {
-	mirror, platform := t.TempDir(), runtime.GOOS+"_"+runtime.GOARCH
-	place := func(program, dir string) {
-		target := filepath.Join(mirror, dir)
-		must(t, os.MkdirAll(filepath.Dir(target), 0o755))
-		if os.Link(program, target) != nil { // another file system
-			text, err := os.ReadFile(program)
-			must(t, errors.Join(err, os.WriteFile(target, text, 0o755)))
-		}
-	}
+	mirror := t.TempDir()
+	program := filepath.Join(mirror, labSource, "1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-lab")
 	self, err := os.Executable()
-	must(t, err)
-	place(self, filepath.Join(labSource, "1.0.0", platform, "terraform-provider-lab"))
-	shelf := filepath.Join(testenv.ProviderMirror(t), "registry.terraform.io")
-	programs, err := filepath.Glob(filepath.Join(shelf, "hashicorp", "*", "*", platform, "*"))
-	must(t, err)
-	registry := map[string]string{"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}[tool]
-	for _, program := range programs {
-		place(program, registry+program[len(shelf):])
+	must(t, errors.Join(err, os.MkdirAll(filepath.Dir(program), 0o755)))
+	if os.Link(self, program) != nil { // another file system
+		text, err := os.ReadFile(self)
+		must(t, errors.Join(err, os.WriteFile(program, text, 0o755)))
 	}
-	return newWorker(t, tool, mirror)
+	return newWorker(t, tool, mirror, testenv.ProviderMirror(t))
 }

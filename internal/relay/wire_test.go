@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"pgregory.net/rapid"
+
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 // anyCaller lets the test itself connect, which carries no token.
@@ -72,7 +74,7 @@ func TestFieldsLoseNothingOfAnyBytes(t *testing.T) {
 }
 
 func TestSettingsThatMayNameAFile(t *testing.T) {
-	dir := writeAll(t, files{"keys/key.json": ""})
+	dir := testenv.Files(t, files{"keys/key.json": ""})
 	for setting, want := range map[string]bool{
 		"us-east-1": false, "": false, "https://example.test/": false, "keys/missing.json": false,
 		"keys/key.json": true, "./keys": true, dir: true, "~/key.json": true,

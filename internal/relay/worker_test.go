@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -31,13 +30,12 @@ type worker struct {
 	isolated  atomic.Int32 // processes started for shared answers
 }
 
-func newWorker(t testing.TB, tool, mirror string) *worker {
-	config := filepath.Join(t.TempDir(), "terraformrc")
-	write(t, config, fmt.Sprintf("provider_installation {\n filesystem_mirror {\n path = %q\n }\n}\n", mirror))
+func newWorker(t testing.TB, tool string, mirrors ...string) *worker {
+	config := testenv.CLIConfig(t, mirrors...)
 	w := &worker{
 		tool:      testenv.Tool(t, tool),
 		variables: []string{"PATH=" + os.Getenv("PATH"), "GOGC=400", "TF_CLI_CONFIG_FILE=" + config, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true"},
-		policy:    sandbox.Policy{Contain: sandbox.Available() == nil, Read: sandbox.SystemPaths(os.Getenv("PATH"))}.Reading(config, mirror),
+		policy:    sandbox.Policy{Contain: sandbox.Available() == nil, Read: sandbox.SystemPaths(os.Getenv("PATH"))}.Reading(config).Reading(mirrors...),
 	}
 	var err error
 	w.store, err = providers.NewStore(t.TempDir(), append(slices.Clip(w.variables), "HOME="+t.TempDir()))
@@ -67,7 +65,7 @@ const lockFile = ".terraform.lock.hcl"
 
 // open installs a unit's providers and runs init. The variables are the operator's for its environment.
 func (w *worker) open(t testing.TB, code files, variables ...string) *unit {
-	dir := writeAll(t, code)
+	dir := testenv.Files(t, code)
 	installed, err := w.store.Install(t.Context(), providers.Request{
 		Tool: w.tool, OpenTofu: filepath.Base(w.tool) == "tofu", Dir: dir, DataDir: filepath.Join(dir, ".terraform"),
 	})
@@ -77,7 +75,7 @@ func (w *worker) open(t testing.TB, code files, variables ...string) *unit {
 
 // openPlain runs init with neither the store nor the relay.
 func (w *worker) openPlain(t testing.TB, code files, variables ...string) *unit {
-	return w.initialize(t, writeAll(t, code), nil, variables)
+	return w.initialize(t, testenv.Files(t, code), nil, variables)
 }
 
 func (w *worker) initialize(t testing.TB, dir string, installed []providers.Provider, variables []string) *unit {
@@ -177,25 +175,7 @@ func shortTempDir(t testing.TB) string {
 	return dir
 }
 
-func writeAll(t testing.TB, code files) (dir string) {
-	dir = t.TempDir()
-	for name, text := range code {
-		write(t, filepath.Join(dir, name), text)
-	}
-	return dir
-}
-
-func write(t testing.TB, name, text string) {
-	must(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(t, os.WriteFile(name, []byte(text), 0o644))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func mustContain(t testing.TB, text string, parts ...string) {
 	t.Helper()

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,8 +67,6 @@ func (p Plan) save(app github.Credentials) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	storeKey := make([]byte, store.KeySize)
-	_, _ = rand.Read(storeKey) // never fails
 	envFile, err := create(filepath.Join(p.Dir, EnvFile), fmt.Sprintf(`# Settings of the GitHub App %s
 # Keep this file out of git, and back it up: without the store key, Terrace's records cannot be read.
 TERRACE_PUBLIC_URL=%s
@@ -79,8 +76,8 @@ TERRACE_APP_KEY_FILE=%s
 TERRACE_WEBHOOK_SECRET=%s
 TERRACE_CLIENT_ID=%s
 TERRACE_CLIENT_SECRET=%s
-TERRACE_STORE_KEY=%x
-`, app.URL, p.PublicURL, p.APIURL, app.ID, envValue(keyFile), app.WebhookSecret, app.ClientID, app.ClientSecret, storeKey))
+TERRACE_STORE_KEY=%s
+`, app.URL, p.PublicURL, p.APIURL, app.ID, envValue(keyFile), app.WebhookSecret, app.ClientID, app.ClientSecret, store.NewKey()))
 	return Saved{App: app.Registration, KeyFile: keyFile, EnvFile: envFile}, err
 }
 

@@ -19,14 +19,10 @@ import (
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/setup"
 	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // tab is a browser's view of a page.
 type tab struct {

@@ -46,6 +46,13 @@ var (
 	decompressor, _ = zstd.NewReader(nil)
 )
 
+// NewKey returns a random key, as ParseKeys reads it.
+func NewKey() string {
+	key := make([]byte, KeySize)
+	_, _ = rand.Read(key) // never fails
+	return hex.EncodeToString(key)
+}
+
 // ParseKeys reads the value of TERRACE_STORE_KEY: keys in hex, separated by commas.
 func ParseKeys(text string) ([][]byte, error) {
 	var keys [][]byte

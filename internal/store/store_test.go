@@ -21,12 +21,7 @@ import (
 
 var oldKey, newKey = bytes.Repeat([]byte{1}, KeySize), bytes.Repeat([]byte{2}, KeySize)
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Must
 
 func open(t testing.TB, client *redis.Client, keys ...[]byte) *Store {
 	t.Helper()

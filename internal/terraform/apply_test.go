@@ -13,6 +13,7 @@ import (
 
 	"github.com/terrace/terrace/internal/stateserver"
 	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 func (f *fixture) wantStale(job terraform.Job, bundle []byte, why string) {
@@ -115,7 +116,7 @@ func TestStateThatCannotBeSavedIsKept(t *testing.T) {
 func TestCleaningAfterACrashKeepsState(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	writeTo(t, f.options.DataDir, files{"jobs/aa/applying": "app", "jobs/aa/repo/app/errored.tfstate": "state", "jobs/bb/repo/app/main.tf": ""})
+	testenv.WriteFiles(t, f.options.DataDir, files{"jobs/aa/applying": "app", "jobs/aa/repo/app/errored.tfstate": "state", "jobs/bb/repo/app/main.tf": ""})
 	must(t, f.Clean(time.Hour))
 	if left, _ := filepath.Glob(f.options.DataDir + "/jobs/*"); len(left) != 2 {
 		t.Errorf("young directories were removed: %v remain", left)

@@ -18,7 +18,7 @@ const probe = `data "external" "probe" { program = ["sh", "-c", "sh probe.sh >&2
 
 func TestPlanCodeReachesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
-	host := write(t, files{"app.pem": "key", "prod.json": "prod", "dev.json": "dev", "apply.json": "apply", "ca.pem": "ca", "public": "public"})
+	host := testenv.Files(t, files{"app.pem": "key", "prod.json": "prod", "dev.json": "dev", "apply.json": "apply", "ca.pem": "ca", "public": "public"})
 	operator := withOperator(t, fmt.Sprintf(`
 readable: [%[1]s]
 rules:
@@ -33,7 +33,7 @@ rules:
 		func(o *terraform.Options) {
 			o.Contain, o.Hidden, o.DataDir = true, []string{host + "/app.pem"}, host+"/data"
 		})
-	writeTo(t, host, files{"data/jobs/bb/saved.tfplan": "other", "data/modules/cached": "module"})
+	testenv.WriteFiles(t, host, files{"data/jobs/bb/saved.tfplan": "other", "data/modules/cached": "module"})
 	job := f.job(probe, files{"app/probe.sh": fmt.Sprintf(`
 		for file in public prod.json ca.pem app.pem dev.json apply.json data/jobs/bb/saved.tfplan data/modules/cached; do
 			cat %[1]s/$file >/dev/null 2>&1 && echo "read:$file"
@@ -54,7 +54,7 @@ rules:
 
 func TestLinksLeftByPlanCodeAreNotFollowed(t *testing.T) {
 	t.Parallel()
-	key := write(t, files{"app.pem": "the-private-key"}) + "/app.pem"
+	key := testenv.Files(t, files{"app.pem": "the-private-key"}) + "/app.pem"
 	f := setUp(t)
 	job := f.job(oneResource + fmt.Sprintf(`data "external" "link" { program = ["sh", "-c", "ln -s %s made; mkfifo pipe; echo {}"] }
 		resource "terraform_data" "b" {

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/internal/hclfile"
 	"github.com/terrace/terrace/internal/operator"
 	"github.com/terrace/terrace/internal/overlay"
 	"github.com/terrace/terrace/internal/sandbox"
-	"github.com/terrace/terrace/internal/tfcode"
 )
 
 // A job's directory holds its view of the repository and these. Its programs can write only the view, the home and
@@ -66,7 +66,7 @@ func (r *run) lay(also ...string) (err error) {
 		spec.Inputs = append(spec.Inputs, names...)
 	}
 	for _, name := range r.job.Inputs {
-		if tfcode.IsCode(name) {
+		if hclfile.IsCode(path.Base(name)) {
 			spec.Homes = append(spec.Homes, path.Dir(name))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,19 +37,17 @@ func setUp(t testing.TB, changes ...func(*terraform.Options)) *fixture {
 	return f.otherWorker(changes...)
 }
 
-// cliConfig names a mirror that links to the test providers for both tools, and a shared cache, which jobs must not use.
+// cliConfig names a mirror that only links to its packages, as an operator's may, and a shared cache, which jobs must not use.
 func cliConfig(t testing.TB) string {
-	shelf := filepath.Join(testenv.ProviderMirror(t), "registry.terraform.io")
-	packages, err := filepath.Glob(shelf + "/hashicorp/*/*/*")
+	shelf := testenv.ProviderMirror(t)
+	packages, err := filepath.Glob(shelf + "/*/hashicorp/*/*/*")
 	must(t, err)
 	dir := t.TempDir()
 	tree := files{"cache/.keep": "", "rc": fmt.Sprintf("plugin_cache_dir = %q\nprovider_installation {\n filesystem_mirror { path = %q }\n}\n", dir+"/cache", dir+"/mirror")}
 	for _, name := range packages {
-		for _, registry := range []string{"registry.terraform.io", "registry.opentofu.org"} {
-			tree["mirror/"+registry+strings.TrimPrefix(name, shelf)] = "-> " + name
-		}
+		tree["mirror"+strings.TrimPrefix(name, shelf)] = "-> " + name
 	}
-	return writeTo(t, dir, tree) + "/rc"
+	return testenv.WriteFiles(t, dir, tree) + "/rc"
 }
 
 // otherWorker shares nothing on disk with f.
@@ -72,7 +69,7 @@ func withVariables(variables ...string) func(*terraform.Options) {
 }
 
 func withOperator(t testing.TB, text string) func(*terraform.Options) {
-	file, err := terraform.LoadOperator(write(t, files{"operator.yaml": text}) + "/operator.yaml")
+	file, err := terraform.LoadOperator(testenv.Files(t, files{"operator.yaml": text}) + "/operator.yaml")
 	must(t, err)
 	return func(options *terraform.Options) { options.Operator = file }
 }
@@ -96,7 +93,7 @@ func (f *fixture) job(code string, more ...files) terraform.Job {
 		maps.Copy(tree, extra)
 	}
 	return terraform.Job{
-		ID: newID(), Repo: "acme/infra", Tree: write(f.t, tree), Inputs: slices.Collect(maps.Keys(tree)), Key: []byte("key"), Log: &strings.Builder{},
+		ID: newID(), Repo: "acme/infra", Tree: testenv.Files(f.t, tree), Inputs: slices.Collect(maps.Keys(tree)), Key: []byte("key"), Log: &strings.Builder{},
 		Unit: planner.Unit{
 			ID: "app@prod", Dir: "app", Layer: "app", Environment: "prod",
 			BackendFiles: []string{"app/prod.tfbackend"}, Tool: planner.Tool{Name: f.tool},
@@ -152,27 +149,7 @@ func (f *fixture) wantOutput(name, want string) {
 	}
 }
 
-func write(t testing.TB, tree files) string { return writeTo(t, t.TempDir(), tree) }
-
-func writeTo(t testing.TB, dir string, tree files) string {
-	for name, text := range tree {
-		name = filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
-		if target, isLink := strings.CutPrefix(text, "-> "); isLink {
-			must(t, os.Symlink(target, name))
-		} else {
-			must(t, os.WriteFile(name, []byte(text), 0o755))
-		}
-	}
-	return dir
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func mustFail(t testing.TB, err error, parts ...string) {
 	t.Helper()

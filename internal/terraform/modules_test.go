@@ -45,7 +45,7 @@ func newGitHost(t *testing.T) *gitHost {
 
 // publish commits to main, and moves the tag v1.0.0 there.
 func (h *gitHost) publish(repository string, tree files) (source string) {
-	dir := writeTo(h.t, filepath.Join(h.dir, repository), tree)
+	dir := testenv.WriteFiles(h.t, filepath.Join(h.dir, repository), tree)
 	for _, arguments := range []string{"init -q -b main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm change", "tag -f v1.0.0"} {
 		git := exec.Command("git", strings.Fields(arguments)...)
 		git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH")}
@@ -130,6 +130,17 @@ func TestModulesThatNeedProvidersPassedOrComputeTheirSource(t *testing.T) {
 		if ref != "v1.0.0" {
 			f.apply(job, planned)
 		}
+	}
+}
+
+func TestAForbiddenProviderIsNotFetched(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, withOperator(t, "allow:\n  providers: [hashicorp/random]\n"))
+	const refusal = `provider "hashicorp/external" is not allowed`
+	f.planFails(f.job(`data "external" "a" { program = ["true"] }`), refusal)
+	f.planFails(f.job("", files{"app/.terraform.lock.hcl": `provider "registry.terraform.io/hashicorp/external" { version = "2.4.0" }`}), refusal)
+	if fetched, err := os.ReadDir(filepath.Join(f.options.DataDir, "providers")); err != nil || len(fetched) > 0 {
+		t.Errorf("the store holds %v: %v", fetched, err)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/terrace/terrace/internal/stateserver"
 	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 const oneResource = `resource "terraform_data" "a" { input = "one" }` + "\n"
@@ -101,7 +102,7 @@ func TestTheWholeTreeIsSeenAndNeverWritten(t *testing.T) {
 			provisioner "local-exec" { command = "test -s ${data.archive_file.zip.output_path} && touch ../far/away/made" }
 		}
 		output "far" { value = join(",", fileset("../far", "**/*.txt")) }`)
-	writeTo(t, job.Tree, files{"dist/.keep": "", "far/away/a.txt": "", "app/.terraform/environment": "planted"})
+	testenv.WriteFiles(t, job.Tree, files{"dist/.keep": "", "far/away/a.txt": "", "app/.terraform/environment": "planted"})
 	f.deploy(job)
 	f.wantOutput("far", "away/a.txt")
 	for _, name := range []string{"dist/code.zip", "far/away/made", "app/.terraform.lock.hcl"} {
@@ -190,7 +191,7 @@ func BenchmarkPlan(b *testing.B) {
 			f := setUp(b)
 			job := f.job(`module "m" { source = "../modules/m" }`, files{"modules/m/main.tf": oneResource})
 			for i := range layers {
-				writeTo(b, job.Tree, files{fmt.Sprintf("layer-%d/main.tf", i): oneResource})
+				testenv.WriteFiles(b, job.Tree, files{fmt.Sprintf("layer-%d/main.tf", i): oneResource})
 			}
 			f.plan(job)
 			for b.Loop() {

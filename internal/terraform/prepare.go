@@ -154,6 +154,7 @@ func (r *run) installProviders(ctx context.Context) (map[string]string, error) {
 	}
 	installed, err := r.providers.Install(ctx, providers.Request{
 		Tool: r.tool.Path, OpenTofu: r.isTofu(), Dir: dir, DataDir: filepath.Join(dir, ".terraform"), Pins: r.job.Pins,
+		Allow: r.options.Operator.Allow.Provider,
 	})
 	if err != nil {
 		return nil, err
@@ -173,7 +174,7 @@ func (r *run) installProviders(ctx context.Context) (map[string]string, error) {
 			return r.policy.Command(context.Background(), r.direct(nil).program.Environ, program), nil
 		},
 	})
-	return versions, r.allowProviders(versions)
+	return versions, nil
 }
 
 func (r *run) allowProviders(versions map[string]string) error {

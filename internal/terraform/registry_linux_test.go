@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/internal/pack"
+	"github.com/terrace/terrace/internal/testenv"
 )
 
 func TestModulesFromAPrivateRegistry(t *testing.T) {
@@ -36,7 +37,7 @@ func TestModulesFromAPrivateRegistry(t *testing.T) {
 		}
 	}))
 	defer registry.Close()
-	authority := write(t, files{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: registry.Certificate().Raw}))})
+	authority := testenv.Files(t, files{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: registry.Certificate().Raw}))})
 	f := setUp(t, withVariables("SSL_CERT_FILE="+authority+"/ca.pem"))
 	source := strings.TrimPrefix(registry.URL, "https://") + "/acme/m/any"
 	job := f.job(fmt.Sprintf("module \"m\" {\n source = %q\n version = \"1.2.0\"\n}\noutput \"v\" { value = module.m.v }", source))

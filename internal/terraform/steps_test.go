@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/terrace/terrace/internal/testenv"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -44,7 +45,7 @@ func TestPoliciesJudgeTheRawPlan(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, withVariables("TF_VAR_password=hunter2-hunter2"))
 	job := f.job(withPassword, files{"conftest.toml": `namespace = "none"`, "app/conftest.toml": `namespace = "none"`})
-	job.Policies = write(t, files{"weak.rego": `package passwords
+	job.Policies = testenv.Files(t, files{"weak.rego": `package passwords
 deny contains msg if {
 	some change in input.resource_changes
 	startswith(change.change.after.input, "hunter")
@@ -57,6 +58,6 @@ deny contains msg if {
 	if diff := cmp.Diff(want, f.plan(job).Violations); diff != "" {
 		t.Error(diff)
 	}
-	job.Policies = write(t, files{"broken.rego": "package main\ndeny contains {"})
+	job.Policies = testenv.Files(t, files{"broken.rego": "package main\ndeny contains {"})
 	f.planFails(job, "policies cannot be checked", "broken.rego:2")
 }

@@ -31,16 +31,21 @@ func ProviderMirror(t testing.TB) string {
 	return mirror
 }
 
+// CLIConfig returns the path of a configuration that takes providers only from these filesystem mirrors.
+func CLIConfig(t testing.TB, mirrors ...string) string {
+	t.Helper()
+	text := "disable_checkpoint = true\nprovider_installation {\n"
+	for _, mirror := range mirrors {
+		text += fmt.Sprintf("  filesystem_mirror {\n    path = %q\n  }\n", mirror)
+	}
+	return filepath.Join(Files(t, map[string]string{"terraformrc": text + "}\n"}), "terraformrc")
+}
+
 // Environ returns an environment in which Terraform and OpenTofu find providers only in the mirror.
 func Environ(t testing.TB) []string {
 	t.Helper()
-	config := filepath.Join(t.TempDir(), "terraformrc")
-	text := fmt.Sprintf("disable_checkpoint = true\nprovider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", ProviderMirror(t))
-	if err := os.WriteFile(config, []byte(text), 0o644); err != nil {
-		t.Fatal(err)
-	}
 	return []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TF_CLI_CONFIG_FILE=" + config,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "TF_CLI_CONFIG_FILE=" + CLIConfig(t, ProviderMirror(t)),
 		"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true",
 	}
 }

@@ -21,18 +21,14 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 
+	"github.com/terrace/terrace/internal/testenv"
 	"github.com/terrace/terrace/internal/tools"
 	"github.com/terrace/terrace/planner"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func program(version string) string {
 	return "#!/bin/sh\necho '{\"terraform_version\": \"" + version + "\"}'\n"
