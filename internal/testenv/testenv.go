@@ -3,10 +3,12 @@ package testenv
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -50,15 +52,29 @@ func Environ(t testing.TB) []string {
 	}
 }
 
+// Ports come in turn from below the range that systems give to connections and to ":0", where any process could
+// take one before its server starts, or while that is down.
+const firstPort, ports = 10_000, 20_000
+
+var (
+	portOffset = rand.Int64N(ports)
+	portsTried atomic.Int64
+)
+
 // FreeAddress returns a loopback address that nothing listens on.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for tries := 1; ; tries++ {
+		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTried.Add(1))%ports)
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
+			Must(t, listener.Close())
+			return address
+		}
+		if tries == 100 {
+			t.Fatal(err)
+		}
 	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // Eventually waits until a condition holds. The deadline only keeps a broken test from hanging.
