@@ -32,9 +32,19 @@ func (c *Comparison) addIgnored(checkout string) (map[string][]string, error) {
 		}
 		data, err := fs.ReadFile(working, name)
 		if err != nil {
-			return err
+			c.failUnitsIn(path.Dir(name), err)
+			// As in git's checkouts, a link to itself: whatever else reads the file fails too, and does not just miss it.
+			return errors.Join(target.MkdirAll(path.Dir(name), 0o755), target.Symlink(entry.Name(), name))
 		}
 		added[path.Dir(name)] = append(added[path.Dir(name)], name)
 		return errors.Join(target.MkdirAll(path.Dir(name), 0o755), target.WriteFile(name, data, 0o600))
 	})
+}
+
+func (c *Comparison) failUnitsIn(dir string, err error) {
+	for i := range c.Changes {
+		if unit := &c.Changes[i].Unit; unit.Dir == dir && unit.Problem == "" {
+			unit.Problem = err.Error() + "; make it readable, or remove it"
+		}
+	}
 }
