@@ -118,6 +118,9 @@ func (g *Grant) add(access Access, server map[string]string) error {
 func (s Secret) read(server map[string]string) (string, error) {
 	if s.File != "" {
 		text, err := os.ReadFile(s.File)
+		if slices.Contains(text, 0) {
+			return "", fmt.Errorf("%s is binary or UTF-16, which no variable can hold; save it as UTF-8, or name it under files", s.File)
+		}
 		return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"), err
 	}
 	value, ok := server[s.Env]

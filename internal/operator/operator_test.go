@@ -136,3 +136,10 @@ func TestTheManualsExamplesLoad(t *testing.T) {
 		load(t, string(example[1]))
 	}
 }
+
+func TestASecretSavedAsUTF16IsNamed(t *testing.T) {
+	file := load(t, "rules: [{secrets: {KEY: {file: "+write(t, "\xff\xfek\x00")+"}}}]")
+	if _, err := file.Grant(nil, operator.Target{}, operator.Plan); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}
