@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"github.com/terrace/terrace/internal/keylock"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // An Inbox is a durable mailbox for each key, handled by one process at a time.
 type Inbox struct {
 	link
-	handling sync.Map // key -> channel that is closed when its handler in this process returns
+	handling keylock.Locks // the keys whose handler runs in this process
 }
 
 // A Handler gets a key's messages, oldest first, or none if the key was only woken. Unless it fails, they are removed.
@@ -140,21 +142,12 @@ func backoff(failures int) time.Duration { return min(firstBackoff<<min(failures
 
 // call first waits for a handler in this process that lost the key's lease and has yet to return.
 func (b *Inbox) call(ctx context.Context, p *pass, handle Handler) (again time.Duration, err error) {
-	returned := make(chan struct{})
-	for {
-		earlier, busy := b.handling.LoadOrStore(p.key, returned)
-		if !busy {
-			break
-		}
-		select {
-		case <-earlier.(chan struct{}):
-		case <-ctx.Done():
-			return 0, context.Cause(ctx)
-		}
+	unlock, err := b.handling.Lock(ctx, p.key)
+	if err != nil {
+		return 0, err
 	}
 	defer func() {
-		b.handling.Delete(p.key)
-		close(returned)
+		unlock()
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}

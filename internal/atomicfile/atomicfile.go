@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 )
 
+// Drafts is the pattern of the names that a crash can leave beside a file.
+const Drafts = ".new-*"
+
 // Replace puts a file in place of what is there. A power cut may leave it short.
 func Replace(name string, data []byte) error { return write(name, data, false, os.Rename) }
 
@@ -18,7 +21,7 @@ func ReplaceSynced(name string, data []byte) error { return write(name, data, tr
 func CreateSynced(name string, data []byte) error { return write(name, data, true, os.Link) }
 
 func write(name string, data []byte, sync bool, place func(draft, name string) error) error {
-	draft, err := os.CreateTemp(filepath.Dir(name), ".new-")
+	draft, err := os.CreateTemp(filepath.Dir(name), Drafts)
 	if err != nil {
 		return err
 	}

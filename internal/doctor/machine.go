@@ -12,10 +12,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/operator"
 	"github.com/terrace/terrace/internal/redisdb"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/store"
-	"github.com/terrace/terrace/internal/terraform"
 	"github.com/terrace/terrace/internal/tools"
 )
 
@@ -63,8 +63,9 @@ func (s Settings) redis(ctx context.Context) []Finding {
 }
 
 func examineRedis(ctx context.Context, client *redis.Client, keys [][]byte) Finding {
-	// Opening a new store would bind it to these keys.
-	if client.Exists(ctx, "terrace:root").Val() > 0 {
+	if exists, err := store.Exists(ctx, client); err != nil {
+		return storage.failed(err, "let the user in TERRACE_REDIS_URL use the keys terrace:*")
+	} else if exists {
 		if _, err := store.New(client, keys...); err != nil {
 			return storage.failed(err, "set TERRACE_STORE_KEY to the key that the servers use")
 		}
@@ -87,7 +88,7 @@ func (s Settings) tools(ctx context.Context) []Finding {
 	if !s.RunsTerraform {
 		return []Finding{programs.ok("%s; with no workers here, nothing else is needed", found[0])}
 	}
-	if _, err := terraform.LoadOperator(s.OperatorFile); err != nil {
+	if _, err := operator.Load(s.OperatorFile); err != nil {
 		return []Finding{programs.failed(err, "correct the file that TERRACE_OPERATOR_FILE names")}
 	}
 	for _, name := range []string{tools.Terraform, tools.OpenTofu} {

@@ -137,7 +137,7 @@ func explainFetch(err error, secrets []string) error {
 // sweep removes what a git that was killed or ran out of disk leaves in the way. It needs the mirror's turn.
 func (m *Mirror) sweep() {
 	for dir, patterns := range map[string][]string{
-		m.path("git"):                    {"*.lock", "shallow_*"},
+		m.path("git"):                    {"*.lock", "shallow_*", atomicfile.Drafts},
 		m.path("git", "refs", "heads"):   {"*.lock"},
 		m.path("git", "objects", "pack"): {"tmp_*", ".tmp-*", "*.keep"},
 	} {

@@ -136,7 +136,7 @@ func (o *Overlay) copyFile(name string) error {
 	if err != nil {
 		return err
 	}
-	target, err := os.OpenFile(filepath.Join(o.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, Mode(info.Mode()))
+	target, err := os.OpenFile(filepath.Join(o.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, gitMode(info.Mode()))
 	if err != nil {
 		return err
 	}
@@ -151,8 +151,8 @@ func (o *Overlay) copyFile(name string) error {
 	return os.Chtimes(target.Name(), o.stamp, o.stamp)
 }
 
-// Mode returns the permissions that git would give a file.
-func Mode(mode fs.FileMode) fs.FileMode {
+// gitMode returns the permissions that git would give a file.
+func gitMode(mode fs.FileMode) fs.FileMode {
 	if mode&0o100 != 0 {
 		return 0o755
 	}

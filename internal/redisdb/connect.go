@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/terrace/terrace/internal/store"
 )
 
 func init() { redis.SetLogger(debugLog{}) }
@@ -75,7 +77,7 @@ func explain(err error) error {
 	}
 	var refusal redis.Error
 	if errors.As(err, &refusal) && redis.HasErrorPrefix(refusal, "unknown command") { // such a reply quotes the arguments of AUTH
-		return errors.New("the server does not know Redis's commands; Terrace needs Redis 6.2 or later, or Valkey")
+		return errors.New("the server does not know Redis's commands; Terrace needs Redis 7 or later, or Valkey")
 	}
 	return fmt.Errorf("cannot reach Redis: %w; check the address, that it runs, and whether it wants TLS (rediss://)", err)
 }
@@ -101,7 +103,7 @@ func (t target) requirePasswords(ctx context.Context) error {
 	stranger := t.stranger()
 	defer stranger.Close()
 	var refusal redis.Error
-	if err := stranger.Exists(ctx, "terrace:root").Err(); err == nil {
+	if _, err := store.Exists(ctx, stranger); err == nil {
 		return errors.New("this Redis " + why)
 	} else if !errors.As(err, &refusal) {
 		return explain(err)

@@ -53,6 +53,12 @@ func New(client redis.UniversalClient, keys ...[]byte) (*Store, error) {
 	return s, nil
 }
 
+// Exists reports whether a store was ever opened in this Redis, without binding it to any key as New would.
+func Exists(ctx context.Context, client redis.UniversalClient) (bool, error) {
+	n, err := client.Exists(ctx, rootKey).Result()
+	return n > 0, err
+}
+
 const luaWrite = `
 local function expire(key, ttl)
   if ttl == '0' then redis.call('PERSIST', key) else redis.call('PEXPIRE', key, ttl) end
