@@ -66,7 +66,10 @@ func (s *Stage) Serve(ctx context.Context, listener net.Listener) error {
 	case <-ctx.Done():
 		return nil
 	case <-s.world.served:
-		return s.world.failure
+		if ctx.Err() != nil {
+			return nil
+		}
+		return errors.Join(errors.New("the server stopped"), s.world.failure)
 	case err := <-failed:
 		return err
 	}

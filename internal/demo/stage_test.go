@@ -59,19 +59,24 @@ func TestAVisitorPlaysThePullRequest(t *testing.T) {
 	b.Click("#checks a")
 	b.Click("button[value=reviewer]")
 	b.See("approved: /apply staging")
-	b.Look("demo-overview")
 	b.Click(".grid .unit")
 	b.See(`"app-2.3.0" → "app-2.5.0"`)
 	b.Click("#views a:nth-child(3)")
 	b.Await(`document.querySelector("#log").innerText.includes("Apply complete")`)
-	b.Look("demo-log")
 	b.Click(".tabs a:last-child")
 	b.Await(`document.querySelector(".box.outside").textContent.includes("network")`)
-	b.Look("demo-graph")
 	b.Click(".top nav a:nth-of-type(2)")
 	b.See("3 units of #2")
 	b.See("approved by reviewer")
-	b.Look("demo-repository")
+
+	b.Open(address)
+	for _, environment := range []string{"staging", "prod"} {
+		b.Click("button[value='/apply " + environment + "']")
+		b.See("Applied " + environment)
+	}
+	b.Click("button[value=merge]")
+	b.Click("button[value=again]")
+	b.See("Release app-2.6.0 #3")
 }
 
 func TestOtherSitesCannotPlay(t *testing.T) {

@@ -24,7 +24,7 @@ func TestInABrowser(t *testing.T) {
 	b.Search("i")
 	b.Await(`location.search === "?q=i"`)
 	b.Type("ll")
-	b.Await(`document.querySelectorAll(".grid tbody tr").length === 1`)
+	b.Await(`document.querySelectorAll(".grid tbody tr").length === 2`)
 	b.Type(kb.Backspace + kb.Backspace + kb.Backspace)
 	b.Await(`document.querySelectorAll(".grid tbody tr").length === 12`)
 	b.Await(`document.querySelector(".grid .unit").focus() ?? true`)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"net/url"
+	"path"
 	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -12,6 +14,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/keylock"
 	"github.com/terrace/terrace/internal/record"
 	"github.com/terrace/terrace/internal/web/view"
 	"github.com/terrace/terrace/planner"
@@ -30,9 +33,10 @@ func newLibrary(options Options) *library {
 	return &library{options, newMemo[*pull](16), newMemo[*view.Brief](2048), newMemo[[]planner.Unit](8)}
 }
 
-// memo keeps, for each name, the value made from its latest version.
+// memo keeps, for each name, the value made from its latest version. Those who ask at once wait for one to make it.
 type memo[T any] struct {
-	cache *lru.Cache[string, versioned[T]]
+	cache  *lru.Cache[string, versioned[T]]
+	making *keylock.Locks
 }
 
 type versioned[T any] struct {
@@ -42,10 +46,15 @@ type versioned[T any] struct {
 
 func newMemo[T any](size int) memo[T] {
 	cache, _ := lru.New[string, versioned[T]](size) // fails only for a size below one
-	return memo[T]{cache}
+	return memo[T]{cache, &keylock.Locks{}}
 }
 
-func (m memo[T]) get(name, version string, create func() (T, error)) (T, error) {
+func (m memo[T]) get(ctx context.Context, name, version string, create func() (T, error)) (none T, err error) {
+	unlock, err := m.making.Lock(ctx, name)
+	if err != nil {
+		return none, err
+	}
+	defer unlock()
 	if known, ok := m.cache.Get(name); ok && known.version == version {
 		return known.value, nil
 	}
@@ -65,7 +74,7 @@ func derive[T any](ctx context.Context, l *library, m memo[T], repo int64, numbe
 	if doc.Version == 0 {
 		return none, errNotFound
 	}
-	return m.get(doc.Name, fmt.Sprintf("%x", sha256.Sum256(doc.Data)), func() (T, error) {
+	return m.get(ctx, doc.Name, fmt.Sprintf("%x", sha256.Sum256(doc.Data)), func() (T, error) {
 		stored, err := l.Records.Pull(ctx, repo, number)
 		if err != nil {
 			return none, err
@@ -83,13 +92,18 @@ type pull struct {
 	authentic bool
 }
 
-func (l *library) pull(ctx context.Context, repo int64, number int, href string) (*pull, error) {
+func (l *library) pull(ctx context.Context, repo int64, number int, address *url.URL) (*pull, error) {
 	return derive(ctx, l, l.pulls, repo, number, func(stored *record.Stored[*record.Pull]) (*pull, error) {
-		p := &pull{Pull: stored.Value, href: href, authentic: stored.Authentic}
+		p := &pull{Pull: stored.Value, href: path.Join("/", address.EscapedPath()), authentic: stored.Authentic}
 		if err := l.Records.Hydrate(ctx, p.Pull.Pull); err != nil {
 			return nil, err
 		}
-		p.report = view.NewReport(summarizer.Build(p.Input()), href)
+		input := p.Input()
+		input.URL = address.String() + "/diffs"
+		for i, unit := range input.Units {
+			input.Units[i].URL = view.UnitHref(address.String(), unit.ID)
+		}
+		p.report = view.NewReport(summarizer.Build(input), p.href)
 		if !p.authentic {
 			p.doubts = append(p.doubts, "**This record's signature does not hold**, as happens when the App's key is replaced. Do not approve from this page.")
 		}
@@ -115,7 +129,7 @@ func (l *library) brief(ctx context.Context, repo int64, number int) (*view.Brie
 
 // layout discovers all units in the pull request's code. Its record has only those that it affects.
 func (l *library) layout(ctx context.Context, repo github.RepoID, p *pull) ([]planner.Unit, error) {
-	return l.layouts.get(record.PullName(repo.ID, p.Number), p.Source.Base+p.Source.Head, func() ([]planner.Unit, error) {
+	return l.layouts.get(ctx, record.PullName(repo.ID, p.Number), p.Source.Base+p.Source.Head, func() ([]planner.Unit, error) {
 		mirror := l.Mirrors.Of(repo.ID)
 		id, err := mirror.Resolve(ctx, git.Remote{URL: p.CloneURL, Token: l.App.Repo(repo).GitToken}, p.Source.Base, p.Source.Head)
 		if err != nil {

@@ -17,19 +17,19 @@ func TestPagesShowAndNarrow(t *testing.T) {
 	const unit = pullPath + "/unit?id=billing@prod"
 	for path, texts := range map[string][]string{
 		pullPath: {
-			"aws_db_instance.main", "Invalid value for variable", "<code>/apply staging</code>", "<code>@acme/platform</code>", "a soak of 30m",
+			"aws_db_instance.main", "Invalid value for variable", "<code>/apply staging</code>", "<code>@acme/platform</code>", "a soak of 30m<",
 			"1–100 of 114", "service-000", "!service-109",
 		},
 		pullPath + "?page=999":      {"service-109", "!service-000"},
 		pullPath + "?page=-3":       {"service-000"},
-		pullPath + "?show=waiting":  {`row">reports`, `!row">billing`},
+		pullPath + "?show=waiting":  {`row">reports`, "outputs of billing", `!row">billing`},
 		pullPath + "?q=PROD.TFVARS": {`row">billing`, `!row">reports`},
 		pullPath + "?q=%ff(":        {"No layer matches"},
-		pullPath + "/summary":       {"ami-0b2", "replicas must be odd", "!&lt;details", "!&lt;sub"},
+		pullPath + "/summary":       {"ami-0b2", "replicas must be odd", `/pull/1/diffs">Full report`, `unit?id=checkout%40prod">log`, "!&lt;details", "!&lt;sub"},
 
 		unit:                        {"1–1,000 of 2,5", `id="L1000"`, `!id="L1001"`},
 		unit + "&q=NODE-499":        {"1 line with", "aws_instance.node[499]", "<mark>node-499</mark>", "page=3#L", "!ami-0b2"},
-		unit + "&q=aws_db_instance": {"storage_encrypted", "(sensitive)", "!aws_instance"},
+		unit + "&q=aws_db_instance": {"storage_encrypted", "(sensitive)", `<div class="risky"`, "!aws_instance"},
 		unit + "&q=old-secret":      {"0 lines with"},
 
 		pullPath + "/unit.txt?id=billing@prod":       {"node-0", "node-499"},

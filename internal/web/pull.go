@@ -16,7 +16,7 @@ func (s *site) inPull(next func(*visit, *pull) error) handler {
 		if err != nil {
 			return errNotFound
 		}
-		p, err := s.library.pull(v.r.Context(), v.repo.ID, number, fmt.Sprintf("%s/pull/%d", s.repositoryLink(v.repo).Href, number))
+		p, err := s.library.pull(v.r.Context(), v.repo.ID, number, s.public.JoinPath("r", v.repo.Owner, v.repo.Name, "pull", strconv.Itoa(number)))
 		if err != nil {
 			return err
 		}

@@ -40,8 +40,8 @@ func logsOf(unit *deploy.Unit) []logged {
 	return logs
 }
 
-// find returns the unit that the query names, and its job's log from a piece on if it names one too.
-func (s *site) find(v *visit, p *pull, from int) (*deploy.Unit, *view.Log, error) {
+// find returns the unit that the query names, and the log of the job if it names one too, from the piece that it names.
+func (s *site) find(v *visit, p *pull) (*deploy.Unit, *view.Log, error) {
 	i := slices.IndexFunc(p.Units, func(unit *deploy.Unit) bool { return unit.ID() == v.query.Get("id") })
 	id := v.query.Get("job")
 	switch {
@@ -55,16 +55,17 @@ func (s *site) find(v *visit, p *pull, from int) (*deploy.Unit, *view.Log, error
 	if err != nil {
 		return nil, nil, err
 	}
-	pieces, err := s.Records.Store().Entries(v.r.Context(), job.LogName(id), from)
+	from, _ := strconv.ParseUint(v.query.Get("from"), 10, 30)
+	pieces, err := s.Records.Store().Entries(v.r.Context(), job.LogName(id), int(from))
 	if err != nil {
 		return nil, nil, err
 	}
 	expected := slices.ContainsFunc(p.Work(), func(work deploy.Work) bool { return work.Job == id && !work.Lost })
-	return p.Units[i], &view.Log{Text: string(bytes.Join(pieces, nil)), Pieces: from + len(pieces), Running: expected || statuses[0].State != queue.Gone}, nil
+	return p.Units[i], &view.Log{Text: string(bytes.Join(pieces, nil)), Pieces: int(from) + len(pieces), Running: expected || statuses[0].State != queue.Gone}, nil
 }
 
 func (s *site) unit(v *visit, p *pull) error {
-	unit, log, err := s.find(v, p, 0)
+	unit, log, err := s.find(v, p)
 	if err != nil {
 		return err
 	}
@@ -86,8 +87,7 @@ func (s *site) unit(v *visit, p *pull) error {
 
 // unitText is a whole diff or log as plain text. It is also how a page follows a log.
 func (s *site) unitText(v *visit, p *pull) error {
-	from, _ := strconv.ParseUint(v.query.Get("from"), 10, 30)
-	unit, log, err := s.find(v, p, int(from))
+	unit, log, err := s.find(v, p)
 	if err != nil {
 		return err
 	}

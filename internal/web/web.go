@@ -37,7 +37,7 @@ type Options struct {
 
 type site struct {
 	Options
-	root     string // the path of PublicURL
+	public   *url.URL
 	sessions sessions
 	signIn   *github.SignIn
 	library  *library
@@ -52,7 +52,7 @@ func Handler(options Options) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{Options: options, root: public.EscapedPath(), library: newLibrary(options)}
+	s := &site{Options: options, public: public, library: newLibrary(options)}
 	s.signIn = options.App.SignIn(options.ClientID, options.ClientSecret, options.PublicURL+"/login/callback")
 	s.sessions = newSessions(options.Records.Store(), options.App.Secret("sessions"), public.Scheme == "https")
 	authorize, err := url.Parse(s.signIn.AuthorizeURL(""))
@@ -81,7 +81,7 @@ func (s *site) routes() http.Handler {
 		pull + "/unit.txt":    s.inPull(s.unitText),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{w: w, r: r, query: view.Query{Values: r.URL.Query()}, frame: view.Frame{Home: s.root + "/"}}
+			v := &visit{w: w, r: r, query: view.Query{Values: r.URL.Query()}, frame: view.Frame{Home: s.public.EscapedPath() + "/"}}
 			if err := handle(v); err != nil && r.Context().Err() == nil {
 				s.fail(v, err)
 			}
@@ -143,7 +143,7 @@ func explainOff(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *site) repositoryLink(repo github.RepoID) view.Link {
-	return view.Link{Label: repo.String(), Href: s.root + "/r/" + url.PathEscape(repo.Owner) + "/" + url.PathEscape(repo.Name)}
+	return view.Link{Label: repo.String(), Href: s.public.EscapedPath() + "/r/" + url.PathEscape(repo.Owner) + "/" + url.PathEscape(repo.Name)}
 }
 
 // inRepository lets through only those whom GitHub gave access to the repository when they signed in.

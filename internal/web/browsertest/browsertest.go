@@ -38,6 +38,7 @@ func Start(t *testing.T) *Browser {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
+	t.Cleanup(func() { _ = chromedp.Cancel(ctx) }) // lets it end its own processes; cancel kills it otherwise
 	b := &Browser{t, ctx}
 	b.check("starting Chromium", chromedp.Do(ctx))
 	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: watch})

@@ -3,8 +3,10 @@ package view
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/terrace/terrace/internal/web/markdown"
+	"github.com/terrace/terrace/summarizer"
 )
 
 const linesPerPage = 1000
@@ -113,9 +115,25 @@ func search(units []*Unit, q Query, pageSize int) Diff {
 // isHeading tells a resource's address from its attributes, which are indented after their sign.
 func isHeading(line string) bool { return len(line) > 2 && line[2] != ' ' }
 
+func riskyAddresses(plan *summarizer.Plan) map[string]bool {
+	if plan == nil {
+		return nil
+	}
+	risky := map[string]bool{}
+	for i := range plan.Changes {
+		if change := &plan.Changes[i]; len(change.Risks) > 0 {
+			risky[change.Address] = true
+		}
+	}
+	return risky
+}
+
 func (u *Unit) line(i int, pattern *regexp.Regexp) Line {
 	text := u.Lines()[i]
 	line := Line{Number: i + 1, Class: markdown.LineClass(text)}
+	if address, _, _ := strings.Cut(text[2:], "  ("); u.risky[address] {
+		line.Class = string(Risky)
+	}
 	if pattern == nil {
 		line.Parts = []Part{{Text: text}}
 		return line

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -120,7 +119,7 @@ func joinAlike(nodes []*node) []*node {
 }
 
 var toneDetails = map[Tone]string{
-	Failed: "failed", Risky: "risky", Busy: "running", Waiting: "waiting", Done: "applied", Quiet: "nothing to do",
+	Failed: "failed", Risky: "risky", Busy: "running", Changed: "changes", Waiting: "waiting", Done: "applied", Quiet: "nothing to do",
 	downstream: "downstream, not planned", outside: "not affected",
 }
 
@@ -130,14 +129,14 @@ func (r *Report) box(n *node, at graph.Point, q Query) Box {
 	for _, tally := range tallies(n.counts) {
 		details = append(details, tally.Sign+tally.Count)
 	}
-	box.Detail = cmp.Or(strings.TrimSpace(strings.Join(append(details, toneDetails[n.tone]), " ")), "other changes")
+	box.Detail = strings.TrimSuffix(toneDetails[n.tone]+": "+strings.Join(details, " "), ": ")
 	switch {
 	case n.cause:
 		box.Class, box.Detail, box.Href = "cause", "changed code", r.base+"?q="+url.QueryEscape(n.names[0])+"#layers"
 	case n.tone == downstream || n.tone == outside:
 	case len(n.names) > 1:
 		box.Href = r.base + "?show=" + string(n.tone) + "#layers"
-	case n.counts == (node{}).counts:
+	case len(details) == 0:
 		box.Href = r.base + "?q=" + url.QueryEscape(n.names[0]) + "#layers"
 	default:
 		box.Href = r.base + "/diffs" + Query{url.Values{"env": q.Values["env"]}}.With("layer", n.names[0])
@@ -163,10 +162,12 @@ func labels(nodes map[*node]bool) Names {
 	return firstNames(all, 12)
 }
 
-// shorten keeps a name's end, where paths differ.
+// shorten keeps a name's end, where paths differ, from a slash on if there is one.
 func shorten(name string) string {
-	if letters := []rune(name); len(letters) > maxLabel {
-		return "…" + string(letters[len(letters)-maxLabel+1:])
+	letters := []rune(name)
+	if len(letters) <= maxLabel {
+		return name
 	}
-	return name
+	end := string(letters[len(letters)-maxLabel+1:])
+	return "…" + end[max(strings.Index(end, "/"), 0):]
 }

@@ -55,6 +55,11 @@ func (r *Report) allRows() []Row {
 			row.Cells[column] = append(row.Cells[column], unit)
 			row.tone, row.tones = graver(row.tone, unit.Tone), append(row.tones, unit.Tone)
 			because, ids = append(because, unit.Because...), append(ids, unit.ID)
+			for _, read := range unit.Reads {
+				if upstream := r.byID[read.Upstream]; len(unit.Because) == 0 && upstream != nil {
+					because = append(because, "outputs of "+upstream.Layer)
+				}
+			}
 		}
 		because = distinct(because)
 		row.Because, row.words = firstNames(because, 2), strings.Join(slices.Concat([]string{layer}, ids, because), "\n")

@@ -2,6 +2,7 @@ package view
 
 import (
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -70,6 +71,8 @@ func (r *Report) Gates(rules *config.Gates) []Gate {
 	return gates
 }
 
+var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
+
 func describe(rules config.Environment) []string {
 	words := []string{plural(rules.RequiredApprovals(), "approval")}
 	if rules.RequiredApprovals() == 0 {
@@ -81,7 +84,7 @@ func describe(rules config.Environment) []string {
 		words = append(words, "the check "+check)
 	}
 	if rules.Soak > 0 {
-		words = append(words, "a soak of "+rules.Soak.String())
+		words = append(words, "a soak of "+zeroUnits.ReplaceAllString(rules.Soak.String(), "$1"))
 	}
 	return words
 }

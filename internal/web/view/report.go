@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"html/template"
 	"net/url"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/terrace/terrace/internal/web/markdown"
 	"github.com/terrace/terrace/summarizer"
-	"github.com/terrace/terrace/summarizer/diff"
 )
 
 // Tone is how much attention something needs. It is also the name of a style.
@@ -53,6 +51,7 @@ type Unit struct {
 	Tone         Tone
 	Dangers      []summarizer.Danger
 	Lines        func() []string // of its diff
+	risky        map[string]bool // the addresses of its risky changes
 }
 
 // NewReport takes the URL of the pull request's page, which is empty if all is in one file.
@@ -69,7 +68,7 @@ func NewReport(report *summarizer.Report, base string) *Report {
 		r.byID[danger.Unit].Dangers = append(r.byID[danger.Unit].Dangers, danger)
 	}
 	for _, unit := range r.units {
-		unit.Tone = unit.tone()
+		unit.Tone, unit.risky = unit.tone(), riskyAddresses(unit.Plan)
 	}
 	r.rows, r.summary = r.allRows(), sync.OnceValue(r.renderSummary)
 	slices.SortStableFunc(r.units, func(a, b *Unit) int { return a.Tone.urgency() - b.Tone.urgency() })
@@ -92,9 +91,6 @@ func (r *Report) renderSummary() template.HTML {
 	rest.Units = slices.Clone(rest.Units)
 	for i := range rest.Units {
 		rest.Units[i].HasChanges = false
-	}
-	if r.base != "" {
-		rest.URL = r.base + "/diffs"
 	}
 	return markdown.HTML(strings.TrimPrefix(rest.Details(summarizer.MaxComment), "#"))
 }
@@ -142,15 +138,6 @@ func (u *Unit) State() string {
 	return ""
 }
 
-// Risks are the unit's dangers, in sentences.
-func (u *Unit) Risks() Names {
-	reasons := make([]string, len(u.Dangers))
-	for i, danger := range u.Dangers {
-		reasons[i] = danger.Reason
-	}
-	return firstNames(reasons, 2*maxAlarms)
-}
-
 // Causes are the changed files and modules that reach the unit.
 func (u *Unit) Causes() Names { return firstNames(u.Because, 12) }
 
@@ -173,56 +160,4 @@ func tallies(c summarizer.Counts) []Tally {
 	add(c.Delete, "del", "−", "to destroy")
 	add(c.Import+c.Move+c.Forget, "note", "→", "to import, move or forget")
 	return all
-}
-
-// maxAlarms is how many go above the gate. The summary has the rest.
-const maxAlarms = 5
-
-// Alarm is a failure or a risk, said once for all the units that have it.
-type Alarm struct {
-	Unit       *Unit // the first of them
-	Others     int
-	Href, Text string
-}
-
-// Alarms are the first failures and risks, and how many more there are.
-type Alarms struct {
-	First []*Alarm
-	More  int
-}
-
-// Alarms lists what a reviewer must see before anything else.
-func (r *Report) Alarms() Alarms {
-	var all []*Alarm
-	known := map[[2]string]*Alarm{}
-	raise := func(unit *Unit, subject, text string) {
-		if alarm := known[[2]string{subject, text}]; alarm != nil {
-			alarm.Others++
-			return
-		}
-		alarm := &Alarm{Unit: unit, Href: unit.Href, Text: diff.Clip(text, 300)}
-		if subject != "" && r.base != "" {
-			alarm.Href += "&q=" + url.QueryEscape(subject)
-		}
-		all, known[[2]string{subject, text}] = append(all, alarm), alarm
-	}
-	for _, unit := range r.units {
-		if unit.Tone == Failed {
-			raise(unit, "", strings.TrimSuffix(unit.State()+": "+cmp.Or(gist(unit.Error), unit.Note), ": "))
-		} else if unit.Status == summarizer.Removed {
-			raise(unit, "", "is removed from the code, but still live.")
-		}
-	}
-	for _, danger := range r.Dangers() {
-		if unit := r.byID[danger.Unit]; unit.Tone != Done && unit.Tone != Quiet {
-			raise(unit, danger.Address, danger.Reason)
-		}
-	}
-	return Alarms{First: all[:min(len(all), maxAlarms)], More: max(len(all)-maxAlarms, 0)}
-}
-
-// gist is the line of an error that says most.
-func gist(text string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text[max(strings.Index(text, "Error: "), 0):]), "\n")
-	return line
 }

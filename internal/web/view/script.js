@@ -32,13 +32,16 @@ function replace(region, fresh) {
 
 async function refresh() {
   const url = location.href;
-  const answer = await get(url);
+  const log = document.getElementById("log"); // it is followed apart, and need not come again
+  const answer = await get(log ? `${location.search}&from=${log.dataset.pieces}` : url);
   if (!answer || url !== location.href) return;
+  const atEnd = scrollY > 0 && document.documentElement.scrollHeight - scrollY - innerHeight < 120;
   const page = new DOMParser().parseFromString(answer.text, "text/html");
   for (const fresh of all("[data-region]", page)) {
     if (served.has(fresh.id) && served.get(fresh.id) !== fresh.innerHTML) {
       served.set(fresh.id, fresh.innerHTML);
       replace(document.getElementById(fresh.id), fresh);
+      if (atEnd && "follow" in fresh.dataset) scrollTo(0, document.documentElement.scrollHeight);
     }
   }
 }
@@ -118,6 +121,12 @@ addEventListener("keydown", (event) => {
     next.focus();
   }
 });
+
+// A graph that does not fit starts at the box that most needs attention.
+for (const canvas of all(".canvas")) {
+  const [frame, box] = [canvas, canvas.querySelector(".box")].map((element) => element.getBoundingClientRect());
+  canvas.scrollTo(box.x - frame.x - (frame.width - box.width) / 2, box.y - frame.y - (frame.height - box.height) / 2);
+}
 
 // The box under the pointer or in focus lights its arrows.
 for (const type of ["pointerover", "focusin"]) {
