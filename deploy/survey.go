@@ -292,7 +292,7 @@ func (s *Survey) Teams() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// Warnings says what discovery could not put in order, or will not plan, among the units that the merge changes.
+// Warnings says what discovery could not make out, and what it cannot order or will not plan of what the merge changes.
 func (d Discoveries) Warnings() []string {
 	var dormant, warnings []string
 	changed := map[string]bool{}
@@ -303,6 +303,9 @@ func (d Discoveries) Warnings() []string {
 	}
 	if len(dormant) > 0 {
 		warnings = append(warnings, "Never deployed, so not planned: "+codeList(dormant)+".")
+	}
+	for _, warning := range d.Proposed.Warnings[:min(len(d.Proposed.Warnings), 2)] {
+		warnings = append(warnings, "⚠️ "+code(warning))
 	}
 	for _, cycle := range d.Proposed.Cycles {
 		if len(warnings) < maxListed && slices.ContainsFunc(cycle, func(id string) bool { return changed[id] }) {

@@ -106,7 +106,12 @@ func BenchmarkServerWith2000Units(b *testing.B) {
 
 	var pull *standin.Pull
 	b.ReportMetric(seconds(func() { pull = w.repo.Open(ana, image("v2")); w.untilPlanned(pull) }), "first-s")
-	b.ReportMetric(seconds(func() { pull.Push(ana, files{"layers/service-000/prod.tfvars": vars("prod", 2)}); w.untilPlanned(pull) }), "second-s")
+	const pushes = 30
+	b.ReportMetric(seconds(func() {
+		for i := range pushes {
+			w.push(pull, ana, files{"layers/service-000/prod.tfvars": vars("prod", i+2)})
+		}
+	})/pushes, "push-s")
 	b.ReportMetric(seconds(func() { w.refuses(pull, ana, "/apply prod") }), "refusal-s")
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.server.cmd.Process.Pid))
 	if err != nil {

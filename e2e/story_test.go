@@ -132,3 +132,12 @@ func TestTheDoorIsClosedToStrangers(t *testing.T) {
 	_, metrics := w.server.get("/metrics", "peek")
 	w.expect(metrics, `terrace_pushed_units_total{plan="reused"} 1`, `terrace_job_seconds_count{kind="plan",outcome="ok"} 1`, "terrace_github_quota_remaining", "terrace_inbox_depth")
 }
+
+func TestAFileThatTheCheckoutCannotHoldIsNeverTakenForMissing(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("a", 64) + "\nsize 12345\n"
+	pull := w.repo.Open(ana, join(code("app", provides(`fileexists("big.zip")`)), files{"layers/app/big.zip": pointer, ".gitattributes": "*.zip filter=lfs\n"},
+		config("layers: [{dir: layers/ap, parallelism: 2}]\n")))
+	w.check(pull, planCheck, "failure")
+	w.shows(pull, "Git LFS", "matches no unit")
+}

@@ -185,8 +185,3 @@ func (r *Reviewer) handle(ctx context.Context, mailbox string, messages [][]byte
 	}
 	return again, err
 }
-
-func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // fails only for a size below one
-	return cache
-}

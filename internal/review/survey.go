@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/git"
@@ -24,16 +22,25 @@ import (
 // maxUnits is how many units one pull request may change.
 const maxUnits = 5000
 
-// surveyor turns commits into surveys. A survey depends on nothing but its commits, so it is made once.
+// surveyor turns commits into surveys. A survey depends on nothing but its commits, so it is kept.
 type surveyor struct {
 	mirrors     *git.Mirrors
 	parsed      *planner.Cache
-	surveys     *lru.Cache[record.Commits, *deploy.Survey]
-	discoveries *lru.Cache[string, *planner.Repo] // by tree and config
+	surveys     *unitCache[surveyed]      // the last one of each mailbox
+	discoveries *unitCache[*planner.Repo] // by tree and config
+}
+
+type surveyed struct {
+	commits record.Commits
+	survey  *deploy.Survey
 }
 
 func newSurveyor(mirrors *git.Mirrors) *surveyor {
-	return &surveyor{mirrors, planner.NewCache(), newCache[record.Commits, *deploy.Survey](24), newCache[string, *planner.Repo](8)}
+	return &surveyor{
+		mirrors: mirrors, parsed: planner.NewCache(),
+		surveys:     newUnitCache(func(s surveyed) int { return len(s.survey.Candidates) }),
+		discoveries: newUnitCache(func(r *planner.Repo) int { return len(r.Units) }),
+	}
 }
 
 // place is a repository, as git and the API reach it.
@@ -50,9 +57,9 @@ type obstacle string
 func (o obstacle) Error() string { return string(o) }
 
 // survey fails only for what may work next time. Anything else is the survey's Obstacle.
-func (s *surveyor) survey(ctx context.Context, repo place, commits record.Commits) (*deploy.Survey, error) {
-	if survey, ok := s.surveys.Get(commits); ok {
-		return survey, nil
+func (s *surveyor) survey(ctx context.Context, mailbox string, repo place, commits record.Commits) (*deploy.Survey, error) {
+	if last, ok := s.surveys.Get(mailbox); ok && last.commits == commits {
+		return last.survey, nil
 	}
 	survey := &deploy.Survey{Source: deploy.Source{Base: commits.Base, Head: commits.Head}}
 	err := s.fill(ctx, repo, commits, survey)
@@ -67,7 +74,7 @@ func (s *surveyor) survey(ctx context.Context, repo place, commits record.Commit
 	} else if err != nil {
 		return nil, err
 	}
-	s.surveys.Add(commits, survey)
+	s.surveys.add(mailbox, surveyed{commits, survey})
 	return survey, nil
 }
 
@@ -182,13 +189,7 @@ func (s *surveyor) discover(of snapshot, cfg config.Config) (*planner.Repo, erro
 	if err != nil {
 		return nil, obstacle("The layers cannot be discovered:\n\n" + summarizer.Fence(err.Error()))
 	}
-	for i, unit := range repo.Units {
-		// Terraform might take a file that the checkout cannot hold for a missing one, and plan a destroy.
-		if err := of.tree.Check(repo.Inputs(unit.ID)...); err != nil && unit.Problem == "" {
-			repo.Units[i].Problem = err.Error()
-		}
-	}
-	s.discoveries.Add(key, repo)
+	s.discoveries.add(key, repo)
 	return repo, nil
 }
 
