@@ -154,12 +154,12 @@ func (p *Pull) LacksApproval() bool {
 
 func isTeam(name string) bool { return strings.HasPrefix(name, "@") && strings.Contains(name, "/") }
 
-// pushers returns who pushed the unit's code. For a unit that only reads another's outputs, that is whoever pushed
-// the upstream's.
+// pushers returns who pushed the unit's code, or that of the upstreams whose changed outputs reach it.
 func (c *Case) pushers(unit *Unit) pushers {
-	edits := union(c.Pull.Edits[string(unit.State)], c.Pull.Edits[unit.Spec.ID])
-	for _, upstream := range c.changedUpstreams(&unit.Candidate) {
-		edits = union(edits, c.Pull.Edits[string(upstream.State)])
+	var edits []int
+	for causes, i := []*Unit{unit}, 0; i < len(causes); i++ {
+		edits = union(edits, slices.Concat(c.Pull.Edits[string(causes[i].State)], c.Pull.Edits[causes[i].Spec.ID]))
+		causes = append(causes, filter(c.changedUpstreams(&causes[i].Candidate), func(u *Unit) bool { return !slices.Contains(causes, u) })...)
 	}
 	var all pushers
 	for _, head := range edits {

@@ -41,7 +41,11 @@ func (c *Case) refresh() {
 	c.pending = map[State][]*Unit{}
 	for _, unit := range c.Pull.Units {
 		c.invalidate(unit)
-		unit.Status = c.status(unit)
+		// A skipped unit may have been applied by hand, so what reads it must be planned again.
+		if unit.Status = c.status(unit); unit.Status == Waived && !unit.Waiver.Taken {
+			unit.Waiver.Taken = true
+			c.Ledger.wrote(unit, unit.Promised)
+		}
 	}
 }
 

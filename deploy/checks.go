@@ -62,6 +62,8 @@ func (c *Case) applyCheck() Check {
 	case len(owed) > 0:
 		next := slices.MinFunc(owed, func(a, b *Unit) int { return c.graph.rank(a.Spec.Environment) - c.graph.rank(b.Spec.Environment) })
 		return Check{Pending, "Waiting for the apply of " + next.Spec.Environment}
+	case slices.ContainsFunc(p.Units, c.overwritten):
+		return Check{Pending, "Another pull request is applying one of its units"}
 	default:
 		return Check{Success, "Everything is applied or has no changes"}
 	}

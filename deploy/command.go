@@ -116,7 +116,8 @@ func (c *Case) apply(cmd Command) {
 // plan asks for fresh plans, adds layers that are named, and clears an untrusted head to run.
 func (c *Case) plan(cmd Command) {
 	pull := c.Pull
-	if !pull.mayRun() {
+	// Where no layer's code differs from the base's, there is nothing that the commenter could have missed.
+	if !pull.mayRun() && slices.ContainsFunc(pull.Units, func(u *Unit) bool { return u.Changed }) {
 		if shown := pull.head().Shown; shown.IsZero() || !shown.Before(cmd.At) {
 			c.refuse(cmd, "The pull request got a new commit that Terrace had not announced when this was written. Read it, then comment `/plan` again.")
 			return

@@ -20,6 +20,7 @@ type Account struct {
 	Unit      string
 	Applies   int                 // how many have ended, well or badly
 	Outputs   map[string]int      `json:",omitempty"` // Applies when each output last changed
+	Unmerged  []string            `json:",omitempty"` // outputs changed by applies whose pull request has not been merged
 	Running   string              `json:",omitempty"` // the job applying now
 	Holder    int                 `json:",omitempty"` // the pull request that has it locked
 	HeldBy    string              `json:",omitempty"`
@@ -132,6 +133,20 @@ func (l *Ledger) Neighbours(pull *Pull) []int {
 	}
 	slices.Sort(numbers)
 	return numbers
+}
+
+// wrote enters a write of the unit's state that may have changed these outputs. Their readers join the pull request.
+func (l *Ledger) wrote(unit *Unit, outputs []string) *Account {
+	account := l.open(unit)
+	account.Applies++
+	unit.Published, account.Unmerged = union(unit.Published, outputs), union(account.Unmerged, outputs)
+	for _, output := range outputs {
+		if account.Outputs == nil {
+			account.Outputs = map[string]int{}
+		}
+		account.Outputs[output] = account.Applies
+	}
+	return account
 }
 
 func (a *Account) noteRan(modules []planner.Module) {

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -22,16 +23,38 @@ func (c *Case) promotionRules(environment string) []Reason {
 	for _, before := range c.environments() {
 		if units := filter(owed, func(u *Unit) bool { return u.Spec.Environment == before }); len(units) > 0 {
 			reasons = append(reasons, Reason{
-				Rule:    RuleOrder,
-				Text:    fmt.Sprintf("%s comes first, and is not applied (%s). Start with %s.", code(before), unitList(units), command("/apply", before)),
+				Rule: RuleOrder,
+				Text: fmt.Sprintf("%s comes first, and is not applied (%s). %s", code(before), unitList(units),
+					cmp.Or(c.waitsForLater(units), "Start with "+command("/apply", before)+".")),
 				Passing: count(units, (*Unit).rechecking) == len(units),
 			})
 		}
+	}
+	if busy := filter(c.earlier(environment), c.overwritten); len(busy) > 0 {
+		reasons = append(reasons, Reason{Rule: RuleOrder, Text: "Another pull request is applying " + unitList(busy) + ".", Passing: true})
 	}
 	if until := c.soakEnds(environment); c.Now.Before(until) {
 		reasons = append(reasons, Reason{Rule: RuleSoak, Text: fmt.Sprintf("The environment before it soaks until %s. Comment again after that.", clock(until))})
 	}
 	return reasons
+}
+
+// waitsForLater gives the way out for a unit that needs a later environment's state to exist first, if there is one.
+func (c *Case) waitsForLater(units []*Unit) string {
+	for _, unit := range withStatus(units, Waiting) {
+		for _, upstream := range c.waitsFor(unit) {
+			if c.graph.later(&upstream.Candidate, &unit.Candidate) && c.graph.rank(unit.Spec.Environment) >= 0 {
+				return fmt.Sprintf("%s cannot be planned before %s exists, which comes later. Use %s for now, and %s once that is applied.",
+					code(unit.ID()), code(upstream.ID()), command("/skip", unit.ID(), "REASON"), command("/plan", unit.ID()))
+			}
+		}
+	}
+	return ""
+}
+
+// overwritten says whether another pull request is applying the state of a unit that this one has settled.
+func (c *Case) overwritten(unit *Unit) bool {
+	return unit.Settled() && unit.Status != Waived && c.Ledger.Account(unit.State).Running != ""
 }
 
 // soakEnds counts from the last apply in an earlier environment.

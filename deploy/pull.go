@@ -30,7 +30,8 @@ type Pull struct {
 	Edits    map[string][]int // by state and by unit id: the Heads that changed its code
 	Reviewed map[int64]string // each review's commit when first seen; GitHub may re-point it later
 
-	Units   []*Unit // upstream first
+	Units   []*Unit             // upstream first
+	Dropped map[State][]Showing // of units that have left
 	Runs    []*Run
 	Replies []*Reply
 	Handled []Handled
@@ -80,7 +81,7 @@ type Entry struct {
 
 // NewPull starts a record.
 func NewPull(number int, nonce string) *Pull {
-	return &Pull{Number: number, Nonce: nonce, Edits: map[string][]int{}, Reviewed: map[int64]string{}}
+	return &Pull{Number: number, Nonce: nonce, Edits: map[string][]int{}, Reviewed: map[int64]string{}, Dropped: map[State][]Showing{}}
 }
 
 // Observe takes in what GitHub says now.
@@ -111,6 +112,7 @@ func (p *Pull) Distrust() {
 	for i := range p.Heads {
 		p.Heads[i].Shown, p.Heads[i].Cleared = time.Time{}, false
 	}
+	clear(p.Dropped)
 	for _, unit := range p.Units {
 		unit.Shown, unit.PolicyWaiver, unit.Unlock = nil, "", nil
 	}

@@ -80,7 +80,7 @@ func (u *Unit) note() string {
 		return strings.TrimSpace("Its worker was lost during the apply. " + u.Note)
 	case u.Failure != nil && u.Status == Planned:
 		return fmt.Sprintf("Its apply failed after %s. What is shown is what remains.", plural(len(u.Failure.Done), "change"))
-	case u.Status == Planned && u.Touched && !u.Changed && !u.Requested && len(u.Upstreams) == 0:
+	case u.Status == Planned && u.Live != nil && !u.Changed:
 		return "Takes back a change that this pull request applied and no longer holds."
 	case u.Status == Planned || u.Status == Planning || u.Note == otherWriter:
 		return u.Note

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,7 +90,7 @@ func (c *Case) start(id int64, by string, r request) {
 	if !r.emergency {
 		run.Inspections = map[State]string{}
 		for _, unit := range c.earlier(r.environment) {
-			if unit.Status == Done {
+			if unit.inspectable() {
 				run.Inspections[unit.State] = c.newJob()
 			}
 		}
@@ -99,6 +100,9 @@ func (c *Case) start(id int64, by string, r request) {
 	c.audit(Entry{Who: by, Action: "apply " + r.environment, Detail: strings.Join(ids(r.units), ", ")})
 	c.refresh() // the run may find plans expired
 }
+
+// inspectable says whether promotion rests on what this pull request applied to the unit's state.
+func (u *Unit) inspectable() bool { return u.Touched && (u.Status == Done || u.Status == Unchanged) }
 
 func (c *Case) lock(unit *Unit, by string) {
 	account := c.Ledger.open(unit)
@@ -120,7 +124,7 @@ func (c *Case) drive(run *Run) {
 		run.stop(strings.Join(texts(final), " "))
 	}
 	for state := range run.Inspections {
-		if unit := c.units[state]; unit == nil || unit.Applied == nil || run.Stopped != "" {
+		if unit := c.units[state]; unit == nil || !unit.inspectable() || run.Stopped != "" {
 			delete(run.Inspections, state)
 		}
 	}
@@ -178,7 +182,7 @@ func (c *Case) advanceStep(run *Run, step *Step, r request, earlierWaves []*Unit
 	case len(upstreams) > 0 || len(earlierWaves) > 0:
 		return false
 	case unit.Status == Waiting:
-		return leave(fmt.Sprintf("Waits for %s.", unitList(c.waitsFor(unit))))
+		return leave(cmp.Or(c.waitsForLater(r.units), "Waits for "+unitList(c.waitsFor(unit))+"."))
 	case unit.Status == Planning, unit.Status == Done && unit.Plan.Stale:
 		return false
 	}

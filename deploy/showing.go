@@ -61,6 +61,11 @@ func (p *Pull) MarkShown(at time.Time) {
 	if p.head().Shown.IsZero() {
 		p.head().Shown = at
 	}
+	for state, shown := range p.Dropped {
+		if last := shown[len(shown)-1]; last.Content != "" || last.Waiting != "" {
+			p.Dropped[state] = append(shown, Showing{From: at})
+		}
+	}
 	for _, unit := range p.Units {
 		if unit.unshown() {
 			showing := unit.showing()

@@ -82,7 +82,7 @@ func (c *Case) waitsFor(unit *Unit) []*Unit {
 
 // owed says whether the unit has a plan that must still be applied.
 func (u *Unit) owed() bool {
-	return u.Waiver == nil && u.Applied == nil && u.Plan != nil && (u.unapplied() || u.granted())
+	return (u.Waiver == nil || !u.Waiver.Taken) && u.Applied == nil && u.Plan != nil && (u.unapplied() || u.granted())
 }
 
 // Settled says whether nothing more is needed of the unit.

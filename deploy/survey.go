@@ -291,26 +291,3 @@ func (s *Survey) Teams() []string {
 	}
 	return slices.Sorted(maps.Keys(names))
 }
-
-// Warnings says what discovery could not make out, and what it cannot order or will not plan of what the merge changes.
-func (d Discoveries) Warnings() []string {
-	var dormant, warnings []string
-	changed := map[string]bool{}
-	for _, change := range planner.Compare(d.Base, d.Proposed) {
-		if changed[change.Unit.ID] = true; change.Unit.Dormant && !change.Removed {
-			dormant = append(dormant, change.Unit.ID)
-		}
-	}
-	if len(dormant) > 0 {
-		warnings = append(warnings, "Never deployed, so not planned: "+codeList(dormant)+".")
-	}
-	for _, warning := range d.Proposed.Warnings[:min(len(d.Proposed.Warnings), 2)] {
-		warnings = append(warnings, "⚠️ "+code(warning))
-	}
-	for _, cycle := range d.Proposed.Cycles {
-		if len(warnings) < maxListed && slices.ContainsFunc(cycle, func(id string) bool { return changed[id] }) {
-			warnings = append(warnings, "🔁 "+codeList(cycle)+" read each other's state. They are applied one at a time, and planned again in between.")
-		}
-	}
-	return warnings
-}

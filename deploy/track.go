@@ -49,9 +49,11 @@ func (c *Case) track() {
 // follow adds a unit, or brings it up to the candidate.
 func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 	unit := c.units[candidate.State]
-	if unit == nil {
-		unit = &Unit{}
+	joins := unit == nil
+	if joins {
+		unit = &Unit{Shown: c.Pull.Dropped[candidate.State]}
 		c.units[candidate.State] = unit
+		delete(c.Pull.Dropped, candidate.State)
 	}
 	if pushed && unit.Plan != nil {
 		unit.Previous = unit.Plan.Digest
@@ -61,9 +63,12 @@ func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 			unit.Live = &Live{unit.Spec, unit.Source}
 		}
 		unit.restart()
-		if pushed {
-			for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
-				c.Pull.Edits[key] = append(c.Pull.Edits[key], len(c.Pull.Heads)-1)
+		// If it is a move of the base that brings the unit in, any earlier push may be the cause.
+		for i, head := range c.Pull.Heads {
+			if pushed && i == len(c.Pull.Heads)-1 || !pushed && joins && candidate.Changed && head.Surveyed {
+				for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
+					c.Pull.Edits[key] = union(c.Pull.Edits[key], []int{i})
+				}
 			}
 		}
 	} else if unit.Spec.Environment != candidate.Spec.Environment {
@@ -79,7 +84,7 @@ func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 
 // restart forgets what held only for the unit's earlier code. An apply under way runs to its end.
 func (u *Unit) restart() {
-	u.Planning, u.Plan, u.Applied, u.Failure, u.Waiver = nil, nil, nil, nil, nil
+	u.Planning, u.Plan, u.Applied, u.Failure, u.Waiver, u.Promised = nil, nil, nil, nil, nil, nil
 	u.Destroy, u.Behind, u.Interrupted, u.Note, u.PolicyWaiver = false, false, false, "", ""
 	if !u.granted() {
 		u.Applying = nil
@@ -90,7 +95,7 @@ func (u *Unit) restart() {
 // live, and is destroyed from the code that was applied: what was pushed in between may never have been cleared to run.
 func (c *Case) followVanished(unit *Unit, namesake *Candidate) {
 	if !unit.Touched {
-		delete(c.units, unit.State)
+		c.drop(unit)
 		return
 	}
 	if !unit.Removed {
@@ -114,12 +119,19 @@ func (c *Case) trackReaders(surveyed map[State]bool) {
 		}
 		upstreams := c.changedUpstreams(candidate)
 		switch {
-		case len(upstreams) == 0:
-			delete(c.units, candidate.State)
-		case unit == nil:
+		case len(upstreams) == 0 && unit != nil:
+			c.drop(unit)
+		case len(upstreams) > 0 && unit == nil:
 			unit = c.follow(candidate, false)
 			unit.Behind = !slices.ContainsFunc(upstreams, func(up *Unit) bool { return !c.graph.later(&up.Candidate, candidate) })
 		}
+	}
+}
+
+// drop keeps what was shown of the unit, so that its approval holds if the same content comes back.
+func (c *Case) drop(unit *Unit) {
+	if delete(c.units, unit.State); len(unit.Shown) > 0 {
+		c.Pull.Dropped[unit.State] = unit.Shown
 	}
 }
 

@@ -36,7 +36,9 @@ type Unit struct {
 
 	AppliedAt    time.Time `json:",omitzero"`
 	LastApply    string    `json:",omitempty"` // the job last granted, for its log
-	Published    []string  `json:",omitempty"` // outputs that this pull request's applies changed
+	Published    []string  `json:",omitempty"` // outputs that have changed for this pull request's sake
+	Promised     []string  `json:",omitempty"` // outputs that its last plan would change
+	Version      string    `json:",omitempty"` // of its state after its last apply, to notice other writers
 	Previous     string    `json:",omitempty"` // the digest before the last push
 	Shown        []Showing `json:",omitempty"`
 	Waiver       *Waiver   `json:",omitempty"`
@@ -95,9 +97,8 @@ func (p *Plan) summary() *summarizer.Plan {
 
 // Applied is a successful apply at the unit's present fingerprint.
 type Applied struct {
-	Plan    *Plan
-	Seen    map[State]int
-	Version string `json:",omitempty"` // of the state, to notice other writers
+	Plan *Plan
+	Seen map[State]int
 }
 
 // Live is the code that a unit was last applied from, kept once the pull request has moved on from it.
@@ -116,6 +117,7 @@ type Failure struct {
 // Waiver lets a unit stop blocking without an apply, once it is approved.
 type Waiver struct {
 	Verb, By, Reason string
+	Taken            bool `json:",omitempty"` // it has been approved at some time
 }
 
 // Unlock is a request to free Terraform's own lock.

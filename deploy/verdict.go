@@ -53,6 +53,11 @@ func (c *Case) leave() {
 		for _, unit := range c.mergedUnapplied() {
 			c.Ledger.open(unit).Unapplied = c.Pull.Number
 		}
+		for _, unit := range c.Pull.Units {
+			if account := c.Ledger.States[unit.State]; account != nil {
+				account.Unmerged = nil
+			}
+		}
 	}
 	c.Ledger.enter(c.Pull.Number, nil)
 	c.Ledger.release(c.Pull.Number)
@@ -88,6 +93,9 @@ func (c *Case) verdict(environment string) summarizer.Environment {
 		verdict.Next = c.next(r, reasons)
 		// The table says what comes first, and a notice what is wrong with the pull request itself.
 		verdict.Blockers = texts(filter(reasons, func(reason Reason) bool { return reason.Rule != RuleOrder && reason.Rule != RuleOpen }))
+		if advice := c.waitsForLater(r.units); advice != "" {
+			verdict.Blockers = slices.Insert(verdict.Blockers, 0, advice)
+		}
 		verdict.Blockers = verdict.Blockers[:min(len(verdict.Blockers), maxListed)]
 	}
 	return verdict
@@ -106,8 +114,10 @@ func (c *Case) next(r request, reasons []Reason) string {
 		return "❌ fix the plan"
 	case unmet(RuleOpen), unmet(RulePlanned) && len(withStatus(r.units, Waiving)) == 0:
 		return "blocked"
+	case len(withStatus(r.units, Waiving)) == len(r.units):
+		return "approve"
 	case unmet(RuleOrder):
-		owed := filter(c.earlier(r.environment), (*Unit).holdsUp)
+		owed := filter(c.earlier(r.environment), func(u *Unit) bool { return u.holdsUp() || c.overwritten(u) })
 		last := slices.MaxFunc(owed, func(a, b *Unit) int { return c.graph.rank(a.Spec.Environment) - c.graph.rank(b.Spec.Environment) })
 		return "waits for " + code(last.Spec.Environment)
 	case unmet(RuleApproval):
@@ -116,7 +126,7 @@ func (c *Case) next(r request, reasons []Reason) string {
 		return "soaks until " + clock(c.soakEnds(r.environment))
 	case unmet(RuleLock):
 		return "🔒 locked"
-	case len(reasons) > 0:
+	case len(reasons) > 0, len(withStatus(r.units, Waiting)) == len(r.units):
 		return "blocked"
 	case slices.ContainsFunc(r.units, func(u *Unit) bool { return u.Failure != nil }):
 		return "❌ failed; to finish: " + apply
@@ -130,14 +140,14 @@ func (c *Case) next(r request, reasons []Reason) string {
 func (c *Case) notices() []string {
 	pull := c.Pull
 	var notices []string
-	switch touched := filter(pull.Units, func(u *Unit) bool { return u.Touched }); {
+	switch touched := filter(pull.Units, func(u *Unit) bool { return u.Touched && (u.Changed || !u.Settled()) }); {
 	case pull.Facts.Merged && len(c.mergedUnapplied()) > 0:
 		notices = append(notices, fmt.Sprintf("⚠️ **Merged, but not applied:** %s. To apply them, comment `/plan LAYER` on another pull request.", unitList(c.mergedUnapplied())))
 	case !pull.Facts.Open && !pull.Facts.Merged && len(touched) > 0:
 		notices = append(notices, fmt.Sprintf("⚠️ **Closed, but live:** %s had changes applied that were never merged. Reopen this pull request, "+
 			"or comment `/plan LAYER` on another to plan them back.", unitList(touched)))
 	case pull.Facts.Open:
-		if pull.Obstacle != "" || len(withStatus(pull.Units, Held)) > 0 {
+		if pull.Obstacle != "" || !pull.mayRun() && slices.ContainsFunc(pull.Units, func(u *Unit) bool { return !u.Settled() }) {
 			notices = append(notices, "⛔ "+c.pullRules()[0].Text)
 		}
 		if !pull.baseAllowed() && len(pull.Units) > 0 {

@@ -72,8 +72,8 @@ func (p *Pull) Work() []Work {
 			work = append(work, Work{Kind: UnlockJob, Job: unit.Unlock.Job, Unit: unit, Source: unit.Source})
 		}
 		for _, run := range p.Runs {
-			if job, ok := run.Inspections[unit.State]; ok && unit.Applied != nil {
-				work = append(work, Work{Kind: InspectJob, Job: job, Unit: unit, Source: unit.Applied.Plan.Source})
+			if job, ok := run.Inspections[unit.State]; ok {
+				work = append(work, Work{Kind: InspectJob, Job: job, Unit: unit, Source: unit.Source})
 			}
 		}
 	}
@@ -96,6 +96,7 @@ func (c *Case) Grant(job, attempt string) bool {
 	apply := unit.Applying
 	if apply.Granted == "" {
 		apply.Granted, apply.Plan.Spent, unit.Plan.Spent = attempt, true, true
+		unit.Promised = nil
 		unit.Touched, unit.LastApply, unit.Live, unit.Applied, unit.Failure = true, job, nil, nil, nil
 		c.Ledger.open(unit).Running = job
 		approvers, _ := c.approvers(unit, c.pushers(unit))
@@ -144,7 +145,34 @@ func (c *Case) planned(unit *Unit, result *Result) {
 	if plan.clean() {
 		unit.Failure, unit.Behind = nil, false
 	}
+	if plan.Content != "" {
+		c.keepReaders(unit, plan)
+	}
 	unit.Planning, unit.Plan = nil, plan
+}
+
+// keepReaders deals with outputs that are already as the pull request wants them, because a person or another pull
+// request applied them. The new plan no longer shows them, but their readers are still behind.
+func (c *Case) keepReaders(unit *Unit, plan *Plan) {
+	account := c.Ledger.Account(unit.State)
+	if unit.Changed {
+		unit.Published = union(unit.Published, account.Unmerged)
+	}
+	arrived := filter(unit.Promised, func(output string) bool { return !slices.Contains(plan.Outputs, output) })
+	if unit.Promised = plan.Outputs; len(arrived) == 0 {
+		return
+	}
+	c.Ledger.wrote(unit, arrived)
+	if plan.Seen[unit.State] == account.Applies {
+		plan.Seen = withSeen(plan.Seen, unit.State, account.Applies+1)
+	}
+}
+
+func withSeen(seen map[State]int, state State, applies int) map[State]int {
+	updated := map[State]int{}
+	maps.Copy(updated, seen)
+	updated[state] = applies
+	return updated
 }
 
 func (c *Case) applied(unit *Unit, result *Result) {
@@ -166,14 +194,10 @@ func (c *Case) applied(unit *Unit, result *Result) {
 			unit.replan("")
 		}
 	default:
-		step.Outcome, unit.AppliedAt = Succeeded, c.Now
+		step.Outcome, unit.AppliedAt, unit.Version = Succeeded, c.Now, result.Version
 		if current {
-			seen := maps.Clone(apply.Plan.Seen)
-			if seen == nil {
-				seen = map[State]int{}
-			}
-			seen[unit.State] = c.Ledger.Account(unit.State).Applies
-			unit.Applied, unit.Behind, unit.Note = &Applied{Plan: apply.Plan, Seen: seen, Version: result.Version}, false, ""
+			seen := withSeen(apply.Plan.Seen, unit.State, c.Ledger.Account(unit.State).Applies)
+			unit.Applied, unit.Behind, unit.Note = &Applied{Plan: apply.Plan, Seen: seen}, false, ""
 		}
 	}
 }
@@ -185,8 +209,11 @@ func (c *Case) stepOf(unit *Unit, apply *Attempt) *Step {
 
 // closeAccount enters the end of an apply in the ledger. Even a failed one may have written the state.
 func (c *Case) closeAccount(unit *Unit, apply *Attempt, result *Result) {
-	account := c.Ledger.open(unit)
-	account.Applies++
+	outputs := apply.Plan.Outputs
+	if result.Stale {
+		outputs = nil
+	}
+	account := c.Ledger.wrote(unit, outputs)
 	if account.Running == apply.Job {
 		account.Running = ""
 	}
@@ -199,15 +226,6 @@ func (c *Case) closeAccount(unit *Unit, apply *Attempt, result *Result) {
 	} else if apply.Fingerprint == unit.Fingerprint {
 		account.Unapplied = 0
 		account.noteRan(slices.Concat(unit.BaseModules, unit.Spec.Modules))
-	}
-	if !result.Stale {
-		unit.Published = union(unit.Published, apply.Plan.Outputs)
-		for _, output := range apply.Plan.Outputs {
-			if account.Outputs == nil {
-				account.Outputs = map[string]int{}
-			}
-			account.Outputs[output] = account.Applies
-		}
 	}
 	detail, _, _ := strings.Cut(strings.TrimSpace(result.Error), "\n")
 	c.audit(Entry{Who: "terrace", Action: action, Unit: unit.ID(), Commit: apply.Source.Head, Content: apply.Plan.Content, Detail: detail})
@@ -245,9 +263,9 @@ func (c *Case) inspected(work Work, result *Result) {
 		switch {
 		case result.Error != "":
 			run.stop(fmt.Sprintf("The state of %s could not be read, so it may not be as it was applied:\n\n%s", code(unit.ID()), fence(result.Error)))
-		case unit.Applied != nil && result.Version != unit.Applied.Version:
-			c.Ledger.open(unit).Applies++ // so that readers and other pull requests plan again too
-			unit.Applied = nil
+		case result.Version != unit.Version:
+			c.Ledger.wrote(unit, nil) // so that readers and other pull requests plan again too
+			unit.Applied, unit.Version = nil, result.Version
 			unit.replan(otherWriter)
 			run.Remarks = append(run.Remarks, fmt.Sprintf("Something else wrote the state of %s since it was applied, so it is planned again first.", code(unit.ID())))
 		}

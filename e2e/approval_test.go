@@ -117,6 +117,29 @@ func TestAnUnknownPusherCostsOneMoreApprover(t *testing.T) {
 	w.applies(pull, "/apply dev", "app-dev")
 }
 
+func TestAPusherCannotApproveALayerThatMainAddsLater(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.open(files{"README.md": "# New\n"})
+	w.push(pull, ben, image("v2"))
+	w.repo.Commit(root, standin.Main, w.layer("web", appCode))
+	w.shows(pull, "`web`")
+	w.planned(pull)
+	pull.Approve(ben)
+	w.refuses(pull, ana, "/apply dev web", "`@ben` wrote or pushed")
+}
+
+func TestAnApprovalHoldsWhenItsContentComesBack(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.approved(image("v2"))
+	w.push(pull, ana, image("v1"))
+	pull.Approve(cat)
+	w.push(pull, ana, image("v2"))
+	w.repo.Grant(standin.Read, ben)
+	w.refuses(pull, ana, "/apply dev", "`@cat` approved before this content was on show")
+	w.repo.Grant(standin.Write, ben)
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
 func TestACommandCountsOnceAndOnlyWhenFresh(t *testing.T) {
 	w := withApp(t, config("environments: [{name: dev, approvals: 0}]\n"), "dev")
 	pull := w.open(image("v2"))
@@ -162,4 +185,5 @@ func TestUntrustedCodeRunsOnlyAfterAWritersPlan(t *testing.T) {
 		w.shows(pull, "not been cleared")
 	}))
 	w.planned(w.repo.Open("renovate[bot]", image("v5")))
+	w.say(w.repo.Open(eve, files{"README.md": "# Typo\n"}, standin.Fork), ben, "/plan app", "Planned")
 }

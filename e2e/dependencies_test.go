@@ -7,16 +7,71 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/terrace/terrace/internal/standin"
 	"github.com/terrace/terrace/internal/stateserver"
 )
 
-func TestReadersOfAChangedOutputWaitAndNeedTheirOwnApproval(t *testing.T) {
+var newRange = code("net", provides(`"10.9.9.9"`))
+
+// withNetwork starts a world in which app reads an output of net, and both are live.
+func withNetwork(t *testing.T) *world {
 	w := newWorld(t, "dev")
 	main := join(w.layer("net", provides(`"10.0.0.0"`)), w.layer("app", w.reads("net")))
 	w.byHand(main, "net", "dev")
 	w.byHand(main, "app", "dev")
 	w.start(main)
-	pull := w.approved(code("net", provides(`"10.9.9.9"`)))
+	return w
+}
+
+func TestReadersAreOwedHoweverTheirUpstreamWasApplied(t *testing.T) {
+	for name, upstreamApplied := range map[string]func(*world, *standin.Pull) *standin.Pull{
+		"by a pull request that was closed": func(w *world, pull *standin.Pull) *standin.Pull {
+			w.applies(pull, "/apply dev", "net-dev")
+			pull.Close(ana)
+			return w.open(newRange)
+		},
+		"by hand": func(w *world, pull *standin.Pull) *standin.Pull {
+			w.byHand(join(w.main, newRange), "net", "dev")
+			w.say(pull, ana, "/plan", "Planned")
+			return pull
+		},
+		"by hand, and skipped": func(w *world, pull *standin.Pull) *standin.Pull {
+			w.byHand(join(w.main, newRange), "net", "dev")
+			w.say(pull, ana, "/skip net@dev done by hand")
+			pull.Approve(ben)
+			return pull
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := withNetwork(t)
+			pull := upstreamApplied(w, w.approved(newRange))
+			w.planned(pull)
+			w.notMergeable(pull)
+			pull.Approve(ben)
+			w.applies(pull, "/apply dev", "app-dev")
+			if w.mergeable(pull); w.states.Output("app-dev", "value") != "10.9.9.9" {
+				t.Fatalf("app has %s", w.states.Output("app-dev", "value"))
+			}
+		})
+	}
+}
+
+func TestAUnitThatNeedsALaterEnvironmentIsToldTheWayOut(t *testing.T) {
+	w := newWorld(t, "prod")
+	w.start(config(noApprovals))
+	hub := w.layer("hub", provides(`"a"`))
+	w.environments = []string{"dev"}
+	pull := w.open(join(hub, w.layer("spoke", w.readsState("hub-prod"))))
+	w.refuses(pull, ana, "/apply prod", "`/skip spoke@dev REASON`")
+	w.say(pull, ana, "/skip spoke@dev needs the hub")
+	w.applies(pull, "/apply prod", "hub-prod")
+	w.say(pull, ana, "/plan spoke@dev", "Planned")
+	w.applies(pull, "/apply dev", "spoke-dev")
+}
+
+func TestReadersOfAChangedOutputWaitAndNeedTheirOwnApproval(t *testing.T) {
+	w := withNetwork(t)
+	pull := w.approved(newRange)
 	w.shows(pull, "app")
 	w.applies(pull, "/apply dev", "net-dev")
 	w.planned(pull)
@@ -68,13 +123,11 @@ func TestNamingALayerTakesItsUpstreamsAndSharedOnesGoFirst(t *testing.T) {
 
 func TestAReaderOfALaterEnvironmentHoldsNothingUpAndIsPlannedAfterwards(t *testing.T) {
 	w := newWorld(t, "dev", "prod")
-	watcher := fmt.Sprintf("data \"terraform_remote_state\" \"up\" {\n  backend = \"http\"\n  config = { address = %q }\n}\n", w.states.Address("net-prod")) +
-		provides("data.terraform_remote_state.up.outputs.value")
 	main := join(w.layer("net", provides(`"old"`)), config(noApprovals))
 	w.byHand(main, "net", "prod")
 	w.start(main)
 	w.environments = []string{"dev"}
-	pull := w.open(join(code("net", provides(`"new"`)), w.layer("watch", watcher)))
+	pull := w.open(join(code("net", provides(`"new"`)), w.layer("watch", w.readsState("net-prod"))))
 	w.applies(pull, "/apply dev", "net-dev", "watch-dev")
 	w.applies(pull, "/apply prod", "net-prod")
 	w.planned(pull)

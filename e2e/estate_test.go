@@ -64,9 +64,11 @@ func provides(expression string) string {
 }
 
 // reads is a layer's code that passes on the output of another in the same environment.
-func (w *world) reads(upstream string) string {
-	return fmt.Sprintf("data \"terraform_remote_state\" \"up\" {\n  backend = \"http\"\n  config = { address = \"%s-${var.environment}\" }\n}\n",
-		w.states.Address(upstream)) + provides("data.terraform_remote_state.up.outputs.value")
+func (w *world) reads(upstream string) string { return w.readsState(upstream + "-${var.environment}") }
+
+func (w *world) readsState(state string) string {
+	return fmt.Sprintf("data \"terraform_remote_state\" \"up\" {\n  backend = \"http\"\n  config = { address = \"%s\" }\n}\n",
+		w.states.Address("")+state) + provides("data.terraform_remote_state.up.outputs.value")
 }
 
 func join(sets ...files) files {

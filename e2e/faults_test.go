@@ -130,6 +130,25 @@ func TestGitHubsFaultsCostNoSecondComment(t *testing.T) {
 	}
 }
 
+func TestAWorkerGetsANewTokenWhenItsOwnIsRefused(t *testing.T) {
+	w := apart(t, nil, "dev")
+	w.spawn("worker")
+	pull := w.open(image("v2"))
+	w.hub.ExpireTokens()
+	w.push(pull, ana, image("v3"))
+	w.shows(pull, "v3")
+}
+
+func TestWhatBlocksAMergeDoesNotWaitForTheComment(t *testing.T) {
+	w := withApp(t, config(noApprovals), "dev")
+	pull := w.open(image("v2"))
+	w.applies(pull, "/apply dev", "app-dev")
+	w.repo.Commit(ana, "scratch", files{"notes.txt": "scratch\n"})
+	w.hub.Inject(standin.Fault{Method: "PATCH", Path: "/issues/comments/", Times: -1, Status: 422})
+	pull.Retarget(ana, "scratch")
+	w.check(pull, applyCheck, "failure")
+}
+
 func TestAPushCancelsThePlansItOutdates(t *testing.T) {
 	w := newWorld(t, "dev")
 	w.start(join(image("v1"), w.layer("app", appCode), w.layer("dns", provides(`"a"`))), "TERRACE_WORKERS=1")
@@ -158,6 +177,11 @@ func TestWorkersKeepToTheirEnvironmentsAndApplyEachOthersPlans(t *testing.T) {
 	if pull.Conclusion(planCheck) == "success" {
 		t.Fatal("prod was planned without a worker for it")
 	}
+	w.eventually("word of the missing worker", func() bool {
+		pull.Approve(ben) // has the comment brought up to date at once
+		w.handled()
+		return strings.Contains(summaries(pull)[0].Body, "a free worker that takes `prod`")
+	})
 	first := w.spawn("worker", "TERRACE_ENVIRONMENTS=prod", "TF_VAR_account=real")
 	w.planned(pull)
 	first.terminate()

@@ -111,9 +111,17 @@ func TestAModuleVersionGoesThroughEachEnvironmentAcrossPullRequests(t *testing.T
 }
 
 func TestAStateThatSomethingElseWroteIsPlannedAgainBeforePromotion(t *testing.T) {
-	w := withApp(t, nil, "dev", "prod")
+	w := newWorld(t, "dev", "prod")
+	w.start(join(image("v1"), w.layer("app", appCode)), "TERRACE_LOCK_TIMEOUT=1s")
 	pull := w.approved(image("v2"))
 	w.applies(pull, "/apply dev", "app-dev")
+	w.byHand(join(w.main, image("v2"), code("app", appCode+`output "extra" { value = 1 }`)), "app", "dev")
+	w.byHand(join(w.main, image("v2")), "app", "dev")
+	w.states.Hold("app-prod", "busy", "someone")
+	w.say(pull, ana, "/apply prod", "Something else wrote the state of `app@dev`", "the state is locked")
+	w.states.Free("app-prod")
+	w.planned(pull)
+
 	w.byHand(w.main, "app", "dev")
 	w.same("applied", w.during(stateserver.Write, func() {
 		w.say(pull, ana, "/apply prod", "Something else wrote the state of `app@dev`", "`dev` comes first")

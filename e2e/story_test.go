@@ -88,6 +88,7 @@ func TestABrokenConfigIsShownAndCanBeRepaired(t *testing.T) {
 	change := w.repo.Open(ana, join(image("v2"), config("environments: [{name: dev, approvals: 0}]\n")))
 	w.check(change, planCheck, "failure")
 	w.refuses(change, ana, "/apply dev", "default branch's `terrace.yaml` is not valid")
+	w.check(w.repo.Open(ana, join(image("v2"), config("ignore: [\"layers/**\"]\n"))), planCheck, "failure")
 	w.mergeable(w.open(config("environments: [{name: dev}]\n")))
 }
 

@@ -31,6 +31,7 @@ func TestARemovedLayerBlocksUntilItIsDestroyedOrAbandoned(t *testing.T) {
 		w.byHand(main, layer, "dev")
 	}
 	w.start(main)
+	w.shows(w.open(files{"layers/net": standin.Delete}), "**Removed, but still read:** `net@dev`, by `app@dev`")
 	pull := w.approved(files{"layers": standin.Delete})
 	w.notMergeable(pull)
 	w.refuses(pull, ana, "/apply dev", "Removed from the code, but still live")

@@ -18,8 +18,8 @@ const (
 	applyCheck = "terrace/apply"
 )
 
-// publishChecks writes those of the two checks that are wanted now, if they differ from what GitHub has.
-func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Report, wanted func(deploy.Check) bool) error {
+// publishChecks writes the checks that differ from what GitHub has. Until the comment is written, some must wait.
+func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Report, commented bool) error {
 	published := p.pull.Published.Checks
 	if !p.pull.Facts.Open {
 		clear(published)
@@ -40,7 +40,8 @@ func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Repo
 		if describesPlans {
 			state = hash(state, p.pull.Contents(), p.pull.Obstacle)
 		}
-		if !wanted(deploy.Check{Conclusion: deploy.Conclusion(check.Conclusion)}) || written.Hash == state {
+		blocks := check.Conclusion == github.InProgress || check.Name == applyCheck && check.Conclusion == github.Failure
+		if !commented && !blocks || written.Hash == state {
 			continue
 		}
 		check.ID, check.Commit, check.URL, check.ExternalID = written.ID, p.pull.Facts.Head, p.pageURL(), strconv.Itoa(p.pull.Number)

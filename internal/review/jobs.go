@@ -114,6 +114,7 @@ func (p *pass) dispatch(ctx context.Context, before []watched) error {
 			delete(live, work.Job)
 		}
 	}
+	p.noteUnserved(before, live)
 	if len(live) > 0 {
 		if err := p.Queue.Jobs.Cancel(ctx, slices.Collect(maps.Keys(live))...); err != nil {
 			return err
@@ -133,6 +134,17 @@ func (p *pass) dispatch(ctx context.Context, before []watched) error {
 	}
 	p.log.Info("jobs queued", "count", len(jobs), "first", jobs[0].ID)
 	return p.Queue.Jobs.Submit(ctx, jobs...)
+}
+
+func (p *pass) noteUnserved(before []watched, cancelled map[string]bool) {
+	if slices.ContainsFunc(before, func(w watched) bool { return w.status.State == queue.Running || w.result != nil }) {
+		return
+	}
+	for _, w := range before {
+		if environment := w.Unit.Spec.Environment; w.status.State == queue.Queued && !cancelled[w.Job] && !slices.Contains(p.unserved, environment) {
+			p.unserved = append(p.unserved, environment)
+		}
+	}
 }
 
 // sortByUrgency puts the slowest first, so that none is left to run alone at the end, and among those alike the

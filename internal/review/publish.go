@@ -14,6 +14,7 @@ import (
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/record"
+	"github.com/terrace/terrace/internal/web/view"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -24,8 +25,8 @@ const (
 	summaryMarker = "summary"
 )
 
-// publish writes what differs from what GitHub shows. A check that no longer passes is written first, and one that
-// has completed only after the comment shows why.
+// publish writes what differs from what GitHub shows. What blocks the merge is written first, so that no fault can
+// leave an old result green. The rest turns only after the comment shows why.
 func (p *pass) publish(ctx context.Context) error {
 	published := &p.pull.Published
 	phase := p.phase()
@@ -34,14 +35,14 @@ func (p *pass) publish(ctx context.Context) error {
 		return nil
 	}
 	report := sync.OnceValue(p.report)
-	if err := p.publishChecks(ctx, report, func(c deploy.Check) bool { return c.Conclusion == deploy.Pending }); err != nil {
+	if err := p.publishChecks(ctx, report, false); err != nil {
 		return err
 	}
 	p.react(ctx)
 	if err := p.publishComment(ctx, report); err != nil {
 		return err
 	}
-	if err := errors.Join(p.publishChecks(ctx, report, func(c deploy.Check) bool { return c.Conclusion != deploy.Pending }), p.publishReplies(ctx)); err != nil {
+	if err := errors.Join(p.publishChecks(ctx, report, true), p.publishReplies(ctx)); err != nil {
 		return err
 	}
 	if published.Edits++; phase != published.Phase {
@@ -81,7 +82,14 @@ func (p *pass) progressDue() bool {
 
 func (p *pass) report() *summarizer.Report {
 	input := p.pull.Input()
-	input.URL = p.pageURL()
+	if input.URL = p.pageURL(); input.URL != "" {
+		for i, unit := range input.Units {
+			input.Units[i].URL = view.UnitHref(input.URL, unit.ID)
+		}
+	}
+	if len(p.unserved) > 0 {
+		input.Notices = append(slices.Clip(input.Notices), "⏳ Waiting for a free worker that takes "+summarizer.Code(strings.Join(p.unserved, ", "))+".")
+	}
 	return summarizer.Build(input)
 }
 

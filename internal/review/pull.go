@@ -36,6 +36,7 @@ type pass struct {
 
 	members      map[int64]deploy.Member
 	missingTeams []string
+	unserved     []string // environments whose jobs are queued while none of the pull request's runs
 	wasUnsure    bool
 }
 

@@ -161,7 +161,12 @@ func (s *surveyor) discoverAll(home, base, merged snapshot, survey *deploy.Surve
 			changed++
 		}
 	}
-	survey.Environments, survey.Warnings = planner.Order(environments, rules), found.Warnings()
+	survey.Environments, survey.Warnings = planner.Order(environments, rules), found.Warnings(survey.Candidates)
+	if home.broken != nil && changed == 0 {
+		if changed, err = s.changedWithoutConfig(base, merged); err != nil {
+			return err
+		}
+	}
 	switch {
 	case changed > maxUnits:
 		return obstacle(fmt.Sprintf("This pull request changes %d units, and Terrace takes at most %d. Split it.", changed, maxUnits))
@@ -171,6 +176,19 @@ func (s *surveyor) discoverAll(home, base, merged snapshot, survey *deploy.Surve
 	}
 	survey.Policies, err = policiesOf(home)
 	return err
+}
+
+// changedWithoutConfig keeps a pull request from hiding a change in the config that it repairs.
+func (s *surveyor) changedWithoutConfig(base, merged snapshot) (int, error) {
+	before, err := s.discover(base, config.Config{})
+	if err != nil {
+		return 0, err
+	}
+	after, err := s.discover(merged, config.Config{})
+	if err != nil {
+		return 0, err
+	}
+	return len(planner.Compare(before, after)), nil
 }
 
 func (s *surveyor) discover(of snapshot, cfg config.Config) (*planner.Repo, error) {

@@ -18,8 +18,12 @@ import (
 	"github.com/terrace/terrace/queue"
 )
 
-// bundleMargin keeps a saved plan a while past its expiry, for a command given just before it.
-const bundleMargin = 12 * time.Hour
+const (
+	// bundleMargin keeps a saved plan a while past its expiry, for a command given just before it.
+	bundleMargin = 12 * time.Hour
+	// A failed fetch is tried again at doubling intervals below this one, about a minute in all.
+	lastFetchWait = 40 * time.Second
+)
 
 var errStopped = errors.New("the job was cancelled, or the worker is stopping")
 
@@ -120,6 +124,10 @@ func (t *task) checkout(ctx context.Context, source deploy.Source) (dir string, 
 	mirror := t.Mirrors.Of(t.order.Repo.ID)
 	remote := git.Remote{URL: t.order.CloneURL, Token: func(ctx context.Context) (string, error) { return t.token(ctx, false) }}
 	tree, err := mirror.Resolve(ctx, remote, source.Base, source.Head)
+	for wait := time.Second / 2; err != nil && wait < lastFetchWait && !errors.Is(err, git.ErrNoCommit) && !errors.Is(err, syscall.ENOSPC) && pause(ctx, wait); wait *= 2 {
+		t.tokens.Remove(tokenScope{repo: t.order.Repo.ID}) // it may have been revoked
+		tree, err = mirror.Resolve(ctx, remote, source.Base, source.Head)
+	}
 	if err != nil {
 		return "", nil, err
 	}
@@ -140,6 +148,7 @@ func (t *task) plan(ctx context.Context, work terraform.Job, result *deploy.Resu
 	}
 	planned, err := t.Runner.Plan(ctx, work)
 	if err != nil {
+		t.tokens.Remove(tokenScope{t.order.Repo.ID, true}) // in case that was the cause
 		return err
 	}
 	if planned.Mocked {
