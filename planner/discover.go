@@ -43,6 +43,7 @@ type draft struct {
 	settings  settings // from terrace.yaml
 	inputs    *trace.Inputs
 	digests   map[string]string // of the inputs that count towards the fingerprint
+	runs      []trace.Run
 	code      trace.Result
 	address   backend.Address // may have holes
 	likely    backend.Address // where an unknown workspace probably is: for edges, never for planning

@@ -150,6 +150,15 @@ func TestTool(t *testing.T) {
 	contains(t, mixed.Units[0].Problem, "would pass over app/x.tofu", "tool: tofu")
 }
 
+func TestBothTwinsCountWhileNoToolIsChosen(t *testing.T) {
+	twins := roots("app").with(files{"app/x.tf": call("m", "../modules/a", ""), "app/x.tofu": call("m", "../modules/b", ""), "modules/a/main.tf": resource, "modules/b/main.tf": resource})
+	for _, file := range []string{"modules/a/main.tf", "modules/b/main.tf"} {
+		equal(t, file, ids(discover(t, twins).Affected([]string{file})), []string{"app@shared"})
+	}
+	locked := discover(t, twins.with(files{"app/.terraform.lock.hcl": `provider "registry.opentofu.org/hashicorp/aws" {}`}))
+	equal(t, "with OpenTofu", len(locked.Affected([]string{"modules/a/main.tf"})), 0)
+}
+
 func TestModulesProvidersAndPlaces(t *testing.T) {
 	repo := discover(t, files{
 		"app/main.tf":             root("a") + call("m", "../m", "") + "terraform {\n required_providers {\n dd = { source = \"DataDog/datadog\", version = \"~> 3\" }\n}\n}",

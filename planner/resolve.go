@@ -34,8 +34,26 @@ func (d *discovery) resolve(u *draft) {
 		d.resolveTerraform(u)
 	}
 	d.finishTool(u)
+	u.traceTwins()
 	u.Modules = remoteModules(u.code.Remote)
 	d.digest(u)
+}
+
+func (u *draft) trace(run trace.Run) trace.Result {
+	u.runs = append(u.runs, run)
+	return u.inputs.Trace(run)
+}
+
+// traceTwins adds what is read by the .tf files that OpenTofu passes over. Where nothing chooses a tool, either may run.
+func (u *draft) traceTwins() {
+	hasTofu := func(m *source.Module) bool { return m.HasTofu }
+	if u.Tool.Name != "" || !slices.ContainsFunc(slices.Collect(maps.Values(u.code.Modules)), hasTofu) {
+		return
+	}
+	for _, run := range u.runs {
+		run.Tofu = false
+		u.inputs.Trace(run)
+	}
 }
 
 func (d *discovery) resolveTerraform(u *draft) {
@@ -46,7 +64,7 @@ func (d *discovery) resolveTerraform(u *draft) {
 	if u.needsWorkspace(module) {
 		run.Workspace = eval.Unknown
 	}
-	u.code = u.inputs.Trace(run)
+	u.code = u.trace(run)
 	d.locateState(u, module)
 	if len(missing) > 0 && !u.Dormant {
 		u.lacks(fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
@@ -134,7 +152,7 @@ func (d *discovery) resolveTerragrunt(u *draft) {
 	typ, settings := t.BackendType, t.Backend
 	for _, run.Dir = range append([]string{u.Dir}, t.Sources...) {
 		u.inputs.Watch(trace.Watch{Base: run.Dir, Style: trace.AutoVars}, nil)
-		result := u.inputs.Trace(run)
+		result := u.trace(run)
 		u.code.Remote, u.code.States = append(u.code.Remote, result.Remote...), append(u.code.States, result.States...)
 		if block := result.Modules[""].Backend; typ == "" && block != nil {
 			typ, settings = block.Type, result.Backend
