@@ -25,9 +25,6 @@ type Budget struct{ steps, depth int }
 // Spent reports whether evaluation was cut short.
 func (b *Budget) Spent() bool { return b.steps > maxSteps }
 
-// Spend counts work done outside evaluation.
-func (b *Budget) Spend(steps int) { b.steps += steps }
-
 // A Scope evaluates expressions. It evaluates both arms of a condition, so that its host sees every file named.
 type Scope struct {
 	host   Host

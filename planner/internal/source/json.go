@@ -7,6 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/terrace/terrace/internal/hclfile"
 )
 
 // jsonBlocks gives, for each kind of block, the blocks within it and how many labels they take.
@@ -28,7 +30,7 @@ func parseJSON(data []byte) (hcl.Body, *Fault) {
 	if fault := refuse(data, true); fault != nil {
 		return hcl.EmptyBody(), fault
 	}
-	file, diagnostics := hcljson.Parse(bytes.TrimPrefix(data, byteOrderMark), "")
+	file, diagnostics := hcljson.Parse(bytes.TrimPrefix(data, []byte(hclfile.ByteOrderMark)), "")
 	return file.Body, faultOf(diagnostics)
 }
 

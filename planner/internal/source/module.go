@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/terrace/terrace/internal/hclfile"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
@@ -21,31 +21,6 @@ type Module struct {
 	blocks   map[string]*Block
 }
 
-// splitExtension returns the parts of a configuration file's name, such as "main", ".tf" and ".json".
-func splitExtension(name string) (stem, language, json string, ok bool) {
-	if isJSON(name) {
-		name, json = strings.TrimSuffix(name, ".json"), ".json"
-	}
-	for _, language := range []string{".tf", ".tofu"} {
-		if stem, ok := strings.CutSuffix(name, language); ok {
-			return stem, language, json, !strings.HasPrefix(name, ".")
-		}
-	}
-	return "", "", "", false
-}
-
-// IsCode reports whether Terraform or OpenTofu loads a file of this name as configuration.
-func IsCode(name string) bool {
-	_, _, _, ok := splitExtension(name)
-	return ok
-}
-
-// IsAutoVars reports whether Terraform loads a var file of this name without being told to.
-func IsAutoVars(name string) bool {
-	name = strings.TrimSuffix(name, ".json")
-	return name == "terraform.tfvars" || strings.HasSuffix(name, ".auto.tfvars")
-}
-
 type moduleKey struct {
 	dir  string
 	tofu bool
@@ -57,8 +32,9 @@ func (l *Loader) Module(dir string, tofu bool) *Module {
 		return module.(*Module)
 	}
 	m := &Module{Dir: dir, origins: map[*Block]string{}, blocks: map[string]*Block{}}
-	primary, overrides := m.list(l.Tree.Entries(dir), tofu)
+	primary, overrides := hclfile.Choose(m.list(l.Tree.Entries(dir)), tofu)
 	for i, name := range slices.Concat(primary, overrides) {
+		name = tree.Join(dir, name)
 		m.merge(name, l.File(name), i >= len(primary))
 	}
 	module, _ := l.modules.LoadOrStore(moduleKey{dir, tofu}, m)
@@ -68,30 +44,22 @@ func (l *Loader) Module(dir string, tofu bool) *Module {
 	return module.(*Module)
 }
 
-func (m *Module) list(entries []tree.Entry, tofu bool) (primary, overrides []string) {
-	names := map[string]bool{}
+// list notes the configuration files among a directory's entries, and returns their names.
+func (m *Module) list(entries []tree.Entry) (names []string) {
 	for _, entry := range entries {
-		names[entry.Name] = true
-	}
-	for _, entry := range entries {
-		stem, language, json, ok := splitExtension(entry.Name)
-		if !ok || entry.Kind == tree.Dir {
-			continue
-		}
-		name := tree.Join(m.Dir, entry.Name)
-		m.Paths, m.HasTofu = append(m.Paths, name), m.HasTofu || language == ".tofu"
-		if language == ".tofu" && !names[stem+".tf"+json] {
-			m.TofuOnly = append(m.TofuOnly, name)
-		}
-		switch {
-		case language == ".tofu" && !tofu, language == ".tf" && tofu && names[stem+".tofu"+json]:
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
-			overrides = append(overrides, name)
-		default:
-			primary = append(primary, name)
+		if entry.Kind != tree.Dir && hclfile.IsCode(entry.Name) {
+			names, m.Paths = append(names, entry.Name), append(m.Paths, tree.Join(m.Dir, entry.Name))
 		}
 	}
-	return primary, overrides
+	for i, name := range names {
+		if twin, isTofu := hclfile.TerraformTwin(name); isTofu {
+			m.HasTofu = true
+			if _, found := slices.BinarySearch(names, twin); !found {
+				m.TofuOnly = append(m.TofuOnly, m.Paths[i])
+			}
+		}
+	}
+	return names
 }
 
 func (m *Module) merge(name string, f *File, override bool) {

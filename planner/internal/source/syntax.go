@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/terrace/terrace/internal/hclfile"
 )
 
 // Expr is an expression, from a file in either syntax.
@@ -41,21 +43,10 @@ func faultOf(diagnostics hcl.Diagnostics) *Fault {
 	return nil
 }
 
-var byteOrderMark = []byte("\uFEFF")
-
-func isUTF16(data []byte) bool {
-	return bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff})
-}
-
 // refuse names what must not reach a parser.
 func refuse(data []byte, json bool) *Fault {
-	switch {
-	case isUTF16(data):
-		return &Fault{Message: "is UTF-16, which Terraform cannot read; save it as UTF-8"}
-	case !json && hasEndlessHeredoc(data):
-		return &Fault{Message: "has a heredoc too long to parse; move the text to a file, and read it with file or templatefile"}
-	case tooDeep(data, json):
-		return &Fault{Message: fmt.Sprintf("nests more than %d levels deep; simplify it", maxNesting)}
+	if err := hclfile.Check(data, json, hclfile.MaxNesting); err != nil {
+		return &Fault{Message: err.Error()}
 	}
 	return nil
 }
@@ -111,105 +102,6 @@ func outlineOf(block []byte) string {
 		return fmt.Sprintf("module %q {\nsource = %[1]q\n}", match[1])
 	}
 	return ""
-}
-
-// maxHeredoc bounds lines times bytes, by which the parser's time grows: it allows 20,000 lines of 50 bytes.
-const maxHeredoc = 2e10
-
-func hasEndlessHeredoc(data []byte) bool {
-	if !bytes.Contains(data, []byte("<<")) || float64(bytes.Count(data, []byte("\n")))*float64(len(data)) < maxHeredoc {
-		return false
-	}
-	tokens, _ := hclsyntax.LexConfig(data, "", hcl.InitialPos)
-	size, work := 0, 0.0
-	for _, token := range tokens {
-		if size += len(token.Bytes); token.Type != hclsyntax.TokenStringLit {
-			size = 0
-		}
-		work += 2 * float64(size)
-	}
-	return work > maxHeredoc
-}
-
-const (
-	maxNesting = 10_000
-	deepeners  = "([{!-?+*/%&|<>=."
-)
-
-// tooDeep guards the parsers, which recurse, and whose stack overflow would end the process.
-func tooDeep(data []byte, json bool) bool {
-	count := 0
-	for _, c := range []byte(deepeners) {
-		count += bytes.Count(data, []byte{c})
-	}
-	if count <= maxNesting {
-		return false
-	}
-	if json {
-		return jsonDepth(data) > maxNesting
-	}
-	tokens, _ := hclsyntax.LexConfig(data, "", hcl.InitialPos)
-	// Each open bracket counts one, and one more for each operator since its last item began.
-	levels, depth := []level{{lines: true}}, 0
-	for i, token := range tokens {
-		top := &levels[len(levels)-1]
-		switch token.Type {
-		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			if token.Type != hclsyntax.TokenTemplateInterp {
-				top.operators, depth = top.operators+1, depth+1
-			}
-			levels, depth = append(levels, level{lines: token.Type == hclsyntax.TokenOBrace && !startsLoop(tokens[i+1:])}), depth+1
-		case hclsyntax.TokenCParen, hclsyntax.TokenCBrack, hclsyntax.TokenCBrace, hclsyntax.TokenTemplateSeqEnd:
-			if len(levels) > 1 {
-				levels, depth = levels[:len(levels)-1], depth-top.operators-1
-			}
-		case hclsyntax.TokenNewline, hclsyntax.TokenComma:
-			if top.lines || token.Type == hclsyntax.TokenComma {
-				top.operators, depth = 0, depth-top.operators
-			}
-		case hclsyntax.TokenIdent, hclsyntax.TokenNumberLit, hclsyntax.TokenQuotedLit, hclsyntax.TokenStringLit, hclsyntax.TokenComment,
-			hclsyntax.TokenOQuote, hclsyntax.TokenCQuote, hclsyntax.TokenEqual:
-		default:
-			top.operators, depth = top.operators+1, depth+1
-		}
-		if depth > maxNesting {
-			return true
-		}
-	}
-	return false
-}
-
-type level struct {
-	operators int
-	lines     bool // a new line starts a new item
-}
-
-func startsLoop(tokens hclsyntax.Tokens) bool {
-	for _, token := range tokens {
-		if token.Type != hclsyntax.TokenNewline && token.Type != hclsyntax.TokenComment {
-			return string(token.Bytes) == "for"
-		}
-	}
-	return false
-}
-
-func jsonDepth(data []byte) (deepest int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-			deepest = max(deepest, depth)
-		case c == ']' || c == '}':
-			depth = max(depth-1, 0)
-		}
-	}
-	return deepest
 }
 
 // ParseTemplate parses the content of a file given to templatefile. It returns nil if that fails.
