@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -30,11 +31,11 @@ Examples:
 
 func (c *importCmd) Run(context.Context) error {
 	if c.File == "" {
-		found, _ := filepath.Glob(filepath.Join(c.Dir, "atlantis.y*ml"))
-		if len(found) == 0 && c.ReposYAML == "" {
+		if found, _ := fs.Glob(os.DirFS(c.Dir), "atlantis.y*ml"); len(found) > 0 {
+			c.File = filepath.Join(c.Dir, found[0])
+		} else if c.ReposYAML == "" {
 			return usagef("there is no atlantis.yaml in %s; name it with --file, or give the server's with --repos-yaml", c.Dir)
 		}
-		c.File = append(found, "")[0]
 	}
 	in := atlantis.Input{Tree: os.DirFS(c.Dir), RepoID: c.Repo}
 	for name, into := range map[*string]*atlantis.File{&c.File: &in.Repo, &c.ReposYAML: &in.Server} {
