@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/local"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/planner/listing"
 )
@@ -30,9 +30,12 @@ Only a comparison with a base sees layers that were removed.`
 }
 
 func (c *affectedCmd) Run(ctx context.Context) error {
-	changes, err := c.changes(ctx)
+	changes, warnings, err := c.changes(ctx)
 	if err != nil {
 		return err
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
 	if c.JSON {
 		return printJSON(listing.ChangesJSON(changes))
@@ -41,63 +44,29 @@ func (c *affectedCmd) Run(ctx context.Context) error {
 	return err
 }
 
-func (c *affectedCmd) changes(ctx context.Context) ([]planner.Change, error) {
+func (c *affectedCmd) changes(ctx context.Context) (changes []planner.Change, warnings []string, err error) {
 	if len(c.Files) == 0 {
-		return c.sinceBase(ctx)
+		comparison, err := local.Compare(ctx, c.Dir, c.Base)
+		if err != nil {
+			return nil, nil, usageError{err}
+		}
+		return comparison.Changes, comparison.Warnings, nil
 	}
 	if c.Base != "" {
-		return nil, usagef("give --base or files, not both")
+		return nil, nil, usagef("give --base or files, not both")
 	}
 	for i, file := range c.Files {
 		if relative, err := filepath.Rel(c.Dir, file); filepath.IsAbs(file) && err == nil {
 			file = relative
 		}
 		if !filepath.IsLocal(file) {
-			return nil, usagef("%q is not inside %s; name files from the repository's root, and give the root with -C", c.Files[i], c.Dir)
+			return nil, nil, usagef("%q is not inside %s; name files from the repository's root, and give the root with -C", c.Files[i], c.Dir)
 		}
 		c.Files[i] = filepath.ToSlash(file)
 	}
 	repo, err := c.discover()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	printDiscoveryWarnings(repo)
-	return repo.Affected(c.Files), nil
-}
-
-func (c *affectedCmd) sinceBase(ctx context.Context) ([]planner.Change, error) {
-	local, err := git.Open(c.Dir)
-	if err == nil && c.Base == "" {
-		c.Base, err = local.DefaultBase(ctx)
-	}
-	if err != nil {
-		return nil, usageError{err}
-	}
-	baseTree, err := local.BaseTree(ctx, c.Base)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	defer baseTree.Close()
-	headTree, err := local.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer headTree.Close()
-	cache := planner.NewCache()
-	base, err := discoverTree(baseTree, cache)
-	if err != nil {
-		return nil, fmt.Errorf("in %s: %w", c.Base, err)
-	}
-	head, err := discoverTree(headTree, cache)
-	if err != nil {
-		return nil, err
-	}
-	printDiscoveryWarnings(head)
-	return planner.Compare(base, head), nil
-}
-
-func printDiscoveryWarnings(repo *planner.Repo) {
-	for _, warning := range repo.Warnings {
-		fmt.Fprintln(os.Stderr, "warning:", warning)
-	}
+	return repo.Affected(c.Files), repo.Warnings, nil
 }

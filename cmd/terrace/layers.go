@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"runtime/debug"
 
@@ -23,7 +22,12 @@ type repositoryFlag struct {
 func (r repositoryFlag) discover() (*planner.Repo, error) {
 	// Parsing makes much garbage, and the process ends right after.
 	debug.SetGCPercent(200)
-	return discoverTree(os.DirFS(r.Dir), nil)
+	tree := os.DirFS(r.Dir)
+	cfg, err := config.Load(tree)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return planner.Discover(tree, cfg, nil)
 }
 
 type layersCmd struct {
@@ -57,15 +61,6 @@ func (c *layersCmd) Run(context.Context) error {
 		_, err = fmt.Print(listing.DOT(repo))
 	}
 	return err
-}
-
-// discoverTree finds a tree's units under its own terrace.yaml.
-func discoverTree(tree fs.FS, cache *planner.Cache) (*planner.Repo, error) {
-	cfg, err := config.Load(tree)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return planner.Discover(tree, cfg, cache)
 }
 
 func printJSON(value any) error {

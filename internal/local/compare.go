@@ -12,8 +12,9 @@ import (
 
 // Comparison is a working tree set against its base.
 type Comparison struct {
-	Base    string
-	Changes []planner.Change
+	Base     string
+	Changes  []planner.Change
+	Warnings []string // of discovery in the working tree
 
 	tree   *git.Local
 	config config.Config
@@ -56,7 +57,7 @@ func Compare(ctx context.Context, dir, base string) (*Comparison, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in %s: %w", base, err)
 	}
-	c.Changes = planner.Compare(old, c.head)
+	c.Changes, c.Warnings = planner.Compare(old, c.head), c.head.Warnings
 	for i := range c.Changes {
 		unit := &c.Changes[i].Unit
 		if err := after.Check(c.head.Inputs(unit.ID)...); err != nil && unit.Problem == "" {
