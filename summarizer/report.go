@@ -186,9 +186,6 @@ type Danger struct {
 	Reason             string // plain sentences
 }
 
-// Headline is the report in one line of plain text.
-func (r *Report) Headline() string { return r.Title }
-
 // Dangers lists each risky resource of each unit once, gravest first.
 func (r *Report) Dangers() []Danger { return r.dangers }
 

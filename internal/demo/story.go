@@ -63,6 +63,7 @@ func (s Story) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	stage := NewStage(s.World)
+	s.GitHub.ShowPullsAt("http://" + listener.Addr().String())
 	s.step("The pull request is yours at http://%s", listener.Addr())
 	fmt.Fprintln(s.Out, "\nCtrl-C stops the demo and removes its files.")
 	return stage.Serve(ctx, listener)

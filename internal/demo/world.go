@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"embed"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +22,7 @@ import (
 	"github.com/terrace/terrace/internal/server"
 	"github.com/terrace/terrace/internal/standin"
 	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/store"
 )
 
 //go:embed example
@@ -105,12 +105,11 @@ func (w *World) settings(dir, redisURL string) (server.Settings, error) {
 		return server.Settings{}, err
 	}
 	w.URL = "http://" + listener.Addr().String()
-	app, keyFile, storeKey := w.GitHub.App(), filepath.Join(dir, "app.pem"), make([]byte, 32)
-	_, _ = rand.Read(storeKey) // never fails
+	app, keyFile := w.GitHub.App(), filepath.Join(dir, "app.pem")
 	return server.Settings{
 		Listen: listener.Addr().String(), Sweep: time.Hour,
 		App:     server.App{GitHubAPIURL: w.GitHub.APIURL, AppID: app.ID, AppKeyFile: keyFile, WebhookSecret: app.WebhookSecret},
-		Storage: server.Storage{DataDir: filepath.Join(dir, "data"), RedisURL: redisURL, StoreKey: hex.EncodeToString(storeKey)},
+		Storage: server.Storage{DataDir: filepath.Join(dir, "data"), RedisURL: redisURL, StoreKey: store.NewKey()},
 		// The example's code is ours, so the demo also runs where there is no Landlock.
 		Work: server.Work{Workers: server.DefaultWorkers(), HostIsolated: sandbox.Available() != nil, Lease: 10 * time.Second},
 	}, errors.Join(listener.Close(), os.WriteFile(keyFile, app.Key, 0o600))

@@ -67,19 +67,6 @@ func (m *Mirror) merge(ctx context.Context, base, head string) (string, error) {
 	return found[0], checkIDs(found[0])
 }
 
-// IsAncestor reports whether one fetched commit is another, or in its history.
-func (m *Mirror) IsAncestor(ctx context.Context, ancestor, descendant string) (is bool, err error) {
-	if err := m.require(ancestor, descendant); err != nil {
-		return false, err
-	}
-	err = m.exclusively(ctx, func() error {
-		bases, err := m.mergeBases(ctx, ancestor, descendant)
-		is = slices.Contains(bases, ancestor)
-		return err
-	})
-	return is, err
-}
-
 // mergeBases deepens the history until its answer is the one that the whole history would give.
 func (m *Mirror) mergeBases(ctx context.Context, a, b string) ([]string, error) {
 	for step := 1; ; step++ {

@@ -166,10 +166,6 @@ func TestShallowMirrorsMergeAsTheWholeHistoryDoes(t *testing.T) {
 		if want := o.git("merge-tree", "--write-tree", a, b); err != nil || tree != want {
 			t.Fatalf("round %d: got %s, %v; want %s", round, tree, err, want)
 		}
-		is, err := m.IsAncestor(t.Context(), a, b)
-		if want := o.git("merge-base", a, b) == a; err != nil || is != want {
-			t.Fatalf("round %d: IsAncestor gave %v, %v", round, is, err)
-		}
 	}
 }
 

@@ -21,10 +21,9 @@ const (
 
 // The conclusions that Terrace gives. Note that GitHub also lets "neutral" and "skipped" pass.
 const (
-	InProgress     = ""
-	Success        = "success"
-	Failure        = "failure"
-	ActionRequired = "action_required"
+	InProgress = ""
+	Success    = "success"
+	Failure    = "failure"
 )
 
 // Passes reports whether a conclusion satisfies a required check.

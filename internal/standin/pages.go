@@ -39,6 +39,11 @@ func (g *GitHub) addPages(site *http.ServeMux) {
 	site.HandleFunc("POST /login/oauth/access_token", g.exchangeCode)
 }
 
+// ShowPullsAt sends whoever opens a pull request's address to a page that plays it. Call it once.
+func (g *GitHub) ShowPullsAt(url string) {
+	g.site.Handle("GET /{owner}/{repo}/pull/{number}", http.RedirectHandler(url, http.StatusFound))
+}
+
 func redirect(w http.ResponseWriter, r *http.Request, to, code string) {
 	target, err := url.Parse(to)
 	if err != nil || to == "" {

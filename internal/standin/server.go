@@ -76,8 +76,8 @@ func (g *GitHub) routes() http.Handler {
 		api.Handle(strings.Replace(r.pattern, "~", "/repos/{owner}/{repo}", 1), g.serveAPI(r))
 	}
 	api.Handle("/", g.serveAPI(route{needs: anyone, handle: func(*call) reply { return notFound }}))
-	site := http.NewServeMux()
-	g.addPages(site)
+	g.site = http.NewServeMux()
+	g.addPages(g.site)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch parts := strings.SplitN(r.URL.Path, "/", 4); {
 		case strings.HasPrefix(r.URL.Path, apiPrefix+"/"):
@@ -85,7 +85,7 @@ func (g *GitHub) routes() http.Handler {
 		case len(parts) == 4 && (parts[3] == "info/refs" || strings.HasPrefix(parts[3], "git-")):
 			g.serveGit(w, r, parts[1], strings.TrimSuffix(parts[2], ".git"), parts[3])
 		default:
-			site.ServeHTTP(w, r)
+			g.site.ServeHTTP(w, r)
 		}
 	})
 }

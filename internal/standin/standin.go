@@ -36,6 +36,7 @@ type GitHub struct {
 	APIURL string
 
 	dir        string
+	site       *http.ServeMux
 	server     *http.Server
 	background sync.WaitGroup
 	onError    func(error)
