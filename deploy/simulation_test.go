@@ -117,11 +117,14 @@ func (s *simulation) surveyOf(p *pull) *deploy.Survey {
 	if !p.open {
 		return nil
 	}
-	survey := &deploy.Survey{Source: deploy.Source{Head: p.head}, Environments: []string{"dev", "prod"}}
+	survey := &deploy.Survey{Source: deploy.Source{Base: fmt.Sprint(s.main), Head: p.head}, Environments: []string{"dev", "prod"}}
 	for _, id := range unitIDs {
 		candidate := &deploy.Candidate{
 			Spec:  planner.Unit{ID: id, Layer: id[:3], Environment: environmentOf(id)},
 			State: deploy.State(id), Fingerprint: fmt.Sprint(s.codeOf(p, id)), Changed: s.codeOf(p, id) != s.main[id],
+		}
+		if candidate.Changed {
+			candidate.Because, candidate.Edit = []string{id + ".tf"}, candidate.Fingerprint
 		}
 		if upstream := upstreamOf(id); upstream != "" {
 			candidate.Upstreams = []deploy.Edge{{State: deploy.State(upstream), Outputs: []string{"code"}}}

@@ -30,7 +30,8 @@ type Candidate struct {
 	Changed     bool       `json:",omitempty"`
 	Removed     bool       `json:",omitempty"`
 	Because     []string   `json:",omitempty"` // the changed files
-	Owners      [][]string `json:",omitempty"` // the code owners of each of those
+	Edit        string     `json:",omitempty"` // a hash of what the merge has in those
+	Owners      [][]string `json:",omitempty"` // the code owners of each
 	Upstreams   []Edge     `json:",omitempty"`
 
 	// What the base has, where it differs.
@@ -77,6 +78,8 @@ type Discoveries struct {
 	Proposed *planner.Repo // the merge, under its own config
 	// Owners returns a file's code owners on the default branch.
 	Owners func(file string) []string
+	// Blob names a file's content in the merge.
+	Blob func(file string) (string, bool)
 }
 
 // Candidates joins the units found under both configs, so that a pull request cannot hide a change by editing
@@ -102,7 +105,7 @@ func (d Discoveries) Candidates() []*Candidate {
 		if placed, ok := home.byAddress[address(candidate.Spec)]; ok {
 			candidate.Spec.Environment = placed.Environment
 		}
-		candidate.Owners = d.ownersOf(candidate.Because)
+		candidate.Owners, candidate.Edit = d.ownersOf(candidate.Because), d.editOf(candidate.Because)
 	}
 	orderRemovals(d.Base, candidates, found)
 	makeIDsUnique(candidates)
@@ -209,6 +212,18 @@ func makeIDsUnique(candidates []*Candidate) {
 }
 
 func alias(c *Candidate) string { return c.Spec.ID + "~" + string(c.State[:4]) }
+
+func (d Discoveries) editOf(files []string) string {
+	if len(files) == 0 {
+		return ""
+	}
+	var parts []string
+	for _, file := range files {
+		blob, _ := d.Blob(file)
+		parts = append(parts, file, blob)
+	}
+	return digest(parts...)
+}
 
 func (d Discoveries) ownersOf(files []string) [][]string {
 	var sets [][]string

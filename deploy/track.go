@@ -49,8 +49,7 @@ func (c *Case) track() {
 // follow adds a unit, or brings it up to the candidate.
 func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 	unit := c.units[candidate.State]
-	joins := unit == nil
-	if joins {
+	if unit == nil {
 		unit = &Unit{Shown: c.Pull.Dropped[candidate.State]}
 		c.units[candidate.State] = unit
 		delete(c.Pull.Dropped, candidate.State)
@@ -63,14 +62,7 @@ func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 			unit.Live = &Live{unit.Spec, unit.Source}
 		}
 		unit.restart()
-		// If it is a move of the base that brings the unit in, any earlier push may be the cause.
-		for i, head := range c.Pull.Heads {
-			if pushed && i == len(c.Pull.Heads)-1 || !pushed && joins && candidate.Changed && head.Surveyed {
-				for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
-					c.Pull.Edits[key] = union(c.Pull.Edits[key], []int{i})
-				}
-			}
-		}
+		c.attribute(unit, candidate, pushed)
 	} else if unit.Spec.Environment != candidate.Spec.Environment {
 		unit.Planning = nil
 		unit.replan("It now belongs to another environment.")
@@ -80,6 +72,20 @@ func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
 		unit.Source = Source{Base: c.Survey.Source.Base}
 	}
 	return unit
+}
+
+// attribute notes which pushes a unit's new code is due to, so that their pushers cannot approve it.
+func (c *Case) attribute(unit *Unit, candidate *Candidate, pushed bool) {
+	// If a move of the base makes the unit read a changed file that it did not, any earlier push may be behind that.
+	drawnIn := !pushed && slices.ContainsFunc(candidate.Because, func(file string) bool { return !slices.Contains(unit.Because, file) })
+	edited := pushed && (candidate.Edit != unit.Edit || candidate.Edit == "" || c.Survey.Source.Base == unit.Source.Base)
+	for i, head := range c.Pull.Heads {
+		if drawnIn && head.Surveyed || edited && i == len(c.Pull.Heads)-1 {
+			for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
+				c.Pull.Edits[key] = union(c.Pull.Edits[key], []int{i})
+			}
+		}
+	}
 }
 
 // restart forgets what held only for the unit's earlier code. An apply under way runs to its end.

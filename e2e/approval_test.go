@@ -128,6 +128,17 @@ func TestAPusherCannotApproveALayerThatMainAddsLater(t *testing.T) {
 	w.refuses(pull, ana, "/apply dev web", "`@ben` wrote or pushed")
 }
 
+func TestWhatMainChangedIsNotLaidOnWhoeverPushesNext(t *testing.T) {
+	w := withApp(t, nil, "dev")
+	pull := w.open(files{"layers/app/dev.tfvars": vars("dev", 2)})
+	w.hub.LoseWebhooks(1)
+	w.repo.Commit(root, standin.Main, image("v2"))
+	pull.UpdateBranch(ben)
+	w.planned(pull)
+	pull.Approve(ben)
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
 func TestAnApprovalHoldsWhenItsContentComesBack(t *testing.T) {
 	w := withApp(t, nil, "dev")
 	pull := w.approved(image("v2"))

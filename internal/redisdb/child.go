@@ -72,7 +72,7 @@ func StartChild(ctx context.Context, dir string) (*Child, error) {
 func ChildURL(dir string) (string, error) {
 	text, err := os.ReadFile(filepath.Join(dir, "redis.url"))
 	if errors.Is(err, os.ErrNotExist) {
-		return "", fmt.Errorf(`no Redis runs in %s; start "terrace serve", or set TERRACE_REDIS_URL: %w`, dir, os.ErrNotExist)
+		return "", fmt.Errorf(`no Redis runs in %s; start "terrace serve", or set TERRACE_REDIS_URL`, dir)
 	}
 	return string(text), err
 }

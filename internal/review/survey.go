@@ -142,7 +142,7 @@ func (s *surveyor) discoverAll(home, base, merged snapshot, survey *deploy.Surve
 	if err != nil {
 		return err
 	}
-	found := deploy.Discoveries{Owners: codeOwners.Of}
+	found := deploy.Discoveries{Owners: codeOwners.Of, Blob: merged.tree.BlobID}
 	for _, view := range []struct {
 		into   **planner.Repo
 		of     snapshot

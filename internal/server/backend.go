@@ -33,7 +33,7 @@ func (s Storage) Join(ctx context.Context, lease time.Duration, log *slog.Logger
 	}
 	url, err := redisdb.ChildURL(s.redisDir())
 	if err != nil {
-		return nil, badSetting("set TERRACE_REDIS_URL, or TERRACE_DATA_DIR to that of a terrace serve on this machine: %w", err)
+		return nil, SettingError{err}
 	}
 	return s.connect(ctx, url, lease, log)
 }
