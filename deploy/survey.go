@@ -145,7 +145,7 @@ func (d Discoveries) discovered(repo *planner.Repo, base unitIndex) []*Candidate
 // join adds what the default branch's config says of the same state.
 func (c *Candidate) join(ruled *Candidate) {
 	if ruled.Fingerprint != c.Fingerprint {
-		c.Fingerprint = digest(c.Fingerprint, ruled.Fingerprint)
+		c.Fingerprint, c.Because = digest(c.Fingerprint, ruled.Fingerprint), append(c.Because, config.File)
 	}
 	c.Changed = c.Changed || ruled.Changed
 	c.Because = union(c.Because, ruled.Because)

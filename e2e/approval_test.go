@@ -96,6 +96,14 @@ func TestCountsTeamsCodeOwnersAndChecksComeFromTheDefaultBranch(t *testing.T) {
 	w.applies(pull, "/apply prod", "app-prod")
 }
 
+func TestSettingsChangedBesideCodeNeedTheConfigsOwner(t *testing.T) {
+	w := withApp(t, files{"CODEOWNERS": "/terrace.yaml @root\n"}, "dev")
+	pull := w.approved(join(image("v2"), config("layers: [{dir: layers/app, vars: {size: \"3\"}}]\n")))
+	w.refuses(pull, ana, "/apply dev", "a code owner: `@root`")
+	pull.Approve(root)
+	w.applies(pull, "/apply dev", "app-dev")
+}
+
 func TestARefusalSaysWhenNobodyCouldApprove(t *testing.T) {
 	w := withApp(t, files{"CODEOWNERS": "* @ana @acme/nonesuch\n"}, "dev")
 	w.repo.Grant(standin.None, ben, cat, root)
