@@ -35,7 +35,12 @@ func TestChaos(t *testing.T) {
 		world: newWorld(t, "dev", "prod"), rand: rand.New(rand.NewPCG(*chaosSeed, 0)),
 		wanted: map[*standin.Pull]string{}, commands: map[*standin.Pull]int{}, tally: map[string]int{},
 	}
-	c.create(join(c.layer("one", provides(`"v0"`)), c.layer("two", provides(`"v0"`))))
+	// Enough pull requests, each with a layer of its own, that none reaches its limit of commands.
+	layers, main := workload{services: 2 + *chaosCommands/30}.layers(), files{}
+	for _, layer := range layers {
+		main = join(main, c.layer(layer, provides(`"v0"`)))
+	}
+	c.create(main)
 	var webhooks []string
 	for range 2 {
 		server := c.spawn("serve", append(c.hub.Environ(), "TERRACE_WORKERS=0", "TERRACE_SWEEP=2s", shortLease)...)
@@ -45,15 +50,16 @@ func TestChaos(t *testing.T) {
 		c.processes = append(c.processes, c.spawn("worker", "TERRACE_WORKERS=1", "TERRACE_LOCK_TIMEOUT=1s", shortLease))
 	}
 	c.hub.SetWebhook(webhooks...)
-	for _, layer := range []string{"one", "two"} {
+	for _, layer := range layers {
 		pull := c.repo.Open(ana, code(layer, provides(`"v1"`)), standin.Title(layer))
 		c.pulls, c.wanted[pull] = append(c.pulls, pull), "v1"
 	}
 	for c.given < *chaosCommands {
+		c.hub.SetQuota(5000, time.Hour) // the run packs days of work into minutes
 		i := c.rand.IntN(len(c.pulls))
-		c.advance(c.pulls[i], []string{"one", "two"}[i])
+		c.advance(c.pulls[i], layers[i])
 	}
-	c.audit()
+	c.audit(layers)
 	t.Log(c.tally)
 }
 
@@ -122,14 +128,14 @@ func (c *chaos) amid(action func()) {
 }
 
 // audit compares what Terraform did with what was granted, and what was said with what was answered.
-func (c *chaos) audit() {
+func (c *chaos) audit(layers []string) {
 	trail, _ := c.operate("audit", "acme/infra")
 	for i, pull := range c.pulls {
 		if got := len(pull.BotComments()); len(summaries(pull)) != 1 || got != 1+c.commands[pull] {
 			c.t.Errorf("#%d has %d comments of Terrace's for %d commands", pull.Number, got, c.commands[pull])
 		}
 		for _, environment := range c.environments {
-			layer := []string{"one", "two"}[i]
+			layer := layers[i]
 			// Entries are filed at least once, and a repeat is the same line.
 			lines := slices.Compact(slices.Sorted(strings.Lines(trail)))
 			grants := strings.Count(strings.Join(lines, ""), fmt.Sprintf(`"action":"grant","unit":"%s@%s"`, layer, environment))
