@@ -84,10 +84,7 @@ func (r *Report) Markdown(budget int) string {
 // Details is the check's page: the comment with as much detail as fits, then each unit's own diff while there is room.
 func (r *Report) Details(budget int) string {
 	budget = min(budget, MaxComment)
-	rest := "run `terrace plan` on this branch for the rest"
-	if r.URL != "" {
-		rest = "the rest is in the " + markdown{}.link("full report", r.URL)
-	}
+	rest := r.whereRestIs("run `terrace plan` on this branch for the rest")
 	text := r.firstThatFits(slices.Concat(pageLevels, commentLevels, lastResorts), budget, rest)
 	more := func(n int) string {
 		return "\n" + markdown{}.small("No room for the diffs of "+plural(n, "unit")+": "+rest+".") + "\n"
@@ -124,13 +121,18 @@ func (r *Report) Text(colour bool) string {
 
 // commentRest says where to find what the comment leaves out.
 func (r *Report) commentRest() string {
-	switch {
-	case r.URL != "":
-		return "the rest is in the " + markdown{}.link("full report", r.URL)
-	case r.Commit != "":
-		return "there is more on the page of the `terrace/plan` check"
+	if r.Commit != "" {
+		return r.whereRestIs("there is more on the page of the `terrace/plan` check")
 	}
-	return "`terrace summarize --full` shows every line"
+	return r.whereRestIs("`terrace summarize --full` shows every line")
+}
+
+// whereRestIs links to the full report, if there is one.
+func (r *Report) whereRestIs(otherwise string) string {
+	if r.URL == "" {
+		return otherwise
+	}
+	return "the rest is in the " + markdown{}.link("full report", r.URL)
 }
 
 func (r *Report) firstThatFits(levels []detail, budget int, rest string) string {

@@ -55,7 +55,7 @@ func (p *page) diffs() {
 
 func every(Group) bool { return true }
 
-// groupDiffs puts neighbouring groups that have the same scope into one block.
+// groupDiffs puts the groups that have the same scope into one block.
 func (p *page) groupDiffs(groups []Group) {
 	var byScope buckets[string, Group]
 	for _, g := range groups {

@@ -18,7 +18,7 @@ func (t terminal) paint(code, reset, words string) string {
 }
 
 func (t terminal) code(text string) string     { return t.paint("36", "39", visible(text)) }
-func (t terminal) text(text string) string     { return visible(strings.Join(strings.Fields(text), " ")) }
+func (t terminal) text(text string) string     { return visible(oneLine(text)) }
 func (t terminal) bold(words string) string    { return t.paint("1", "22", words) }
 func (t terminal) small(words string) string   { return t.paint("2", "22", words) }
 func (t terminal) heading(words string) string { return t.bold(words) }

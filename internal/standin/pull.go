@@ -178,9 +178,6 @@ func (p *Pull) Retarget(by, base string) {
 // Ready takes it out of draft.
 func (p *Pull) Ready(by string) { p.set(&p.draft, false, "ready_for_review", by) }
 
-// ToDraft makes it a draft.
-func (p *Pull) ToDraft(by string) { p.set(&p.draft, true, "converted_to_draft", by) }
-
 // Close closes it without merging.
 func (p *Pull) Close(by string) { p.set(&p.open, false, "closed", by) }
 
