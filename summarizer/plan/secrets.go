@@ -78,13 +78,17 @@ func wrapped(text, secret string) [][]int {
 	return regexp.MustCompile(strings.Join(words, `[\s│]+`)).FindAllStringIndex(text, -1)
 }
 
+// templateEscapes is what HCL adds to quoting, as in the instance key of an address.
+var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
+
 // forms lists the ways in which a secret is commonly written.
 func forms(secret string) []string {
 	all := []string{secret, strings.TrimSpace(secret)}
 	if len(secret) >= minInside {
 		asJSON, _ := json.Marshal(secret) // escapes as jsonencode does, and cannot fail on a string
 		quoted := strconv.Quote(secret)
-		all = append(all, string(asJSON[1:len(asJSON)-1]), quoted[1:len(quoted)-1], url.QueryEscape(secret),
+		quoted = quoted[1 : len(quoted)-1]
+		all = append(all, string(asJSON[1:len(asJSON)-1]), quoted, templateEscapes.Replace(quoted), url.QueryEscape(secret),
 			base64.RawStdEncoding.EncodeToString([]byte(secret)))
 	}
 	slices.Sort(all)

@@ -35,6 +35,17 @@ func TestSecretsKnownOnlyElsewhereAreHidden(t *testing.T) {
 	}
 }
 
+func TestSecretIsHiddenAsTerraformWritesAnInstanceKey(t *testing.T) {
+	const address = `a_b.c["CANARY\"$${1%%{2"]`
+	planJSON := plantest.JSON(change(address, "create", "", `{"s": "CANARY\"${1%{2"}`).With("after_sensitive", `{"s": true}`))
+	if got := read(t, planJSON).Changes[0].Address; got != "a_b.c[(sensitive)]" {
+		t.Errorf("the address is %s", got)
+	}
+	if got := plan.Scrub(address+": Creating...", plan.Secrets(planJSON)); got != `a_b.c["(sensitive)"]: Creating...` {
+		t.Errorf("the log is %s", got)
+	}
+}
+
 func TestNoMasksNoValues(t *testing.T) {
 	p := read(t, plantest.JSON(change("a_b.c", "update", `{"tags": {"CANARY": "a"}}`, `{"tags": {"CANARY": "CANARY"}}`).
 		With("before_sensitive", "null").With("after_sensitive", "null")))
