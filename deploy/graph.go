@@ -1,8 +1,9 @@
 package deploy
 
 import (
-	"path"
 	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/terrace/terrace/planner"
 )
@@ -88,7 +89,7 @@ func waveOf(spec planner.Unit, waves [][]string) int {
 	for i, patterns := range waves {
 		for _, pattern := range patterns {
 			for _, name := range []string{spec.Region, spec.Label, spec.Layer, spec.ID} {
-				if matched, _ := path.Match(pattern, name); matched && name != "" {
+				if name != "" && doublestar.MatchUnvalidated(pattern, name) {
 					return i
 				}
 			}
