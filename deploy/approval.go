@@ -14,7 +14,7 @@ type pushers struct {
 	unknown bool // a webhook was missed
 }
 
-// approvalGaps says what the unit's content lacks under rule 4. It is empty if nothing.
+// approvalGaps says what the unit's content lacks to be approved. It is empty if nothing.
 func (c *Case) approvalGaps(unit *Unit) []string {
 	rules := c.Pull.Gates.Environment(unit.Spec.Environment)
 	needed := rules.RequiredApprovals()

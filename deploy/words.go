@@ -1,7 +1,9 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +80,10 @@ func filter[T any](items []T, keep func(T) bool) []T {
 		}
 	}
 	return kept
+}
+
+func union[T cmp.Ordered](a, b []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func withStatus(units []*Unit, status Status) []*Unit {

@@ -10,14 +10,10 @@ import (
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/job"
-	"github.com/terrace/terrace/internal/store"
 )
 
-const (
-	// ClosedLife is how long a closed pull request is remembered.
-	ClosedLife = 90 * 24 * time.Hour
-	auditLife  = 400 * 24 * time.Hour
-)
+// ClosedLife is how long a closed pull request is remembered.
+const ClosedLife = 90 * 24 * time.Hour
 
 // Pull is a pull request's gate, with where it is and what GitHub has been told.
 type Pull struct {
@@ -110,37 +106,3 @@ func (r *Records) Results(ctx context.Context, names []string) ([]*deploy.Result
 	}
 	return results, nil
 }
-
-func auditName(repo int64) string { return fmt.Sprintf("audit/%d", repo) }
-
-// File adds entries to a repository's audit trail.
-func (r *Records) File(ctx context.Context, repo int64, entries []deploy.Entry) error {
-	for _, entry := range entries {
-		data, err := json.Marshal(entry)
-		if err != nil {
-			return err
-		}
-		if err := r.db.Append(ctx, auditName(repo), data, auditLife); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Audit returns the last entries of a repository's audit trail, oldest first, or all for zero.
-func (r *Records) Audit(ctx context.Context, repo int64, last int) ([]deploy.Entry, error) {
-	values, err := r.db.Entries(ctx, auditName(repo), -last)
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]deploy.Entry, len(values))
-	for i, data := range values {
-		if err := json.Unmarshal(data, &entries[i]); err != nil {
-			return nil, err
-		}
-	}
-	return entries, nil
-}
-
-// Store is where the records are kept.
-func (r *Records) Store() *store.Store { return r.db }

@@ -32,6 +32,9 @@ func New(db *store.Store, key []byte) *Records {
 	return &Records{db, key, results}
 }
 
+// Store is where the records are kept.
+func (r *Records) Store() *store.Store { return r.db }
+
 // Stored is a value with the version it had when it was loaded.
 type Stored[T any] struct {
 	Value T
