@@ -2,9 +2,10 @@ package deploy
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // Rule is one condition of the gate.
@@ -114,8 +115,7 @@ func (c *Case) pullRules() []Reason {
 
 func (p *Pull) baseAllowed() bool {
 	return p.Facts.Base == p.Facts.DefaultBranch || slices.ContainsFunc(p.Gates.Branches, func(pattern string) bool {
-		matched, _ := path.Match(pattern, p.Facts.Base)
-		return matched
+		return doublestar.MatchUnvalidated(pattern, p.Facts.Base)
 	})
 }
 

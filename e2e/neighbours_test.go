@@ -80,7 +80,7 @@ func TestWhatIsLiveButNotMergedIsNeverForgotten(t *testing.T) {
 }
 
 func TestOnlyAllowedBasesApplyOrPass(t *testing.T) {
-	w := withApp(t, config("branches: [release/*]\n"+noApprovals), "dev")
+	w := withApp(t, config("branches: [\"{release,hotfix}/*\"]\n"+noApprovals), "dev")
 	w.repo.Commit(ana, "scratch", config("branches: [\"*\"]\n"+noApprovals))
 	w.repo.Commit(root, "release/1", files{"notes.txt": "release\n"})
 	docs := w.open(files{"README.md": "# New\n"})
