@@ -6,6 +6,12 @@ import (
 	"slices"
 )
 
+// The names of the two checks, which branch protection requires.
+const (
+	PlanCheck  = "terrace/plan"
+	ApplyCheck = "terrace/apply"
+)
+
 // Conclusion is a check's result, in GitHub's words.
 type Conclusion string
 
@@ -34,7 +40,7 @@ func (p *Pull) planCheck() Check {
 		return Check{Failing, "Cannot be planned"}
 	case len(p.Units) == 0:
 		return Check{Success, "No layer is affected"}
-	case len(withStatus(p.Units, Held)) > 0:
+	case has(p.Units, Held):
 		return Check{Pending, "Waiting for a writer's /plan"}
 	case p.planning():
 		return Check{Pending, "Planning"}
@@ -60,7 +66,7 @@ func (c *Case) applyCheck() Check {
 	case slices.ContainsFunc(owed, broken):
 		return Check{Failing, "An apply failed or was interrupted"}
 	case len(owed) > 0:
-		next := slices.MinFunc(owed, func(a, b *Unit) int { return c.graph.rank(a.Spec.Environment) - c.graph.rank(b.Spec.Environment) })
+		next := slices.MinFunc(owed, c.graph.compare)
 		return Check{Pending, "Waiting for the apply of " + next.Spec.Environment}
 	case slices.ContainsFunc(p.Units, c.overwritten):
 		return Check{Pending, "Another pull request is applying one of its units"}

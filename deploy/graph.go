@@ -80,6 +80,11 @@ func (g *graph) rank(environment string) int {
 	return len(g.ranks)
 }
 
+// compare orders units by promotion.
+func (g *graph) compare(a, b *Unit) int {
+	return g.rank(a.Spec.Environment) - g.rank(b.Spec.Environment)
+}
+
 func (g *graph) later(a, b *Candidate) bool {
 	return g.rank(a.Spec.Environment) > g.rank(b.Spec.Environment)
 }

@@ -119,3 +119,7 @@ func (c *Case) needsPlan(unit *Unit) bool {
 	// A unit whose own code is unchanged has nothing to show until its upstream has applied.
 	return unit.Status == Planning || unit.Status == Done || unit.Status == Waiting && unit.Changed && unit.Plan == nil
 }
+
+func has(units []*Unit, status Status) bool {
+	return slices.ContainsFunc(units, func(u *Unit) bool { return u.Status == status })
+}

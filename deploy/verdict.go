@@ -72,7 +72,6 @@ func (c *Case) verdict(environment string) summarizer.Environment {
 	verdict := summarizer.Environment{Name: environment}
 	r := request{environment: environment, units: c.pendingIn(environment)}
 	all := filter(c.Pull.Units, func(u *Unit) bool { return u.Spec.Environment == environment })
-	has := func(units []*Unit, status Status) bool { return len(withStatus(units, status)) > 0 }
 	switch {
 	case len(r.units) == 0 && has(all, Done):
 		verdict.Next = "✅ applied"
@@ -108,17 +107,17 @@ func (c *Case) next(r request, reasons []Reason) string {
 	}
 	apply := command("/apply", r.environment)
 	switch {
-	case len(withStatus(r.units, Interrupted)) > 0:
+	case has(r.units, Interrupted):
 		return "❌ interrupted"
-	case len(withStatus(r.units, Failed)) > 0:
+	case has(r.units, Failed):
 		return "❌ fix the plan"
-	case unmet(RuleOpen), unmet(RulePlanned) && len(withStatus(r.units, Waiving)) == 0:
+	case unmet(RuleOpen), unmet(RulePlanned) && !has(r.units, Waiving):
 		return "blocked"
 	case len(withStatus(r.units, Waiving)) == len(r.units):
 		return "approve"
 	case unmet(RuleOrder):
 		owed := filter(c.earlier(r.environment), func(u *Unit) bool { return u.holdsUp() || c.overwritten(u) })
-		last := slices.MaxFunc(owed, func(a, b *Unit) int { return c.graph.rank(a.Spec.Environment) - c.graph.rank(b.Spec.Environment) })
+		last := slices.MaxFunc(owed, c.graph.compare)
 		return "waits for " + code(last.Spec.Environment)
 	case unmet(RuleApproval):
 		return approveFirst + apply

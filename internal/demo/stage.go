@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/standin"
 	"github.com/terrace/terrace/internal/web/view"
 )
@@ -149,7 +150,7 @@ func (s *Stage) scene() scene {
 		now.Posts = append(now.Posts, post{Author: comment.Author, Comment: comment.Body, Bot: comment.Author != Author, at: comment.Created})
 	}
 	slices.SortStableFunc(now.Posts, func(a, b post) int { return a.at.Compare(b.at) })
-	for _, name := range []string{planCheck, applyCheck} {
+	for _, name := range []string{deploy.PlanCheck, deploy.ApplyCheck} {
 		if check, ok := s.pull.Check(name); ok {
 			now.Checks = append(now.Checks, check)
 		}

@@ -8,13 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/standin"
 	"github.com/terrace/terrace/internal/web/markdown"
-)
-
-const (
-	planCheck  = "terrace/plan"
-	applyCheck = "terrace/apply"
 )
 
 // Story prints what people do, and what Terrace answers.
@@ -32,7 +28,9 @@ func (s Story) Play(ctx context.Context) error {
 	}
 	s.step("%s opens a pull request: a new image in the service module, and a new database engine in one file", Author)
 	pull := s.Open()
-	if err := s.Await(ctx, "the plans", func() bool { return pull.Conclusion(planCheck) != "" && pull.Conclusion(planCheck) != standin.Running }); err != nil {
+	if err := s.Await(ctx, "the plans", func() bool {
+		return pull.Conclusion(deploy.PlanCheck) != "" && pull.Conclusion(deploy.PlanCheck) != standin.Running
+	}); err != nil {
 		return err
 	}
 	s.quote(summary(pull))
@@ -104,7 +102,7 @@ func (s Story) quote(comment string) {
 
 func (s Story) checks(pull *standin.Pull) {
 	fmt.Fprintln(s.Out)
-	for _, name := range []string{planCheck, applyCheck} {
+	for _, name := range []string{deploy.PlanCheck, deploy.ApplyCheck} {
 		check, _ := pull.Check(name)
 		mark := map[string]string{"success": s.paint("32", "✓"), "failure": s.paint("31", "✗"), "": s.paint("33", "●")}[check.Conclusion]
 		fmt.Fprintf(s.Out, "  %s %-13s  %s\n", mark, name, check.Title)
@@ -119,7 +117,7 @@ func (s Story) paint(style, text string) string {
 }
 
 func green(pull *standin.Pull) bool {
-	return pull.Conclusion(planCheck) == "success" && pull.Conclusion(applyCheck) == "success"
+	return pull.Conclusion(deploy.PlanCheck) == "success" && pull.Conclusion(deploy.ApplyCheck) == "success"
 }
 
 // summary is Terrace's first comment, which it keeps editing.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
+	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/sandbox"
 	"github.com/terrace/terrace/internal/server"
 	"github.com/terrace/terrace/internal/standin"
@@ -169,7 +170,7 @@ func (w *World) Build(ctx context.Context) error {
 	files["terrace.yaml"] = standin.Delete
 	first := w.Repo.Open(Author, files, standin.Title("Create the infrastructure"))
 	failed := func() bool {
-		return first.Conclusion(planCheck) == "failure" || first.Conclusion(applyCheck) == "failure"
+		return first.Conclusion(deploy.PlanCheck) == "failure" || first.Conclusion(deploy.ApplyCheck) == "failure"
 	}
 	if err := w.Await(ctx, "the example to be applied", func() bool { return failed() || green(first) }); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
 )
 
@@ -15,7 +16,7 @@ const (
 	maxRepositories = 25
 )
 
-var checkNames = []string{"terrace/plan", "terrace/apply"}
+var checkNames = []string{deploy.PlanCheck, deploy.ApplyCheck}
 
 func (s Settings) requiredChecks(ctx context.Context, app *github.App, appID int64) (findings []Finding) {
 	repos, err := app.Repositories(ctx)

@@ -12,12 +12,6 @@ import (
 	"github.com/terrace/terrace/summarizer"
 )
 
-// The names that branch protection requires.
-const (
-	planCheck  = "terrace/plan"
-	applyCheck = "terrace/apply"
-)
-
 // publishChecks writes the checks that differ from what GitHub has. Until the comment is written, some must wait.
 func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Report, commented bool) error {
 	published := p.pull.Published.Checks
@@ -28,19 +22,19 @@ func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Repo
 	plan, apply := p.ledger.Value.Checks(p.pull.Pull)
 	subject := p.checkSubject()
 	for _, check := range []github.Check{
-		{Name: applyCheck, Conclusion: string(apply.Conclusion), Title: apply.Title},
-		{Name: planCheck, Conclusion: string(plan.Conclusion), Title: plan.Title},
+		{Name: deploy.ApplyCheck, Conclusion: string(apply.Conclusion), Title: apply.Title},
+		{Name: deploy.PlanCheck, Conclusion: string(plan.Conclusion), Title: plan.Title},
 	} {
 		written := published[check.Name]
 		if written.For != subject {
 			written = record.Written{For: subject}
 		}
-		describesPlans := check.Name == planCheck && check.Conclusion != github.InProgress && (len(p.pull.Units) > 0 || p.pull.Obstacle != "")
+		describesPlans := check.Name == deploy.PlanCheck && check.Conclusion != github.InProgress && (len(p.pull.Units) > 0 || p.pull.Obstacle != "")
 		state := hash(check.Conclusion, check.Title)
 		if describesPlans {
 			state = hash(state, p.pull.Contents(), p.pull.Obstacle)
 		}
-		blocks := check.Conclusion == github.InProgress || check.Name == applyCheck && check.Conclusion == github.Failure
+		blocks := check.Conclusion == github.InProgress || check.Name == deploy.ApplyCheck && check.Conclusion == github.Failure
 		if !commented && !blocks || written.Hash == state {
 			continue
 		}

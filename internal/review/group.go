@@ -40,7 +40,7 @@ func (r *Reviewer) lookAtGroup(ctx context.Context, mail mail) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{planCheck, applyCheck} {
+	for _, name := range []string{deploy.PlanCheck, deploy.ApplyCheck} {
 		check := github.Check{Name: name, Commit: group.Head, Conclusion: string(verdict.Conclusion), Title: verdict.Title, Summary: summary}
 		if _, err := repo.PutCheck(ctx, check); err != nil {
 			return err

@@ -167,7 +167,7 @@ func (p *pass) commands(ctx context.Context) (commands []deploy.Command, rerun [
 			if command, ok := commandOf(event, by); ok {
 				commands = append(commands, command)
 			}
-		case event.Action == "rerequested" && event.Check != applyCheck && event.Head == p.pull.Facts.Head:
+		case event.Action == "rerequested" && event.Check != deploy.ApplyCheck && event.Head == p.pull.Facts.Head:
 			by, err := p.member(ctx, event.Sender)
 			if err != nil {
 				return nil, nil, err
