@@ -73,7 +73,8 @@ func (p *pass) run(ctx context.Context, repo int64, number int) (time.Duration, 
 		return 0, err
 	}
 	kept, before := p.products(), p.ledgerHash()
-	pushed := !p.pull.Heads[len(p.pull.Heads)-1].Surveyed
+	head := &p.pull.Heads[len(p.pull.Heads)-1]
+	surveyed := head.Surveyed
 
 	c := &deploy.Case{Pull: p.pull.Pull, Ledger: p.ledger.Value, Survey: p.survey, Now: time.Now()}
 	p.reportResults(c, jobs)
@@ -94,7 +95,7 @@ func (p *pass) run(ctx context.Context, repo int64, number int) (time.Duration, 
 	if err := p.save(ctx, answers.anyGranted()); err != nil {
 		return 0, err
 	}
-	if pushed {
+	if head.Surveyed && !surveyed {
 		p.countReuse()
 	}
 	if err := errors.Join(p.answer(ctx, answers), p.dispatch(ctx, jobs), p.discard(ctx, kept)); err != nil {
