@@ -4,13 +4,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 func TestOnlyOtherWritersApproveAndOnlyWritersCommand(t *testing.T) {
 	w := withApp(t, nil, "dev")
-	w.repo.Grant(standin.Write, "helper[bot]")
+	w.repo.Grant(fakegithub.Write, "helper[bot]")
 	pull := w.open(image("v2"))
 	w.push(pull, cat, image("v3"))
 	for _, by := range []string{eve, ana, cat, "helper[bot]"} {
@@ -49,7 +49,7 @@ func TestHarmlessEventsKeepPlansApprovalsAndProgress(t *testing.T) {
 	w.applies(pull, "/apply dev", "app-dev")
 	w.same("planned", w.during(stateserver.Read, func() {
 		w.push(pull, ben, files{"README.md": "# By the reviewer\n"})
-		w.repo.Commit(root, standin.Main, files{"notes.txt": "unrelated\n"})
+		w.repo.Commit(root, fakegithub.Main, files{"notes.txt": "unrelated\n"})
 		pull.Rebase(ana)
 		w.planned(pull)
 	}))
@@ -61,7 +61,7 @@ func TestHarmlessEventsKeepPlansApprovalsAndProgress(t *testing.T) {
 
 func TestDraftsDismissalsAndRequestsForChangesBlock(t *testing.T) {
 	w := withApp(t, nil, "dev")
-	pull := w.open(image("v2"), standin.Draft)
+	pull := w.open(image("v2"), fakegithub.Draft)
 	pull.Approve(ben)
 	request := pull.RequestChanges(cat)
 	pull.RequestChanges(eve)
@@ -71,7 +71,7 @@ func TestDraftsDismissalsAndRequestsForChangesBlock(t *testing.T) {
 	pull.Dismiss(root, pull.Approve(ben))
 	w.refuses(pull, ana, "/apply dev", "Needs an approval")
 	pull.Approve(ben)
-	w.repo.Grant(standin.Read, ben)
+	w.repo.Grant(fakegithub.Read, ben)
 	w.refuses(pull, ana, "/apply dev", "`@ben` has no write access")
 	pull.Approve(cat)
 	w.applies(pull, "/apply dev", "app-dev")
@@ -106,10 +106,10 @@ func TestSettingsChangedBesideCodeNeedTheConfigsOwner(t *testing.T) {
 
 func TestARefusalSaysWhenNobodyCouldApprove(t *testing.T) {
 	w := withApp(t, files{"CODEOWNERS": "* @ana @acme/nonesuch\n"}, "dev")
-	w.repo.Grant(standin.None, ben, cat, root)
+	w.repo.Grant(fakegithub.None, ben, cat, root)
 	pull := w.open(image("v2"))
 	w.refuses(pull, ana, "/apply dev", "**No eligible approver exists**. Give someone else write access", "**No eligible approver exists**: each of them")
-	w.repo.Commit(ana, standin.Main, config("environments: [{name: dev, approvals: 0}]\n"))
+	w.repo.Commit(ana, fakegithub.Main, config("environments: [{name: dev, approvals: 0}]\n"))
 	w.applies(pull, "/apply dev", "app-dev")
 }
 
@@ -129,7 +129,7 @@ func TestAPusherCannotApproveALayerThatMainAddsLater(t *testing.T) {
 	w := withApp(t, nil, "dev")
 	pull := w.open(files{"README.md": "# New\n"})
 	w.push(pull, ben, image("v2"))
-	w.repo.Commit(root, standin.Main, w.layer("web", appCode))
+	w.repo.Commit(root, fakegithub.Main, w.layer("web", appCode))
 	w.shows(pull, "`web`")
 	w.planned(pull)
 	pull.Approve(ben)
@@ -140,7 +140,7 @@ func TestWhatMainChangedIsNotLaidOnWhoeverPushesNext(t *testing.T) {
 	w := withApp(t, nil, "dev")
 	pull := w.open(files{"layers/app/dev.tfvars": vars("dev", 2)})
 	w.hub.LoseWebhooks(1)
-	w.repo.Commit(root, standin.Main, image("v2"))
+	w.repo.Commit(root, fakegithub.Main, image("v2"))
 	pull.UpdateBranch(ben)
 	w.planned(pull)
 	pull.Approve(ben)
@@ -153,9 +153,9 @@ func TestAnApprovalHoldsWhenItsContentComesBack(t *testing.T) {
 	w.push(pull, ana, image("v1"))
 	pull.Approve(cat)
 	w.push(pull, ana, image("v2"))
-	w.repo.Grant(standin.Read, ben)
+	w.repo.Grant(fakegithub.Read, ben)
 	w.refuses(pull, ana, "/apply dev", "`@cat` approved before this content was on show")
-	w.repo.Grant(standin.Write, ben)
+	w.repo.Grant(fakegithub.Write, ben)
 	w.applies(pull, "/apply dev", "app-dev")
 }
 
@@ -183,9 +183,9 @@ func TestACommandCountsOnceAndOnlyWhenFresh(t *testing.T) {
 
 func TestUntrustedCodeRunsOnlyAfterAWritersPlan(t *testing.T) {
 	w := withApp(t, config("trusted_authors: [\"renovate[bot]\"]\n"), "dev")
-	var pull *standin.Pull
+	var pull *fakegithub.Pull
 	w.same("planned", w.during(stateserver.Read, func() {
-		pull = w.repo.Open(eve, image("v2"), standin.Fork)
+		pull = w.repo.Open(eve, image("v2"), fakegithub.Fork)
 		w.shows(pull, "`/plan`")
 		w.refuses(pull, eve, "/plan", "no write access")
 
@@ -200,9 +200,9 @@ func TestUntrustedCodeRunsOnlyAfterAWritersPlan(t *testing.T) {
 	w.shows(pull, "sneaked-in")
 	w.same("planned after a push", w.during(stateserver.Read, func() {
 		pull.Push(eve, image("v4"))
-		w.check(pull, planCheck, standin.Running)
+		w.check(pull, planCheck, fakegithub.Running)
 		w.shows(pull, "not been cleared")
 	}))
 	w.planned(w.repo.Open("renovate[bot]", image("v5")))
-	w.say(w.repo.Open(eve, files{"README.md": "# Typo\n"}, standin.Fork), ben, "/plan app", "Planned")
+	w.say(w.repo.Open(eve, files{"README.md": "# Typo\n"}, fakegithub.Fork), ben, "/plan app", "Planned")
 }

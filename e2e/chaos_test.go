@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 var (
@@ -23,9 +23,9 @@ type chaos struct {
 	*world
 	rand      *rand.Rand
 	processes []*process
-	pulls     []*standin.Pull
-	wanted    map[*standin.Pull]string
-	commands  map[*standin.Pull]int
+	pulls     []*fakegithub.Pull
+	wanted    map[*fakegithub.Pull]string
+	commands  map[*fakegithub.Pull]int
 	given     int
 	tally     map[string]int
 }
@@ -33,7 +33,7 @@ type chaos struct {
 func TestChaos(t *testing.T) {
 	c := &chaos{
 		world: newWorld(t, "dev", "prod"), rand: rand.New(rand.NewPCG(*chaosSeed, 0)),
-		wanted: map[*standin.Pull]string{}, commands: map[*standin.Pull]int{}, tally: map[string]int{},
+		wanted: map[*fakegithub.Pull]string{}, commands: map[*fakegithub.Pull]int{}, tally: map[string]int{},
 	}
 	// Enough pull requests, each with a layer of its own, that none reaches its limit of commands.
 	layers, main := workload{services: 2 + *chaosCommands/30}.layers(), files{}
@@ -51,7 +51,7 @@ func TestChaos(t *testing.T) {
 	}
 	c.hub.SetWebhook(webhooks...)
 	for _, layer := range layers {
-		pull := c.repo.Open(ana, code(layer, provides(`"v1"`)), standin.Title(layer))
+		pull := c.repo.Open(ana, code(layer, provides(`"v1"`)), fakegithub.Title(layer))
 		c.pulls, c.wanted[pull] = append(c.pulls, pull), "v1"
 	}
 	for c.given < *chaosCommands {
@@ -64,8 +64,8 @@ func TestChaos(t *testing.T) {
 }
 
 // advance takes a pull request one command further, as its author would.
-func (c *chaos) advance(pull *standin.Pull, layer string) {
-	c.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", standin.Running}, pull.Conclusion(planCheck)) })
+func (c *chaos) advance(pull *fakegithub.Pull, layer string) {
+	c.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", fakegithub.Running}, pull.Conclusion(planCheck)) })
 	live := func(environment string) bool {
 		return c.states.Output(layer+"-"+environment, "value") == c.wanted[pull]
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 var newRange = code("net", provides(`"10.9.9.9"`))
@@ -24,18 +24,18 @@ func withNetwork(t *testing.T) *world {
 }
 
 func TestReadersAreOwedHoweverTheirUpstreamWasApplied(t *testing.T) {
-	for name, upstreamApplied := range map[string]func(*world, *standin.Pull) *standin.Pull{
-		"by a pull request that was closed": func(w *world, pull *standin.Pull) *standin.Pull {
+	for name, upstreamApplied := range map[string]func(*world, *fakegithub.Pull) *fakegithub.Pull{
+		"by a pull request that was closed": func(w *world, pull *fakegithub.Pull) *fakegithub.Pull {
 			w.applies(pull, "/apply dev", "net-dev")
 			pull.Close(ana)
 			return w.open(newRange)
 		},
-		"by hand": func(w *world, pull *standin.Pull) *standin.Pull {
+		"by hand": func(w *world, pull *fakegithub.Pull) *fakegithub.Pull {
 			w.byHand(join(w.main, newRange), "net", "dev")
 			w.say(pull, ana, "/plan", "Planned")
 			return pull
 		},
-		"by hand, and skipped": func(w *world, pull *standin.Pull) *standin.Pull {
+		"by hand, and skipped": func(w *world, pull *fakegithub.Pull) *fakegithub.Pull {
 			w.byHand(join(w.main, newRange), "net", "dev")
 			w.say(pull, ana, "/skip net@dev done by hand")
 			pull.Approve(ben)

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
 )
 
-type files = standin.Files
+type files = fakegithub.Files
 
 const appModule = "modules/app/main.tf"
 

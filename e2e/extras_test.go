@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 func TestWorkspacesOnS3ArePromotedInOrder(t *testing.T) {
@@ -82,7 +82,7 @@ func TestDriftKeepsOneIssueUntilItIsPutRight(t *testing.T) {
 	w.byHand(main, "db", "dev")
 	w.byHand(join(main, code("app", provides(`"by-hand"`))), "app", "dev")
 	w.start(join(main, config("drift: {every: 24h}\n"+noApprovals)))
-	issue := func() standin.Issue {
+	issue := func() fakegithub.Issue {
 		t.Helper()
 		if issues := w.repo.Issues(); len(issues) != 1 {
 			t.Fatalf("%d issues", len(issues))

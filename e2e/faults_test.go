@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/record"
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
-	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 const shortLease = "TERRACE_LEASE=3s"
@@ -144,7 +144,7 @@ func TestWhatBlocksAMergeDoesNotWaitForTheComment(t *testing.T) {
 	pull := w.open(image("v2"))
 	w.applies(pull, "/apply dev", "app-dev")
 	w.repo.Commit(ana, "scratch", files{"notes.txt": "scratch\n"})
-	w.hub.Inject(standin.Fault{Method: "PATCH", Path: "/issues/comments/", Times: -1, Status: 422})
+	w.hub.Inject(fakegithub.Fault{Method: "PATCH", Path: "/issues/comments/", Times: -1, Status: 422})
 	pull.Retarget(ana, "scratch")
 	w.check(pull, applyCheck, "failure")
 }
@@ -237,7 +237,7 @@ func TestPlanCodeCannotReachTerracesSecrets(t *testing.T) {
 	for name, path := range targets {
 		text += fmt.Sprintf("output %q { value = can(filebase64(%q)) ? \"read-%[1]s\" : \"denied-%[1]s\" }\n", name, path)
 	}
-	pull := w.open(code("app", text), standin.Title("Look around"))
+	pull := w.open(code("app", text), fakegithub.Title("Look around"))
 	if _, err := os.Stat(targets["mirror"]); err != nil {
 		t.Fatal(err)
 	}

@@ -20,10 +20,10 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/metrics"
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/store"
-	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/server/metrics"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
 	"github.com/terrace/terrace/internal/worker"
 	"github.com/terrace/terrace/summarizer"
 )
@@ -38,7 +38,7 @@ func BenchmarkWebhooks(b *testing.B) {
 	for range pulls {
 		w.open(image("v2"))
 		deliveries := w.hub.Deliveries()
-		opened := slices.DeleteFunc(deliveries, func(d standin.Delivery) bool { return d.Action != "opened" })
+		opened := slices.DeleteFunc(deliveries, func(d fakegithub.Delivery) bool { return d.Action != "opened" })
 		bodies = append(bodies, append([]byte(`{"padding":"`+strings.Repeat("x", 24_000)+`",`), opened[len(opened)-1].Body[1:]...))
 	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 200}}
@@ -76,14 +76,14 @@ func BenchmarkWebhooks(b *testing.B) {
 // replayer answers each plan with ten updates of that unit's own, and runs nothing.
 type replayer struct{ worker.Runner }
 
-func (replayer) Plan(_ context.Context, job terraform.Job) (terraform.Planned, error) {
+func (replayer) Plan(_ context.Context, job runner.Job) (runner.Planned, error) {
 	var changes []string
 	for i := range 10 {
 		changes = append(changes, fmt.Sprintf(`{"address": "aws_instance.node[%[1]d]", "mode": "managed", "type": "aws_instance", "name": "node", "index": %[1]d,
 			"change": {"actions": ["update"], "before": {"ami": "old", "name": %[2]q}, "after": {"ami": "new", "name": %[2]q}, "before_sensitive": {}, "after_sensitive": {}}}`, i, job.Unit.ID))
 	}
 	summary, err := summarizer.Read([]byte(`{"format_version": "1.2", "resource_changes": [`+strings.Join(changes, ",")+`]}`), job.Key)
-	return terraform.Planned{Summary: summary, Bundle: []byte(job.ID)}, err
+	return runner.Planned{Summary: summary, Bundle: []byte(job.ID)}, err
 }
 
 // BenchmarkServerWith2000Units measures the server alone, on a pull request whose plans are replayed.
@@ -104,7 +104,7 @@ func BenchmarkServerWith2000Units(b *testing.B) {
 		Metrics: metrics.New(w.queue.Jobs, nil), Log: slog.New(slog.DiscardHandler),
 	}).Run(b.Context())
 
-	var pull *standin.Pull
+	var pull *fakegithub.Pull
 	b.ReportMetric(seconds(func() { pull = w.repo.Open(ana, image("v2")); w.untilPlanned(pull) }), "first-s")
 	const pushes = 30
 	b.ReportMetric(seconds(func() {

@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 func TestApplyingLocksAndPlanningDoesNot(t *testing.T) {
@@ -38,12 +38,12 @@ func TestAMoveOfMainIsPlannedAndVoidsApprovalOfOtherContent(t *testing.T) {
 	w := withApp(t, nil, "dev")
 	pull := w.approved(files{"layers/app/dev.tfvars": vars("dev", 2)})
 	w.hub.LoseWebhooks(1)
-	w.repo.Commit(root, standin.Main, image("from-main"))
+	w.repo.Commit(root, fakegithub.Main, image("from-main"))
 	w.refuses(pull, ana, "/apply dev", "Still being planned")
 	w.shows(pull, "from-main")
 	w.refuses(pull, ana, "/apply dev", "approved before this content was on show")
 
-	w.repo.Commit(root, standin.Main, files{"layers/app/dev.tfvars": vars("dev", 3)})
+	w.repo.Commit(root, fakegithub.Main, files{"layers/app/dev.tfvars": vars("dev", 3)})
 	w.check(pull, planCheck, "failure")
 	w.refuses(pull, ana, "/apply dev", "conflicts with its base in `layers/app/dev.tfvars`")
 	pull.ForcePush(ana, files{"layers/app/dev.tfvars": vars("dev", 2)})
@@ -85,7 +85,7 @@ func TestOnlyAllowedBasesApplyOrPass(t *testing.T) {
 	w.repo.Commit(root, "release/1", files{"notes.txt": "release\n"})
 	docs := w.open(files{"README.md": "# New\n"})
 	w.mergeable(docs)
-	twin := w.repo.Open(ana, nil, standin.SameHead(docs), standin.Base("scratch"))
+	twin := w.repo.Open(ana, nil, fakegithub.SameHead(docs), fakegithub.Base("scratch"))
 	w.check(docs, applyCheck, "failure")
 	twin.Close(ana)
 	w.mergeable(docs)
@@ -101,7 +101,7 @@ func TestOnlyAllowedBasesApplyOrPass(t *testing.T) {
 
 func TestAMergeGroupPassesOnlyIfItIsWhatWasApplied(t *testing.T) {
 	w := withApp(t, config(noApprovals), "dev")
-	group := func(want string, pulls ...*standin.Pull) {
+	group := func(want string, pulls ...*fakegithub.Pull) {
 		t.Helper()
 		head := w.repo.Enqueue(root, pulls...)
 		w.handled()

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 // process is a server or a worker that can be stopped and started again.

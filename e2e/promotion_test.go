@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 const noApprovals = "environments: [{name: dev, approvals: 0}, {name: prod, approvals: 0}]\n"
@@ -48,7 +48,7 @@ func TestSoakHoldsAnEnvironmentUnlessItIsAnEmergency(t *testing.T) {
 	w.same("applied", w.during(stateserver.Write, func() { w.say(pull, cat, "/apply prod --emergency the site is down", "Applied") }), "app-prod")
 	w.shows(pull, "`@cat` used `--emergency`", "the site is down")
 	w.notMergeable(pull)
-	w.repo.Commit(root, standin.Main, config("environments: [{name: dev}, {name: staging, soak: 1ms}, {name: prod}]\n"))
+	w.repo.Commit(root, fakegithub.Main, config("environments: [{name: dev}, {name: staging, soak: 1ms}, {name: prod}]\n"))
 	w.applies(pull, "/apply staging", "app-staging")
 	w.mergeable(pull)
 }
@@ -93,7 +93,7 @@ func TestAModuleVersionGoesThroughEachEnvironmentAcrossPullRequests(t *testing.T
 	modules := w.hub.AddRepo("acme/modules", nil)
 	var versions []string
 	for _, value := range []string{`"one"`, `"two"`} {
-		versions = append(versions, modules.Commit(root, standin.Main, files{"main.tf": provides(value)}))
+		versions = append(versions, modules.Commit(root, fakegithub.Main, files{"main.tf": provides(value)}))
 	}
 	on := func(environment string, version int) files {
 		return files{"envs/" + environment + "/app/main.tf": fmt.Sprintf(
@@ -140,7 +140,7 @@ func TestAnExpiredOrStalePlanGoesOnOnlyIfItIsStillTheApprovedOne(t *testing.T) {
 		t.Fatalf("app@dev was planned %d times", plans)
 	}
 
-	w.repo.Commit(root, standin.Main, config("plan_expiry: 1h\n"))
+	w.repo.Commit(root, fakegithub.Main, config("plan_expiry: 1h\n"))
 	w.byHand(w.main, "app", "prod")
 	w.same("applied", w.during(stateserver.Write, func() { w.say(pull, ana, "/apply prod", "not on show when the command was written") }))
 	pull.Approve(ben)

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 // readmeBlocks returns the README's shell blocks, each as its commands' words.
@@ -107,7 +107,7 @@ func TestTheREADMELeadsFromAnEmptyDirectoryToAnApplyAndItsPage(t *testing.T) {
 
 	check, _ := pull.Check(planCheck)
 	w.shows(pull, check.URL)
-	w.repo.Grant(standin.None, eve)
+	w.repo.Grant(fakegithub.None, eve)
 	for login, sees := range map[string]bool{ben: true, eve: false} {
 		person.client.Jar, _ = cookiejar.New(nil)
 		if page := person.submit(person.open(check.URL, nil), login); strings.Contains(page.body, "app@dev") != sees {

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 // workload is a repository in which one module edit reaches every service in three environments.
@@ -131,8 +131,10 @@ func until(holds func() bool) {
 	}
 }
 
-func (w *world) untilPlanned(pull *standin.Pull) {
-	until(func() bool { return pull.Conclusion(planCheck) != "" && pull.Conclusion(planCheck) != standin.Running })
+func (w *world) untilPlanned(pull *fakegithub.Pull) {
+	until(func() bool {
+		return pull.Conclusion(planCheck) != "" && pull.Conclusion(planCheck) != fakegithub.Running
+	})
 	w.planned(pull)
 }
 
@@ -144,10 +146,10 @@ func BenchmarkPullRequest(b *testing.B) {
 			w, main, change := load.prepare(b)
 			w.start(main)
 			for i := range load.commits {
-				w.repo.Commit(root, standin.Main, files{"notes.txt": strings.Repeat(fmt.Sprintln(i), 500)})
+				w.repo.Commit(root, fakegithub.Main, files{"notes.txt": strings.Repeat(fmt.Sprintln(i), 500)})
 			}
 			w.handled()
-			var pull *standin.Pull
+			var pull *fakegithub.Pull
 			first := seconds(func() { pull = w.repo.Open(ana, change); w.untilPlanned(pull) })
 			b.ReportMetric(float64(len(summaries(pull)[0].Body)), "comment-bytes")
 			b.ReportMetric(float64(len(w.hub.Writes())), "writes")

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 func TestAChangeIsPlannedApprovedAndPromoted(t *testing.T) {
@@ -15,7 +15,7 @@ func TestAChangeIsPlannedApprovedAndPromoted(t *testing.T) {
 			w := newWorld(t, "dev", "staging", "prod")
 			w.start(join(image("v1"), w.layer("api", appCode), w.layer("web", appCode), w.layer("dns", provides(`"zone"`)), config("tool: "+tool+"\n")))
 
-			var pull *standin.Pull
+			var pull *fakegithub.Pull
 			w.same("planned", w.during(stateserver.Read, func() { pull = w.open(image("v2")) }),
 				"api-dev", "api-staging", "api-prod", "web-dev", "web-staging", "web-prod")
 			w.shows(pull, "v2", "`/apply dev`")
@@ -43,7 +43,7 @@ func TestAChangeIsPlannedApprovedAndPromoted(t *testing.T) {
 
 func TestOnlyWhatAChangeReachesIsPlanned(t *testing.T) {
 	w := withApp(t, nil, "dev", "prod")
-	var pull *standin.Pull
+	var pull *fakegithub.Pull
 	w.same("docs planned", w.during(stateserver.Read, func() {
 		pull = w.open(files{"README.md": "# New\n", "modules/app/README.md": "# App\n"})
 		w.mergeable(pull)
@@ -84,7 +84,7 @@ func TestABrokenConfigIsShownAndCanBeRepaired(t *testing.T) {
 	w.check(pull, planCheck, "failure")
 	w.shows(pull, "terrace.yaml", "environments")
 
-	w.repo.Commit(root, standin.Main, config("environments: 3\n"))
+	w.repo.Commit(root, fakegithub.Main, config("environments: 3\n"))
 	change := w.repo.Open(ana, join(image("v2"), config("environments: [{name: dev, approvals: 0}]\n")))
 	w.check(change, planCheck, "failure")
 	w.refuses(change, ana, "/apply dev", "default branch's `terrace.yaml` is not valid")

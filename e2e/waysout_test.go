@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
 )
 
 func TestASkipNeedsApprovalAndLastsForOneFingerprint(t *testing.T) {
@@ -31,8 +31,8 @@ func TestARemovedLayerBlocksUntilItIsDestroyedOrAbandoned(t *testing.T) {
 		w.byHand(main, layer, "dev")
 	}
 	w.start(main)
-	w.shows(w.open(files{"layers/net": standin.Delete}), "**Removed, but still read:** `net@dev`, by `app@dev`")
-	pull := w.approved(files{"layers": standin.Delete})
+	w.shows(w.open(files{"layers/net": fakegithub.Delete}), "**Removed, but still read:** `net@dev`, by `app@dev`")
+	pull := w.approved(files{"layers": fakegithub.Delete})
 	w.notMergeable(pull)
 	w.refuses(pull, ana, "/apply dev", "Removed from the code, but still live")
 	w.say(pull, ana, "/abandon legacy", "once a reviewer approves")
@@ -55,7 +55,7 @@ func TestMovingALayerIsNoRemovalButChangingItsStateIs(t *testing.T) {
 	main := w.layer("old", provides(`"a"`))
 	w.byHand(main, "old", "dev")
 	w.start(main)
-	moved := join(files{"layers/old": standin.Delete}, w.layer("new", provides(`"a"`)), files{"layers/new/dev.tfbackend": w.states.Backend("old-dev")})
+	moved := join(files{"layers/old": fakegithub.Delete}, w.layer("new", provides(`"a"`)), files{"layers/new/dev.tfbackend": w.states.Backend("old-dev")})
 	w.mergeable(w.open(moved))
 
 	pull := w.approved(files{"layers/old/dev.tfbackend": w.states.Backend("elsewhere")})

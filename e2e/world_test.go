@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/stateserver"
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/stateserver"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 	"github.com/terrace/terrace/queue"
 )
 
@@ -28,7 +28,7 @@ const ana, ben, cat, root, eve = "ana", "ben", "cat", "root", "eve"
 // world is one running system.
 type world struct {
 	t            testing.TB
-	hub          *standin.GitHub
+	hub          *fakegithub.GitHub
 	states       *stateserver.Server
 	redis        *testenv.Redis
 	queue        *queue.Queue
@@ -36,7 +36,7 @@ type world struct {
 	environments []string
 	log          *syncBuffer
 
-	repo   *standin.Repo
+	repo   *fakegithub.Repo
 	main   files
 	server *process
 }
@@ -47,7 +47,7 @@ func newWorld(t testing.TB, environments ...string) *world {
 		test.Parallel()
 	}
 	w := &world{
-		t: t, hub: standin.New(t), states: stateserver.New(t), redis: testenv.StartRedis(t, "appendfsync always"),
+		t: t, hub: fakegithub.New(t), states: stateserver.New(t), redis: testenv.StartRedis(t, "appendfsync always"),
 		environ: testenv.Environ(t), environments: environments, log: &syncBuffer{},
 	}
 	w.queue = queue.New(w.redis.Client(), queue.Options{})
@@ -85,9 +85,9 @@ func withApp(t testing.TB, extra files, environments ...string) *world {
 // create makes the repository.
 func (w *world) create(main files) {
 	w.main, w.repo = main, w.hub.AddRepo("acme/infra", join(files{"README.md": "# Infrastructure\n"}, main))
-	w.repo.Grant(standin.Write, ana, ben, cat)
-	w.repo.Grant(standin.Admin, root)
-	w.repo.Grant(standin.Read, eve)
+	w.repo.Grant(fakegithub.Write, ana, ben, cat)
+	w.repo.Grant(fakegithub.Admin, root)
+	w.repo.Grant(fakegithub.Read, eve)
 }
 
 // start makes the repository and starts one server with its own workers.
@@ -146,23 +146,23 @@ func (w *world) handled() {
 }
 
 // check waits for a check to reach a conclusion.
-func (w *world) check(pull *standin.Pull, name, conclusion string) {
+func (w *world) check(pull *fakegithub.Pull, name, conclusion string) {
 	w.t.Helper()
 	w.handled()
 	w.eventually(name+" to be "+conclusion, func() bool { return pull.Conclusion(name) == conclusion })
 }
 
-func (w *world) planned(pull *standin.Pull) {
+func (w *world) planned(pull *fakegithub.Pull) {
 	w.t.Helper()
 	w.handled()
-	w.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", standin.Running}, pull.Conclusion(planCheck)) })
+	w.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", fakegithub.Running}, pull.Conclusion(planCheck)) })
 	if got := pull.Conclusion(planCheck); got != "success" {
 		w.t.Fatalf("%s is %s", planCheck, got)
 	}
 }
 
 // open opens a pull request as ana and waits for its plans.
-func (w *world) open(change files, options ...standin.Option) *standin.Pull {
+func (w *world) open(change files, options ...fakegithub.Option) *fakegithub.Pull {
 	w.t.Helper()
 	pull := w.repo.Open(ana, change, options...)
 	w.planned(pull)
@@ -170,38 +170,38 @@ func (w *world) open(change files, options ...standin.Option) *standin.Pull {
 }
 
 // approved is open, with ben's approval.
-func (w *world) approved(change files) *standin.Pull {
+func (w *world) approved(change files) *fakegithub.Pull {
 	w.t.Helper()
 	pull := w.open(change)
 	pull.Approve(ben)
 	return pull
 }
 
-func (w *world) push(pull *standin.Pull, by string, change files) {
+func (w *world) push(pull *fakegithub.Pull, by string, change files) {
 	w.t.Helper()
 	pull.Push(by, change)
 	w.planned(pull)
 }
 
-func (w *world) mergeable(pull *standin.Pull) {
+func (w *world) mergeable(pull *fakegithub.Pull) {
 	w.t.Helper()
 	w.check(pull, planCheck, "success")
 	w.check(pull, applyCheck, "success")
 }
 
-func (w *world) notMergeable(pull *standin.Pull) {
+func (w *world) notMergeable(pull *fakegithub.Pull) {
 	w.t.Helper()
 	if w.handled(); pull.Conclusion(applyCheck) == "success" {
 		w.t.Fatal(applyCheck + " is green with work left")
 	}
 }
 
-func summaries(pull *standin.Pull) []standin.Comment {
-	return slices.DeleteFunc(pull.BotComments(), func(c standin.Comment) bool { return !strings.Contains(c.Body, "summary -->") })
+func summaries(pull *fakegithub.Pull) []fakegithub.Comment {
+	return slices.DeleteFunc(pull.BotComments(), func(c fakegithub.Comment) bool { return !strings.Contains(c.Body, "summary -->") })
 }
 
 // shows waits until the pull request's one summary holds all the texts.
-func (w *world) shows(pull *standin.Pull, texts ...string) {
+func (w *world) shows(pull *fakegithub.Pull, texts ...string) {
 	w.t.Helper()
 	w.eventually("the one summary to show "+strings.Join(texts, " and "), func() bool {
 		all := summaries(pull)
@@ -210,7 +210,7 @@ func (w *world) shows(pull *standin.Pull, texts ...string) {
 }
 
 // replyTo waits for the last word on a command.
-func (w *world) replyTo(pull *standin.Pull, command int64) (reply string) {
+func (w *world) replyTo(pull *fakegithub.Pull, command int64) (reply string) {
 	w.t.Helper()
 	w.eventually("a final reply", func() bool {
 		for _, comment := range pull.BotComments() {
@@ -224,7 +224,7 @@ func (w *world) replyTo(pull *standin.Pull, command int64) (reply string) {
 }
 
 // say comments, and expects the final reply to hold the texts.
-func (w *world) say(pull *standin.Pull, by, command string, texts ...string) {
+func (w *world) say(pull *fakegithub.Pull, by, command string, texts ...string) {
 	w.t.Helper()
 	w.expect(w.replyTo(pull, pull.Say(by, command)), texts...)
 }
@@ -264,7 +264,7 @@ func (w *world) same(what string, got []string, want ...string) {
 }
 
 // applies expects ana's command to write exactly these states, and returns them in the order written.
-func (w *world) applies(pull *standin.Pull, command string, states ...string) []string {
+func (w *world) applies(pull *fakegithub.Pull, command string, states ...string) []string {
 	w.t.Helper()
 	written := w.during(stateserver.Write, func() { w.say(pull, ana, command) })
 	w.same(command+" applied", written, states...)
@@ -272,7 +272,7 @@ func (w *world) applies(pull *standin.Pull, command string, states ...string) []
 }
 
 // refuses expects a command to be refused for these reasons, and to write nothing.
-func (w *world) refuses(pull *standin.Pull, by, command string, reasons ...string) {
+func (w *world) refuses(pull *fakegithub.Pull, by, command string, reasons ...string) {
 	w.t.Helper()
 	w.same("a refused command applied", w.during(stateserver.Write, func() { w.say(pull, by, command, append(reasons, "refused")...) }))
 }

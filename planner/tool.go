@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
@@ -36,7 +36,7 @@ type pin struct{ tool, version string }
 
 // pinsIn reads a version file. tool is empty for those that list many tools.
 func pinsIn(text, tool string) (pins []pin) {
-	text = strings.TrimPrefix(text, hclfile.ByteOrderMark)
+	text = strings.TrimPrefix(text, tfconfig.ByteOrderMark)
 	if word := firstWord.FindStringSubmatch(text); tool != "" && word != nil {
 		return []pin{{tool, word[1]}}
 	}

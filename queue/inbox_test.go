@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 // A call is a handler at work, which returns what the test tells it to.

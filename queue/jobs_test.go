@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 func (p *process) take(t testing.TB, lanes ...string) *Lease {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace/terrace/internal/local"
+	"github.com/terrace/terrace/internal/cli/local"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/planner/listing"
 )

@@ -7,7 +7,7 @@ import (
 	"net"
 	"os"
 
-	"github.com/terrace/terrace/internal/demo"
+	"github.com/terrace/terrace/internal/cli/demo"
 	"github.com/terrace/terrace/internal/server"
 )
 

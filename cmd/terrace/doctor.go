@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/terrace/terrace/internal/doctor"
+	"github.com/terrace/terrace/internal/cli/doctor"
 	"github.com/terrace/terrace/internal/server"
 )
 

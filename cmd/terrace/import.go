@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/terrace/terrace/internal/atlantis"
+	"github.com/terrace/terrace/internal/cli/atlantis"
 )
 
 func init() { register("import", "Write a terrace.yaml from an Atlantis configuration.", &importCmd{}) }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/terrace/terrace/internal/local"
-	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/cli/local"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -80,17 +80,17 @@ func (c *planCmd) plan(ctx context.Context, comparison *local.Comparison) (summa
 	if err != nil {
 		return summarizer.Input{}, usageError{err}
 	}
-	runner, err := terraform.NewRunner(terraform.Options{DataDir: filepath.Join(cache, "terrace", "plan"), Environ: os.Environ(), AsUser: true, NoRelay: c.NoRelay})
+	units, err := runner.NewRunner(runner.Options{DataDir: filepath.Join(cache, "terrace", "plan"), Environ: os.Environ(), AsUser: true, NoRelay: c.NoRelay})
 	if err != nil {
 		return summarizer.Input{}, err
 	}
-	defer runner.Close()
-	defer func() { _ = runner.Clean(cacheLife) }() // what stays is tried again next time
+	defer units.Close()
+	defer func() { _ = units.Clean(cacheLife) }() // what stays is tried again next time
 	if c.Jobs == 0 {
 		c.Jobs = uint(min(2*runtime.NumCPU(), 16))
 	}
 	bar := progressbar.NewOptions(max(1, len(comparison.Changes)),
 		progressbar.OptionSetVisibility(isTerminal(os.Stderr)), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Planning"),
 		progressbar.OptionShowCount(), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
-	return comparison.Plan(ctx, runner, int(c.Jobs), func() { _ = bar.Add(1) })
+	return comparison.Plan(ctx, units, int(c.Jobs), func() { _ = bar.Add(1) })
 }

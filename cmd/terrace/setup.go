@@ -6,7 +6,7 @@ import (
 	"net"
 	"os"
 
-	"github.com/terrace/terrace/internal/setup"
+	"github.com/terrace/terrace/internal/cli/setup"
 )
 
 func init() {

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
 )
 
 func TestTheDoctorAcceptsWhatSetupSaved(t *testing.T) {
-	hub, home := standin.New(t), t.TempDir()
+	hub, home := fakegithub.New(t), t.TempDir()
 	repo := hub.AddRepo("acme/infra", nil)
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()

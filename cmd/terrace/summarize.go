@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/internal/web/view"
+	"github.com/terrace/terrace/internal/server/web/view"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/plan"

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 const testToken = "ghs_onlyInTheEnvironment"

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
 )
 
 func (w *world) check(id int64, conclusion string, lines ...int) int64 {
@@ -32,7 +32,7 @@ func TestACompletedCheckStartsAgainAsANewRun(t *testing.T) {
 	id := w.check(0, github.InProgress)
 	equal(t, w.check(id, github.Success), id)
 	w.check(id, github.InProgress)
-	equal(t, w.pull.Conclusion("terrace/plan"), standin.Running)
+	equal(t, w.pull.Conclusion("terrace/plan"), fakegithub.Running)
 	w.check(id, github.Failure) // an old ID still changes what is shown
 	equal(t, w.pull.Conclusion("terrace/plan"), github.Failure)
 	equal(t, len(w.repo.Checks(w.pull.Head())), 2)
@@ -41,7 +41,7 @@ func TestACompletedCheckStartsAgainAsANewRun(t *testing.T) {
 func TestAnnotationsAreNeitherRepeatedNorLeftBehind(t *testing.T) {
 	w := newWorld(t)
 	for _, method := range []string{http.MethodPost, http.MethodPatch} {
-		w.hub.Inject(standin.Fault{Method: method, Path: "/check-runs", Status: http.StatusBadGateway, Lost: true, Times: map[string]int{"PATCH": 3}[method]})
+		w.hub.Inject(fakegithub.Fault{Method: method, Path: "/check-runs", Status: http.StatusBadGateway, Lost: true, Times: map[string]int{"PATCH": 3}[method]})
 	}
 	id := w.check(0, github.InProgress, 1, 1)
 	id = w.check(id, github.Success, 1, 2)

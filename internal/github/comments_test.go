@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
 )
 
 func (w *world) put(id int64, marker, body string) int64 {
@@ -18,7 +18,7 @@ func (w *world) put(id int64, marker, body string) int64 {
 	return ok(w.client.PutComment(w.Context(), w.pull.Number, id, marker, body))(w.T).ID
 }
 
-func shown(p *standin.Pull) (bodies []string) {
+func shown(p *fakegithub.Pull) (bodies []string) {
 	for _, comment := range p.BotComments() {
 		_, body, _ := strings.Cut(comment.Body, "\n")
 		bodies = append(bodies, body)
@@ -73,7 +73,7 @@ func TestALongThreadIsReadOnce(t *testing.T) {
 
 func TestACommentThatLandsLateIsNotLeftAsASecond(t *testing.T) {
 	w := newWorld(t)
-	w.hub.Inject(standin.Fault{Method: http.MethodPost, Path: "/comments$", Status: http.StatusGatewayTimeout, Lost: true, Late: true})
+	w.hub.Inject(fakegithub.Fault{Method: http.MethodPost, Path: "/comments$", Status: http.StatusGatewayTimeout, Lost: true, Late: true})
 	id := w.put(0, "summary", "text")
 	equal(t, shown(w.pull), []string{"text"})
 	equal(t, w.pull.BotComments()[0].ID, id)
@@ -99,12 +99,12 @@ func TestNoMixOfFaultsMakesASecondComment(t *testing.T) {
 	servers := []*github.Repo{w.client}
 	w.restart()
 	servers = append(servers, w.client)
-	fault := rapid.Custom(func(t *rapid.T) standin.Fault {
-		return standin.Fault{
+	fault := rapid.Custom(func(t *rapid.T) fakegithub.Fault {
+		return fakegithub.Fault{
 			Method: rapid.SampledFrom([]string{"", http.MethodPost, http.MethodPatch}).Draw(t, "method"), Path: "/repos/",
-			Status: rapid.SampledFrom([]int{500, 502, 404, 401, standin.HangUp}).Draw(t, "status"), Lost: rapid.Bool().Draw(t, "lost"),
+			Status: rapid.SampledFrom([]int{500, 502, 404, 401, fakegithub.HangUp}).Draw(t, "status"), Lost: rapid.Bool().Draw(t, "lost"),
 		}
-	}).Filter(func(f standin.Fault) bool { return !f.Lost || f.Status/100 != 4 })
+	}).Filter(func(f fakegithub.Fault) bool { return !f.Lost || f.Status/100 != 4 })
 	rapid.Check(t, func(t *rapid.T) {
 		for _, left := range w.pull.BotComments() {
 			w.pull.Delete("ana", left.ID)

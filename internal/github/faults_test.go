@@ -12,23 +12,25 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/standin"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
 )
 
 func TestPassingFaultsAreRiddenOut(t *testing.T) {
-	for name, spoil := range map[string]func(*standin.GitHub){
-		"server errors": func(g *standin.GitHub) { g.Fail(5, http.StatusServiceUnavailable) },
-		"hang-ups":      func(g *standin.GitHub) { g.Fail(3, standin.HangUp) },
-		"403":           func(g *standin.GitHub) { g.Limit(1) },
-		"429":           func(g *standin.GitHub) { g.Inject(standin.Fault{Status: http.StatusTooManyRequests, RetryAfter: 1}) },
-		"spent quota":   func(g *standin.GitHub) { g.SetQuota(0, 0) },
-		"last of quota": func(g *standin.GitHub) { g.SetQuota(1, 0) },
-		"expired token": func(g *standin.GitHub) { g.ExpireTokens() },
-		"late 404":      func(g *standin.GitHub) { g.Lag(4) },
-		"lost reply":    func(g *standin.GitHub) { g.LoseReplies(1) },
-		"no new token": func(g *standin.GitHub) {
+	for name, spoil := range map[string]func(*fakegithub.GitHub){
+		"server errors": func(g *fakegithub.GitHub) { g.Fail(5, http.StatusServiceUnavailable) },
+		"hang-ups":      func(g *fakegithub.GitHub) { g.Fail(3, fakegithub.HangUp) },
+		"403":           func(g *fakegithub.GitHub) { g.Limit(1) },
+		"429": func(g *fakegithub.GitHub) {
+			g.Inject(fakegithub.Fault{Status: http.StatusTooManyRequests, RetryAfter: 1})
+		},
+		"spent quota":   func(g *fakegithub.GitHub) { g.SetQuota(0, 0) },
+		"last of quota": func(g *fakegithub.GitHub) { g.SetQuota(1, 0) },
+		"expired token": func(g *fakegithub.GitHub) { g.ExpireTokens() },
+		"late 404":      func(g *fakegithub.GitHub) { g.Lag(4) },
+		"lost reply":    func(g *fakegithub.GitHub) { g.LoseReplies(1) },
+		"no new token": func(g *fakegithub.GitHub) {
 			g.ExpireTokens()
-			g.Inject(standin.Fault{Path: "/access_tokens", Times: 3, Status: http.StatusBadGateway})
+			g.Inject(fakegithub.Fault{Path: "/access_tokens", Times: 3, Status: http.StatusBadGateway})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,12 +46,14 @@ func TestPassingFaultsAreRiddenOut(t *testing.T) {
 
 func TestALongLimitSaysWhenToRetryAndSendsNothingUntilThen(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil func(*standin.GitHub)
+		spoil func(*fakegithub.GitHub)
 		wait  time.Duration
 	}{
-		"told":   {func(g *standin.GitHub) { g.Inject(standin.Fault{Status: http.StatusTooManyRequests, RetryAfter: 120}) }, 2 * time.Minute},
-		"untold": {func(g *standin.GitHub) { g.Fail(1, http.StatusForbidden) }, time.Minute},
-		"quota":  {func(g *standin.GitHub) { g.SetQuota(0, 30*time.Minute) }, 30 * time.Minute},
+		"told": {func(g *fakegithub.GitHub) {
+			g.Inject(fakegithub.Fault{Status: http.StatusTooManyRequests, RetryAfter: 120})
+		}, 2 * time.Minute},
+		"untold": {func(g *fakegithub.GitHub) { g.Fail(1, http.StatusForbidden) }, time.Minute},
+		"quota":  {func(g *fakegithub.GitHub) { g.SetQuota(0, 30*time.Minute) }, 30 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -73,7 +77,7 @@ func TestALongLimitSaysWhenToRetryAndSendsNothingUntilThen(t *testing.T) {
 
 func TestAWaitNeverOutlastsTheContext(t *testing.T) {
 	w := newWorld(t)
-	w.hub.Inject(standin.Fault{Path: "/repos/", Status: http.StatusForbidden, RetryAfter: 9})
+	w.hub.Inject(fakegithub.Fault{Path: "/repos/", Status: http.StatusForbidden, RetryAfter: 9})
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
 	defer cancel()
 	_, err := w.client.Info(ctx)

@@ -12,24 +12,24 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/standin"
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 type world struct {
 	*testing.T
-	hub    *standin.GitHub
-	repo   *standin.Repo
-	pull   *standin.Pull
+	hub    *fakegithub.GitHub
+	repo   *fakegithub.Repo
+	pull   *fakegithub.Pull
 	app    *github.App
 	client *github.Repo
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{T: t, hub: standin.New(t)}
-	w.repo = w.hub.AddRepo("acme/infra", standin.Files{"main.tf": ""})
-	w.pull = w.repo.Open("ana", standin.Files{"main.tf": "# changed"})
+	w := &world{T: t, hub: fakegithub.New(t)}
+	w.repo = w.hub.AddRepo("acme/infra", fakegithub.Files{"main.tf": ""})
+	w.pull = w.repo.Open("ana", fakegithub.Files{"main.tf": "# changed"})
 	w.restart()
 	return w
 }
@@ -41,7 +41,7 @@ func (w *world) restart() {
 }
 
 // during returns the calls to the repository that do makes.
-func (w *world) during(do func()) (calls []standin.Call) {
+func (w *world) during(do func()) (calls []fakegithub.Call) {
 	before := len(w.hub.Calls())
 	do()
 	for _, call := range w.hub.Calls()[before:] {
@@ -120,7 +120,7 @@ func TestKeyAsPeopleSaveIt(t *testing.T) {
 func TestPulls(t *testing.T) {
 	w := newWorld(t)
 	w.repo.Commit("ana", "release/#1", nil)
-	fork := w.repo.Open("renovate[bot]", nil, standin.Fork, standin.Draft, standin.Base("release/#1"), standin.Title("Bump"))
+	fork := w.repo.Open("renovate[bot]", nil, fakegithub.Fork, fakegithub.Draft, fakegithub.Base("release/#1"), fakegithub.Title("Bump"))
 	w.pull.Merge("ben")
 	want := github.Pull{
 		Number: 2, Title: "Bump", Open: true, Draft: true, Fork: true, Head: fork.Head(), HeadBranch: fork.Branch(), Base: "release/#1",
@@ -152,13 +152,13 @@ func TestAReviewOnANewPageIsNotHiddenByTheCache(t *testing.T) {
 
 func TestPeople(t *testing.T) {
 	w := newWorld(t)
-	for login, role := range map[string]standin.Role{"ana": standin.Maintain, "ben": standin.Triage, "cy": standin.Admin} {
+	for login, role := range map[string]fakegithub.Role{"ana": fakegithub.Maintain, "ben": fakegithub.Triage, "cy": fakegithub.Admin} {
 		w.repo.Grant(role, login)
 	}
 	for login, want := range map[string]github.Permission{"ana": github.Write, "ben": github.Read, "cy": github.Admin, "zoe": github.None, "ci[bot]": github.None, "": github.None} {
 		equal(t, ok(w.client.Permission(t.Context(), login))(t), want)
 	}
-	w.repo.Grant(standin.None, "ana")
+	w.repo.Grant(fakegithub.None, "ana")
 	equal(t, ok(w.client.Permission(t.Context(), "ana"))(t), github.None)
 	equal(t, ok(w.client.Writers(t.Context()))(t), []github.User{{ID: w.hub.UserID("cy"), Login: "cy"}})
 
@@ -191,19 +191,19 @@ func TestMerge(t *testing.T) {
 	w.repo.Require(0, "lint")
 	is(t, w.client.Merge(t.Context(), 1, head, "squash"), github.ErrNotMergeable)
 	w.repo.PostCheck(head, "lint", github.Success)
-	w.hub.Inject(standin.Fault{Method: http.MethodPut, Status: http.StatusBadGateway, Lost: true})
+	w.hub.Inject(fakegithub.Fault{Method: http.MethodPut, Status: http.StatusBadGateway, Lost: true})
 	must(t, w.client.Merge(t.Context(), 1, head, "squash"))
 	equal(t, w.pull.Merged(), true)
 }
 
 func TestOneDeploymentGathersItsStatuses(t *testing.T) {
 	w := newWorld(t)
-	w.hub.Inject(standin.Fault{Method: http.MethodPost, Path: "/deployments$", Status: standin.HangUp, Lost: true})
+	w.hub.Inject(fakegithub.Fault{Method: http.MethodPost, Path: "/deployments$", Status: fakegithub.HangUp, Lost: true})
 	for _, state := range []string{"in_progress", "success"} {
 		must(t, w.client.Deployment(t.Context(), w.pull.Head(), "prod", state, "https://terrace.example.com/1"))
 	}
 	got := w.repo.Deployments()
-	equal(t, got, []standin.Deployment{{
+	equal(t, got, []fakegithub.Deployment{{
 		ID: got[0].ID, Commit: w.pull.Head(), Environment: "prod", Task: "terrace", States: []string{"in_progress", "success"}, URL: "https://terrace.example.com/1",
 	}})
 }
@@ -218,10 +218,10 @@ func TestOneIssueIsOpenedClosedAndReopened(t *testing.T) {
 	w.repo.OpenIssue("zoe", "Drift", "<!-- terrace:drift -->\nimitation")
 	must(t, put("clean", false))
 	equal(t, len(w.repo.Issues()), 1)
-	w.hub.Inject(standin.Fault{Method: http.MethodPost, Path: "/issues$", Status: http.StatusBadGateway, Lost: true})
+	w.hub.Inject(fakegithub.Fault{Method: http.MethodPost, Path: "/issues$", Status: http.StatusBadGateway, Lost: true})
 	for _, open := range []bool{true, false, true} {
 		must(t, put("text", open))
-		equal(t, w.repo.Issues()[1:], []standin.Issue{{Number: 3, Author: "terrace[bot]", Title: "Drift", Body: "<!-- terrace:drift -->\ntext", Open: open}})
+		equal(t, w.repo.Issues()[1:], []fakegithub.Issue{{Number: 3, Author: "terrace[bot]", Title: "Drift", Body: "<!-- terrace:drift -->\ntext", Open: open}})
 	}
 	writes := len(w.hub.Writes())
 	must(t, put("text", true))
@@ -231,7 +231,7 @@ func TestOneIssueIsOpenedClosedAndReopened(t *testing.T) {
 func TestSignIn(t *testing.T) {
 	w := newWorld(t)
 	w.hub.AddRepo("acme/secret", nil)
-	w.repo.Grant(standin.Read, "ana")
+	w.repo.Grant(fakegithub.Read, "ana")
 	signIn := w.app.SignIn(w.hub.App().ClientID, w.hub.App().ClientSecret, "https://terrace.example.com/login/callback")
 	code := func(login string) string {
 		request := ok(http.NewRequestWithContext(t.Context(), http.MethodGet, signIn.AuthorizeURL("state 1")+"&login="+login, nil))(t)

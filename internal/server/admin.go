@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/review"
+	"github.com/terrace/terrace/internal/server/reconcile"
 )
 
 // Admin is an operator's hold on running servers. Its Reviewer leaves requests for them, and is not to be run.
 type Admin struct {
-	*review.Reviewer
+	*reconcile.Reviewer
 	backend *Backend
 }
 
@@ -26,7 +26,7 @@ func JoinAsAdmin(ctx context.Context, settings App, storage Storage, log *slog.L
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{review.New(review.Options{App: app, Queue: backend.Queue, Records: backend.Records(app), Log: log}), backend}, nil
+	return &Admin{reconcile.New(reconcile.Options{App: app, Queue: backend.Queue, Records: backend.Records(app), Log: log}), backend}, nil
 }
 
 // Repository finds one of the App's by its OWNER/NAME.

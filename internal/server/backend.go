@@ -10,8 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/terrace/terrace/internal/redisdb"
-	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/storage/redisdb"
+	"github.com/terrace/terrace/internal/storage/store"
 	"github.com/terrace/terrace/queue"
 )
 

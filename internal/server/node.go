@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/metrics"
-	"github.com/terrace/terrace/internal/sandbox"
-	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/runner/sandbox"
+	"github.com/terrace/terrace/internal/server/metrics"
 	"github.com/terrace/terrace/internal/worker"
 )
 
@@ -37,7 +37,7 @@ type node struct {
 	work    Work
 	mirrors *git.Mirrors
 	metrics *metrics.Metrics
-	runner  *terraform.Runner // nil without workers
+	runner  *runner.Runner // nil without workers
 }
 
 // newNode checks what can be checked before anything is started.
@@ -56,18 +56,18 @@ func newNode(storage Storage, work Work, process Process) (*node, error) {
 		return nil, badSetting("pull requests' code cannot be contained here: %w. Use Linux with Landlock, or set TERRACE_HOST_ISOLATED=true "+
 			"if something else keeps Terraform from Terrace's secrets", err)
 	}
-	options := terraform.Options{
+	options := runner.Options{
 		DataDir: storage.DataDir, Environ: process.Environ, Contain: !work.HostIsolated, Hidden: process.Secrets, NoRelay: work.NoRelay,
 		Logger: process.Log, PlanTimeout: work.PlanTimeout, ApplyTimeout: work.ApplyTimeout, LockTimeout: work.LockTimeout,
 	}
 	var err error
 	if work.OperatorFile != "" {
-		if options.Operator, err = terraform.LoadOperator(work.OperatorFile); err != nil {
+		if options.Operator, err = runner.LoadOperator(work.OperatorFile); err != nil {
 			return nil, badSetting("TERRACE_OPERATOR_FILE: %w", err)
 		}
 		options.Hidden = append(options.Hidden, work.OperatorFile)
 	}
-	if n.runner, err = terraform.NewRunner(options); err != nil {
+	if n.runner, err = runner.NewRunner(options); err != nil {
 		return nil, SettingError{err}
 	}
 	return n, nil

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/metrics"
-	"github.com/terrace/terrace/internal/record"
-	"github.com/terrace/terrace/internal/review"
-	"github.com/terrace/terrace/internal/web"
+	"github.com/terrace/terrace/internal/server/metrics"
+	"github.com/terrace/terrace/internal/server/reconcile"
+	"github.com/terrace/terrace/internal/server/web"
+	"github.com/terrace/terrace/internal/storage/record"
 	"github.com/terrace/terrace/webhook"
 )
 
@@ -41,7 +41,7 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 	}
 	n.metrics = metrics.New(n.Queue.Jobs, app)
 	records := n.Records(app)
-	reviewer := review.New(review.Options{
+	reviewer := reconcile.New(reconcile.Options{
 		App: app, Queue: n.Queue, Records: records, Mirrors: n.mirrors, Metrics: n.metrics, Log: n.Log,
 		PublicURL: settings.pagesURL(), Sweep: settings.Sweep,
 	})

@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/deploy"
-	"github.com/terrace/terrace/internal/job"
-	"github.com/terrace/terrace/internal/store"
-	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/worker/job"
 )
 
 var errRefused = errors.New("the server refused")
 
 // apply restores the saved plan, asks for the grant, and from then on lets nothing but the time limit stop it.
-func (t *task) apply(ctx context.Context, work terraform.Job, result *deploy.Result, detach func() bool) error {
+func (t *task) apply(ctx context.Context, work runner.Job, result *deploy.Result, detach func() bool) error {
 	bundle, err := t.Store.Get(ctx, job.BundleName(t.order.Bundle))
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return errors.Join(errStore, err)
@@ -32,7 +32,7 @@ func (t *task) apply(ctx context.Context, work terraform.Job, result *deploy.Res
 		return refusal
 	}
 	applied, err := t.Runner.Apply(ctx, work, bundle, grant)
-	if errors.Is(err, terraform.ErrStale) && t.granted == "" && refusal == nil {
+	if errors.Is(err, runner.ErrStale) && t.granted == "" && refusal == nil {
 		// The plan does not fit this worker. Planned anywhere else, it might not fit the next one either.
 		planned, planErr := t.Runner.Plan(ctx, work)
 		if planErr == nil && planned.Bundle != nil && planned.Summary.Digest == t.order.Digest && planned.Resolved == t.order.Resolved {
@@ -42,12 +42,12 @@ func (t *task) apply(ctx context.Context, work terraform.Job, result *deploy.Res
 	if refusal != nil {
 		return refusal
 	}
-	result.Version, result.Done, result.Failed, result.Stale = applied.Version, applied.Done, applied.Failed, errors.Is(err, terraform.ErrStale)
+	result.Version, result.Done, result.Failed, result.Stale = applied.Version, applied.Done, applied.Failed, errors.Is(err, runner.ErrStale)
 	if len(applied.ErroredState) > 0 {
 		result.Rescued = true
 		t.logIfFailed("storing errored.tfstate, of which the data directory keeps a copy,", t.rescue(context.WithoutCancel(ctx), applied.ErroredState))
 	}
-	if lock, ok := errors.AsType[*terraform.LockError](err); ok {
+	if lock, ok := errors.AsType[*runner.LockError](err); ok {
 		return fmt.Errorf("%w\nIf its holder is gone, an admin can comment: /unlock --state %s %s", err, t.order.Unit.ID, lock.ID)
 	}
 	return err

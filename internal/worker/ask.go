@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/terrace/terrace/internal/job"
+	"github.com/terrace/terrace/internal/worker/job"
 )
 
 const (

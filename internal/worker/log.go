@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/terrace/terrace/internal/job"
-	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/worker/job"
 )
 
 const logDelay = time.Second

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/terrace/terrace/internal/job"
-	"github.com/terrace/terrace/internal/store"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/worker/job"
 )
 
 // pins keeps what one pull request resolved floating modules and providers to, for every worker.

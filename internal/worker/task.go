@@ -13,8 +13,8 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/job"
-	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/worker/job"
 	"github.com/terrace/terrace/queue"
 )
 
@@ -96,7 +96,7 @@ func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result,
 	defer release()
 	log := newLiveLog(t.Store, t.lease.ID)
 	defer log.Flush()
-	work := terraform.Job{
+	work := runner.Job{
 		ID: t.lease.ID, Repo: t.order.Repo.String(), Tree: tree, Unit: t.order.Unit, Inputs: t.order.Inputs, Destroy: t.order.Destroy,
 		Key: t.Store.Derive("plan digests"), Log: log, GitHost: t.order.CloneURL,
 		GitToken: func(ctx context.Context) (string, error) { return t.token(ctx, true) },
@@ -137,7 +137,7 @@ func (t *task) checkout(ctx context.Context, source deploy.Source) (dir string, 
 	return mirror.Checkout(ctx, tree)
 }
 
-func (t *task) plan(ctx context.Context, work terraform.Job, result *deploy.Result) error {
+func (t *task) plan(ctx context.Context, work runner.Job, result *deploy.Result) error {
 	if t.order.PoliciesDir != "" {
 		root, release, err := t.checkout(ctx, deploy.Source{Base: t.order.PoliciesCommit})
 		if err != nil {
@@ -177,7 +177,7 @@ func withError(result *deploy.Result, err error) *deploy.Result {
 		return result
 	}
 	result.Error = err.Error()
-	if diagnostic, ok := errors.AsType[*terraform.Diagnostic](err); ok {
+	if diagnostic, ok := errors.AsType[*runner.Diagnostic](err); ok {
 		result.File, result.Line = diagnostic.File, diagnostic.Line
 	}
 	return result

@@ -15,10 +15,10 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/job"
-	"github.com/terrace/terrace/internal/metrics"
-	"github.com/terrace/terrace/internal/store"
-	"github.com/terrace/terrace/internal/terraform"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/server/metrics"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/worker/job"
 	"github.com/terrace/terrace/queue"
 )
 
@@ -27,10 +27,10 @@ const maxTries = 4
 
 // Runner runs Terraform for one unit.
 type Runner interface {
-	Plan(ctx context.Context, job terraform.Job) (terraform.Planned, error)
-	Apply(ctx context.Context, job terraform.Job, bundle []byte, grant func(context.Context) error) (terraform.Applied, error)
-	StateVersion(ctx context.Context, job terraform.Job) (string, error)
-	ForceUnlock(ctx context.Context, job terraform.Job, lockID string) error
+	Plan(ctx context.Context, job runner.Job) (runner.Planned, error)
+	Apply(ctx context.Context, job runner.Job, bundle []byte, grant func(context.Context) error) (runner.Applied, error)
+	StateVersion(ctx context.Context, job runner.Job) (string, error)
+	ForceUnlock(ctx context.Context, job runner.Job, lockID string) error
 }
 
 // Settings say what a worker takes on.

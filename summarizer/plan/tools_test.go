@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/terrace/terrace/internal/testenv"
+	"github.com/terrace/terrace/internal/testkit/testenv"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 	"github.com/terrace/terrace/summarizer/plan"
 )

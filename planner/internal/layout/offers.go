@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/stage"
@@ -28,7 +28,7 @@ func AutoVarFiles(t *tree.Tree, dir string) []string {
 	var first, rest []string
 	for _, entry := range t.Entries(dir) {
 		switch name := tree.Join(dir, entry.Name); {
-		case entry.Kind == tree.Dir || !hclfile.IsAutoVars(entry.Name):
+		case entry.Kind == tree.Dir || !tfconfig.IsAutoVars(entry.Name):
 		case strings.Contains(entry.Name, ".auto."):
 			rest = append(rest, name)
 		default:
@@ -120,7 +120,7 @@ func (s *Survey) fitsFromOutside(o *offer, root *Root, home string) bool {
 		return true
 	case o.Encrypted:
 		return !ofAnotherRoot && len(requiredVariables(root.Module)) > 0
-	case ofAnotherRoot || len(o.words) == 0 && hclfile.IsAutoVars(path.Base(o.path)):
+	case ofAnotherRoot || len(o.words) == 0 && tfconfig.IsAutoVars(path.Base(o.path)):
 		return false
 	}
 	return declared > 0 && 2*declared >= len(o.Keys) && !slices.ContainsFunc(o.words, func(word string) bool {

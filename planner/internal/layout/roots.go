@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/source"
@@ -118,7 +118,7 @@ func (s *Survey) usage() usage {
 			}
 		}
 		for _, entry := range s.loader.Tree.Entries(dir) {
-			if entry.Kind == tree.Link && hclfile.IsCode(entry.Name) {
+			if entry.Kind == tree.Link && tfconfig.IsCode(entry.Name) {
 				if target, err := s.loader.Tree.Resolve(tree.Join(dir, entry.Name)); err == nil && path.Dir(target.Path) != dir {
 					used.linked[target.Path] = true
 				}

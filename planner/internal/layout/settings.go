@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/stage"
@@ -56,7 +56,7 @@ func (s *Survey) catalogue() {
 		for home != "." && !s.above[home] && !s.isForeign(home) {
 			home = path.Dir(home)
 		}
-		if !s.above[home] || s.roots[path.Dir(name)] != nil && hclfile.IsAutoVars(path.Base(name)) {
+		if !s.above[home] || s.roots[path.Dir(name)] != nil && tfconfig.IsAutoVars(path.Base(name)) {
 			continue
 		}
 		if f := s.readSettings(name, home); f != nil {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
@@ -51,7 +51,7 @@ func (s *Survey) walk(dir string) error {
 			if err := s.walk(name); err != nil {
 				return err
 			}
-		case hclfile.IsCode(entry.Name):
+		case tfconfig.IsCode(entry.Name):
 			if !s.code[dir] {
 				s.code[dir], s.CodeDirs = true, append(s.CodeDirs, dir)
 			}

@@ -8,7 +8,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 // jsonBlocks gives, for each kind of block, the blocks within it and how many labels they take.
@@ -30,7 +30,7 @@ func parseJSON(data []byte) (hcl.Body, *Fault) {
 	if fault := refuse(data, true); fault != nil {
 		return hcl.EmptyBody(), fault
 	}
-	file, diagnostics := hcljson.Parse(bytes.TrimPrefix(data, []byte(hclfile.ByteOrderMark)), "")
+	file, diagnostics := hcljson.Parse(bytes.TrimPrefix(data, []byte(tfconfig.ByteOrderMark)), "")
 	return file.Body, faultOf(diagnostics)
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
@@ -124,7 +124,7 @@ func describe(err error, target tree.Target) *Fault {
 }
 
 func syntaxOf(name, kind string) string {
-	if hclfile.IsJSON(name) {
+	if tfconfig.IsJSON(name) {
 		return kind + ".json"
 	}
 	return kind
@@ -132,7 +132,7 @@ func syntaxOf(name, kind string) string {
 
 // File returns a configuration file.
 func (l *Loader) File(name string) *File {
-	file, fault := load(l, name, syntaxOf(name, "tf"), func(data []byte) *File { return ParseFile(data, hclfile.IsJSON(name)) })
+	file, fault := load(l, name, syntaxOf(name, "tf"), func(data []byte) *File { return ParseFile(data, tfconfig.IsJSON(name)) })
 	if fault != nil {
 		return &File{Fault: fault}
 	}
@@ -141,7 +141,7 @@ func (l *Loader) File(name string) *File {
 
 // Settings returns a var file or backend file.
 func (l *Loader) Settings(name string) *Settings {
-	settings, fault := load(l, name, syntaxOf(name, "tfvars"), func(data []byte) *Settings { return parseSettings(data, hclfile.IsJSON(name)) })
+	settings, fault := load(l, name, syntaxOf(name, "tfvars"), func(data []byte) *Settings { return parseSettings(data, tfconfig.IsJSON(name)) })
 	if fault != nil {
 		return &Settings{Fault: fault}
 	}
@@ -159,7 +159,7 @@ func (l *Loader) Lock(name string) *Lock {
 
 // Document returns a whole file.
 func (l *Loader) Document(name string) *Document {
-	document, fault := load(l, name, syntaxOf(name, "hcl"), func(data []byte) *Document { return parseDocument(data, hclfile.IsJSON(name)) })
+	document, fault := load(l, name, syntaxOf(name, "hcl"), func(data []byte) *Document { return parseDocument(data, tfconfig.IsJSON(name)) })
 	if fault != nil {
 		document = parseDocument(nil, false)
 		document.Fault = fault

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
@@ -32,7 +32,7 @@ func (l *Loader) Module(dir string, tofu bool) *Module {
 		return module.(*Module)
 	}
 	m := &Module{Dir: dir, origins: map[*Block]string{}, blocks: map[string]*Block{}}
-	primary, overrides := hclfile.Choose(m.list(l.Tree.Entries(dir)), tofu)
+	primary, overrides := tfconfig.Choose(m.list(l.Tree.Entries(dir)), tofu)
 	for i, name := range slices.Concat(primary, overrides) {
 		name = tree.Join(dir, name)
 		m.merge(name, l.File(name), i >= len(primary))
@@ -47,12 +47,12 @@ func (l *Loader) Module(dir string, tofu bool) *Module {
 // list notes the configuration files among a directory's entries, and returns their names.
 func (m *Module) list(entries []tree.Entry) (names []string) {
 	for _, entry := range entries {
-		if entry.Kind != tree.Dir && hclfile.IsCode(entry.Name) {
+		if entry.Kind != tree.Dir && tfconfig.IsCode(entry.Name) {
 			names, m.Paths = append(names, entry.Name), append(m.Paths, tree.Join(m.Dir, entry.Name))
 		}
 	}
 	for i, name := range names {
-		if twin, isTofu := hclfile.TerraformTwin(name); isTofu {
+		if twin, isTofu := tfconfig.TerraformTwin(name); isTofu {
 			m.HasTofu = true
 			if _, found := slices.BinarySearch(names, twin); !found {
 				m.TofuOnly = append(m.TofuOnly, m.Paths[i])

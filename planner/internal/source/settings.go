@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
 )
 
@@ -28,7 +28,7 @@ var (
 
 func parseSettings(data []byte, json bool) *Settings {
 	s := &Settings{Values: map[string]eval.Value{}}
-	if !hclfile.IsUTF16(data) && (bytes.IndexByte(data, 0) >= 0 || cipherText.Match(data) || isNoise(data)) {
+	if !tfconfig.IsUTF16(data) && (bytes.IndexByte(data, 0) >= 0 || cipherText.Match(data) || isNoise(data)) {
 		s.Encrypted = true
 		return s
 	}

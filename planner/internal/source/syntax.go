@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 // Expr is an expression, from a file in either syntax.
@@ -45,7 +45,7 @@ func faultOf(diagnostics hcl.Diagnostics) *Fault {
 
 // refuse names what must not reach a parser.
 func refuse(data []byte, json bool) *Fault {
-	if err := hclfile.Check(data, json, hclfile.MaxNesting); err != nil {
+	if err := tfconfig.Check(data, json, tfconfig.MaxNesting); err != nil {
 		return &Fault{Message: err.Error()}
 	}
 	return nil

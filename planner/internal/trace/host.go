@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/tree"
@@ -114,7 +114,7 @@ func (s *Session) codeDirs(pattern string) []string {
 	}
 	var dirs []string
 	for _, match := range s.expand(Watch{target.Path, glob, Glob}) {
-		if hclfile.IsCode(path.Base(match.Name)) {
+		if tfconfig.IsCode(path.Base(match.Name)) {
 			dirs = append(dirs, path.Join(target.Path, path.Dir(match.Name)))
 		}
 	}

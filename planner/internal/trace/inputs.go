@@ -11,7 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/terrace/terrace/internal/hclfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/tree"
@@ -80,11 +80,11 @@ func (w Watch) matches(name string) bool {
 	case Glob:
 		return doublestar.MatchUnvalidated(w.Pattern, name)
 	case Code:
-		return !strings.Contains(name, "/") && hclfile.IsCode(name)
+		return !strings.Contains(name, "/") && tfconfig.IsCode(name)
 	case AutoVars:
-		return !strings.Contains(name, "/") && hclfile.IsAutoVars(name)
+		return !strings.Contains(name, "/") && tfconfig.IsAutoVars(name)
 	case Loosely:
-		if notData.MatchString(name) || hclfile.IsCode(path.Base(name)) || isHidden(name) {
+		if notData.MatchString(name) || tfconfig.IsCode(path.Base(name)) || isHidden(name) {
 			return false
 		}
 	}

@@ -1,0 +1,89 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/planner"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// Plan plans every change, some at a time, and calls done after each. A unit that fails is part of the result.
+func (c *Comparison) Plan(ctx context.Context, units *runner.Runner, atOnce int, done func()) (summarizer.Input, error) {
+	input := summarizer.Input{Units: make([]summarizer.Unit, len(c.Changes)), Risks: c.config.Risks, Noise: c.config.Noise}
+	if len(c.Changes) == 0 {
+		return input, nil
+	}
+	checkout, release, err := c.tree.Checkout(ctx)
+	if err != nil {
+		return input, err
+	}
+	defer release()
+	ignored, err := c.addIgnored(checkout)
+	if err != nil {
+		return input, err
+	}
+	shared := runner.Job{Repo: c.tree.Root(), Tree: checkout, WorkingTree: c.tree.Root(), Key: []byte(rand.Text()), Pins: &runner.MemoryPins{}}
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, change := range c.Changes {
+		job := shared
+		job.ID, job.Unit = hex.EncodeToString([]byte(rand.Text()[:8])), change.Unit
+		job.Inputs = slices.Concat(c.head.Inputs(change.Unit.ID), ignored[change.Unit.Dir])
+		group.Go(func() error {
+			defer done()
+			input.Units[i] = planUnit(ctx, units, job, change)
+			return context.Cause(ctx)
+		})
+	}
+	for _, name := range c.head.Environments {
+		if slices.ContainsFunc(c.Changes, func(change planner.Change) bool { return change.Unit.Environment == name }) {
+			input.Environments = append(input.Environments, summarizer.Environment{Name: name})
+		}
+	}
+	return input, group.Wait()
+}
+
+func planUnit(ctx context.Context, units *runner.Runner, job runner.Job, change planner.Change) summarizer.Unit {
+	unit := describe(change)
+	switch {
+	case change.Removed:
+		unit.Status, unit.Note = summarizer.Removed, "Its code is gone, but whatever it deployed keeps running."
+		return unit
+	case change.Unit.Dormant:
+		unit.Status, unit.Note = summarizer.Skipped, "It was never deployed."
+		return unit
+	}
+	planned, err := units.Plan(ctx, job)
+	unit.Status, unit.Plan = summarizer.Planned, planned.Summary
+	if err != nil {
+		unit.Status, unit.Error = summarizer.Failed, err.Error()
+	} else if planned.Mocked {
+		unit.Note = "This plan rests on Terragrunt's mock outputs."
+	}
+	return unit
+}
+
+func describe(change planner.Change) summarizer.Unit {
+	unit := summarizer.Unit{ID: change.Unit.ID, Layer: change.Unit.Layer, Environment: change.Unit.Environment, Label: change.Unit.Label}
+	for _, reason := range change.Reasons {
+		because := reason.File
+		if len(reason.Via) > 0 {
+			because = reason.Via[len(reason.Via)-1]
+		}
+		if !slices.Contains(unit.Because, because) {
+			unit.Because = append(unit.Because, because)
+		}
+	}
+	for _, read := range change.Unit.Reads {
+		if read.All || len(read.Outputs) > 0 {
+			unit.Reads = append(unit.Reads, summarizer.StateRead{Upstream: read.Upstream, Outputs: read.Outputs, All: read.All})
+		}
+	}
+	return unit
+}

@@ -1,0 +1,197 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxErrorText   = 16 << 10
+	maxDiagnostics = 50
+)
+
+// Diagnostic is one of Terraform's errors, without the lines of source that it quotes: those may hold secrets.
+type Diagnostic struct {
+	File string // from the repository's root; empty if it is not one of the repository's
+	Line int
+
+	summary, detail, address string
+	place                    string // the file, as it is best shown
+}
+
+func (d *Diagnostic) Error() string {
+	text := "Error: " + d.summary
+	if d.address != "" {
+		text += "\n  with " + d.address
+	}
+	if d.place != "" {
+		text += fmt.Sprintf("\n  on %s line %d", d.place, d.Line)
+	}
+	return strings.TrimSpace(text+"\n"+d.detail) + "\n"
+}
+
+// LockError means that another run holds the state's lock. Nothing was changed. Fields that the backend does not
+// report are zero.
+type LockError struct {
+	ID, Who string
+	Created time.Time
+}
+
+func (e *LockError) Error() string {
+	text := "the state is locked (lock " + e.ID + ")"
+	if e.Who != "" {
+		text += " by " + e.Who
+	}
+	if !e.Created.IsZero() {
+		text += " since " + e.Created.UTC().Format(time.RFC3339)
+	}
+	return text
+}
+
+// locate sets the file, which Terraform gives from its working directory.
+func (r *run) locate(d *Diagnostic, file string) {
+	if file == "" {
+		return
+	}
+	name := path.Join(r.work, filepath.ToSlash(file))
+	if relative, err := filepath.Rel(r.view.Dir, file); err == nil && filepath.IsAbs(file) {
+		name = filepath.ToSlash(relative)
+	}
+	d.place = file
+	if filepath.IsLocal(name) && !strings.Contains(name, ".terraform/") && !strings.HasPrefix(name, terragruntCache) {
+		d.File, d.place = name, name
+	}
+}
+
+var (
+	heading    = regexp.MustCompile(`(?m)^(Error|Warning): `)
+	position   = regexp.MustCompile(`(?m)^  on (.+?) line (\d+)\b.*\n`)
+	sourceLine = regexp.MustCompile(`(?m)^( *\d+:( .*)?| +[│├].*)(\n|$)`)
+)
+
+// failure turns what a program printed before it failed into diagnostics, or else into plain text.
+func (r *run) failure(err error, stderr string) error {
+	stderr = sourceLine.ReplaceAllString(stderr, "")
+	var diagnostics []error
+	starts := append(heading.FindAllStringIndex(stderr, maxDiagnostics), []int{len(stderr)})
+	for i, start := range starts[:len(starts)-1] {
+		if text, isError := strings.CutPrefix(stderr[start[0]:starts[i+1][0]], "Error: "); isError {
+			diagnostics = append(diagnostics, r.parseDiagnostic(text))
+		}
+	}
+	if len(diagnostics) > 0 {
+		return errors.Join(diagnostics...)
+	}
+	if text := strings.TrimSpace(stderr); text != "" {
+		return errors.New(text)
+	}
+	return err
+}
+
+func (r *run) parseDiagnostic(text string) *Diagnostic {
+	summary, detail, _ := strings.Cut(text, "\n")
+	d := &Diagnostic{summary: summary}
+	if match := position.FindStringSubmatch(detail); match != nil {
+		d.Line, _ = strconv.Atoi(match[2])
+		r.locate(d, match[1])
+		detail = strings.Replace(detail, match[0], "", 1)
+	}
+	d.detail = strings.TrimSpace(detail)
+	return d
+}
+
+func interrupted(ctx context.Context, err error) error {
+	if errors.Is(err, context.Cause(ctx)) {
+		return errors.Join(context.Cause(ctx), silent{ctx.Err()})
+	}
+	return errors.Join(context.Cause(ctx), silent{ctx.Err()}, err)
+}
+
+// silent is found by errors.Is, and adds no text.
+type silent struct{ error }
+
+func (silent) Error() string   { return "" }
+func (s silent) Unwrap() error { return s.error }
+
+// shownError has a text that is safe to show, and keeps its causes for errors.Is and errors.As.
+type shownError struct {
+	text  string
+	cause error
+}
+
+func (e shownError) Error() string { return e.text }
+func (e shownError) Unwrap() error { return e.cause }
+
+// shown scrubs last, when the most secrets are known, and before it shortens, which could cut a secret in two.
+func (r *run) shown(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := r.log.scrub(err.Error())
+	if r.view != nil {
+		text = strings.ReplaceAll(text, r.view.Dir+string(filepath.Separator), "")
+	}
+	text = shorten(strings.TrimSpace(text), maxErrorText)
+	r.log.print(text)
+	r.scrubDiagnostics(err)
+	return shownError{text, err}
+}
+
+func (r *run) scrubDiagnostics(err error) {
+	switch err := err.(type) { //nolint:errorlint // every node of the tree is visited
+	case *Diagnostic:
+		err.summary, err.detail, err.address = r.log.scrub(err.summary), r.log.scrub(err.detail), r.log.scrub(err.address)
+	case interface{ Unwrap() error }:
+		r.scrubDiagnostics(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, cause := range err.Unwrap() {
+			r.scrubDiagnostics(cause)
+		}
+	}
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "\n… (cut short)"
+}
+
+var (
+	staleSummary = regexp.MustCompile(`^(Saved plan is stale|Saved plan does not match the given state|Inconsistent dependency lock file)`)
+	heldLock     = regexp.MustCompile(`already locked: ID=(\S+)`)
+	lockInfo     = regexp.MustCompile(`(?s)Lock Info:\s+ID: +(\S+).*?Who: *([^\n]*).*?Created: *([^\n]*)`)
+)
+
+// refusal recognises why Terraform would not begin an apply.
+func refusal(err error) error {
+	var d *Diagnostic
+	switch {
+	case !errors.As(err, &d):
+		return err
+	case staleSummary.MatchString(d.summary):
+		return fmt.Errorf("%w: Terraform says %q", ErrStale, d.summary)
+	case d.summary != "Error acquiring the state lock":
+		return err
+	}
+	var lock LockError
+	if match := lockInfo.FindStringSubmatch(d.detail); match != nil {
+		lock = LockError{ID: match[1], Who: match[2]}
+		lock.Created, _ = time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", match[3])
+	}
+	// Some versions of the http backend describe our own request, and name the holder's lock only here.
+	if match := heldLock.FindStringSubmatch(d.detail); match != nil && match[1] != lock.ID {
+		lock = LockError{ID: match[1]}
+	}
+	if lock.ID == "" { // not held, but out of reach
+		return err
+	}
+	return &lock
+}

@@ -1,0 +1,99 @@
+// Package runner plans and applies one unit with real Terraform, OpenTofu or Terragrunt, in a directory of its
+// own, with an allow-listed environment, and contained.
+//
+// The text of every error is scrubbed and fit to show. Look into errors with errors.Is and errors.As for [ErrStale],
+// [*LockError], [*Diagnostic], and the error of a context that ended.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/terrace/terrace/internal/runner/operator"
+	"github.com/terrace/terrace/planner"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// Operator is the operator's file.
+type Operator = operator.File
+
+// LoadOperator reads the operator's file. An empty path gives the defaults.
+func LoadOperator(path string) (Operator, error) { return operator.Load(path) }
+
+// Job is one unit at one commit.
+type Job struct {
+	ID      string // hex; names the directory; an apply uses its plan's
+	Repo    string // owner/name
+	Tree    string // the whole checkout, which is only read
+	Unit    planner.Unit
+	Inputs  []string // the files that the unit reads; without any, the whole tree is copied
+	Destroy bool
+	Key     []byte // for the plan's digest
+	Pins    Pins   // may be nil
+
+	GitHost  string                                // such as "github.com", or a URL on that host
+	GitToken func(context.Context) (string, error) // for modules on GitHost; called only when one is fetched; may be nil
+	Policies string                                // a directory of Conftest policies; may be empty
+	Log      io.Writer                             // gets whole lines of scrubbed text; may be nil
+
+	// WorkingTree is the user's own directory of which Tree is a copy. Local state is read from there, where
+	// otherwise such a unit is only validated.
+	WorkingTree string
+}
+
+// Planned is the result of a plan.
+type Planned struct {
+	Summary    *summarizer.Plan  // nil if Validated
+	Bundle     []byte            // for Apply; holds secrets; nil without changes, or if Mocked
+	Resolved   string            // a hash of the modules and providers used
+	Providers  map[string]string // versions, by "namespace/type"
+	Validated  bool              // its state would stay on this disk, so the code was only validated
+	Mocked     bool              // Terragrunt used mock outputs, so the plan is a sketch
+	Violations []summarizer.Violation
+	Extras     []summarizer.Extra
+}
+
+// Applied is the result of an apply, also of one that failed.
+type Applied struct {
+	Version      string   // the state's lineage and serial afterwards; empty if unknown
+	Done, Failed []string // addresses; what began and did not end is Failed
+	ErroredState []byte   // state that could not be saved to the backend
+}
+
+// ErrStale means that a saved plan cannot be applied any more, or not here. Nothing was changed: plan again.
+var ErrStale = errors.New("the saved plan is stale")
+
+var (
+	jobID         = regexp.MustCompile(`^[0-9a-fA-F]{1,128}$`)
+	workspaceName = regexp.MustCompile(`^\w[\w.-]*$`)
+)
+
+func (j Job) validate() error {
+	switch unit := j.Unit; {
+	case !jobID.MatchString(j.ID):
+		return fmt.Errorf("job id %q is not hexadecimal", j.ID)
+	case unit.Problem != "":
+		return errors.New(unit.Problem)
+	case unit.Workspace != "" && !workspaceName.MatchString(unit.Workspace):
+		return fmt.Errorf("%q cannot name a workspace: use letters, digits, dots, dashes and underscores, and start with a letter or digit", unit.Workspace)
+	}
+	for _, name := range slices.Concat([]string{j.Unit.Dir}, j.Unit.VarFiles, j.Unit.BackendFiles) {
+		if !filepath.IsLocal(name) {
+			return fmt.Errorf("%q is outside the repository", name)
+		}
+	}
+	return nil
+}
+
+// workspace is empty for the default one.
+func (j Job) workspace() string {
+	if j.Unit.Workspace == "default" {
+		return ""
+	}
+	return j.Unit.Workspace
+}

@@ -1,0 +1,181 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/terrace/terrace/internal/tfconfig"
+	"github.com/terrace/terrace/summarizer"
+)
+
+const maxLog = 1 << 20
+
+// A jobLog knows a job's secrets, and keeps them out of what it prints.
+type jobLog struct {
+	out     io.Writer
+	secrets []string // that the job was given
+	planned []string // that its plan holds; there can be one for every resource
+	printed int
+}
+
+func (l *jobLog) hide(secrets ...string) {
+	for _, secret := range secrets {
+		if secret != "" {
+			l.secrets = append(l.secrets, secret)
+		}
+	}
+}
+
+func (l *jobLog) scrub(text string) string {
+	return summarizer.Scrub(text, slices.Concat(l.secrets, l.planned))
+}
+
+func (l *jobLog) print(line string) { l.write(line, l.scrub) }
+
+// printStatus is for a line of only an address and fixed words. No sensitive value can be part of an address, and
+// looking for every resource's secrets in every resource's lines would slow a large apply.
+func (l *jobLog) printStatus(line string) {
+	l.write(line, func(line string) string { return summarizer.Scrub(line, l.secrets) })
+}
+
+func (l *jobLog) write(line string, scrub func(string) string) {
+	if l.out == nil || l.printed > maxLog {
+		return
+	}
+	line = scrub(line)
+	if l.printed += len(line) + 1; l.printed > maxLog {
+		line = fmt.Sprintf("… the log ends here, at its limit of %d MB", maxLog>>20)
+	}
+	_, _ = io.WriteString(l.out, line+"\n") // a lost log must not stop the work
+}
+
+// hideSensitiveVariables learns the values of sensitive variables from their sources, for errors that come before
+// there is a plan to learn them from.
+func (r *run) hideSensitiveVariables() {
+	var sensitive []string
+	for name, variable := range r.code.Variables {
+		if variable.Sensitive || variable.Ephemeral {
+			sensitive = append(sensitive, name)
+			r.log.hide(append(tfconfig.Strings(variable.Default), r.job.Unit.Vars[name], r.grant.Variables["TF_VAR_"+name])...)
+			r.log.hide(r.terragrunt.config.inputs(name)...)
+		}
+	}
+	if len(sensitive) == 0 {
+		return
+	}
+	for _, file := range slices.Concat(r.job.Unit.VarFiles, tfconfig.AutomaticVarFiles(r.root.FS(), r.work)) {
+		values, _ := tfconfig.Values(r.root.FS(), path.Clean(file)) // Terraform uses nothing from a faulty file either
+		for _, name := range sensitive {
+			r.log.hide(tfconfig.Strings(values[name])...)
+		}
+	}
+}
+
+// A message is a line of Terraform's machine-readable output.
+type message struct {
+	Text       string `json:"@message"`
+	Type       string
+	Diagnostic tfjson.Diagnostic
+	Hook       struct {
+		Resource struct{ Addr string }
+		Action   string
+	}
+	State json.RawMessage // printed when not even errored.tfstate can be written
+}
+
+// progress follows a plan or an apply. terraform-exec writes it one whole line at a time.
+type progress struct {
+	run          *run
+	diagnostics  []error
+	began        []string        // addresses, in order
+	unfinished   map[string]int  // steps, by address; a replacement has two
+	failed       map[string]bool // by address
+	erroredState []byte
+}
+
+func (r *run) follow() *progress {
+	return &progress{run: r, unfinished: map[string]int{}, failed: map[string]bool{}}
+}
+
+func (p *progress) Write(line []byte) (int, error) {
+	var m message
+	if json.Unmarshal(line, &m) == nil { // anything else is from Terragrunt or its hooks
+		p.note(m)
+	}
+	return len(line), nil
+}
+
+func (p *progress) note(m message) {
+	address := m.Hook.Resource.Addr
+	switch m.Type {
+	case "diagnostic":
+		p.addDiagnostic(m)
+		return
+	case "apply_start":
+		if _, seen := p.unfinished[address]; !seen && m.Hook.Action != "read" {
+			p.began = append(p.began, address)
+		}
+		p.unfinished[address]++
+	case "apply_complete":
+		p.unfinished[address]--
+	case "apply_errored":
+		p.failed[address] = true
+	case "provision_progress": // a script can print anything, in any encoding, and no mask covers it
+		return
+	}
+	if bytes.HasPrefix(m.State, []byte("{")) {
+		p.erroredState = m.State
+	}
+	text, _, _ := strings.Cut(m.Text, " [id=") // an id can be a password
+	if address != "" || m.Type == "planned_change" {
+		p.run.log.printStatus(text)
+	} else {
+		p.run.log.print(text)
+	}
+}
+
+func (p *progress) addDiagnostic(m message) {
+	if m.Diagnostic.Severity != tfjson.DiagnosticSeverityError {
+		return
+	}
+	p.failed[m.Diagnostic.Address] = true
+	if len(p.diagnostics) < maxDiagnostics {
+		p.diagnostics = append(p.diagnostics, p.run.diagnostic(m.Diagnostic))
+	}
+}
+
+func (r *run) diagnostic(from tfjson.Diagnostic) *Diagnostic {
+	d := &Diagnostic{summary: from.Summary, detail: from.Detail, address: from.Address}
+	if from.Range != nil {
+		d.Line = from.Range.Start.Line
+		r.locate(d, from.Range.Filename)
+	}
+	return d
+}
+
+// explain prefers the diagnostics to an exit status.
+func (p *progress) explain(err error) error {
+	if err != nil && len(p.diagnostics) > 0 {
+		return errors.Join(p.diagnostics...)
+	}
+	return err
+}
+
+func (p *progress) outcome() (done, failed []string) {
+	for _, address := range p.began {
+		if p.failed[address] || p.unfinished[address] > 0 {
+			failed = append(failed, address)
+		} else {
+			done = append(done, address)
+		}
+	}
+	return done, failed
+}

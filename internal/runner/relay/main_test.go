@@ -1,0 +1,48 @@
+package relay
+
+import (
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	proto "github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+
+	"github.com/terrace/terrace/internal/testkit/testenv"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(handshake.MagicCookieKey) == "" {
+		m.Run()
+		return
+	}
+	if err := tf6server.Serve(labSource, func() proto.ProviderServer { return &lab{stopped: make(chan struct{})} }); err != nil {
+		log.Fatal(err)
+	}
+}
+
+const (
+	labSource  = "example.test/terrace/lab"
+	requireLab = `terraform {
+	  required_providers {
+	    lab = { source = "` + labSource + `" }
+	  }
+	}
+	`
+)
+
+// labWorker returns a worker that has the lab provider and the real test providers.
+func labWorker(t *testing.T, tool string) *worker {
+	mirror := t.TempDir()
+	program := filepath.Join(mirror, labSource, "1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-lab")
+	self, err := os.Executable()
+	must(t, errors.Join(err, os.MkdirAll(filepath.Dir(program), 0o755)))
+	if os.Link(self, program) != nil { // another file system
+		text, err := os.ReadFile(self)
+		must(t, errors.Join(err, os.WriteFile(program, text, 0o755)))
+	}
+	return newWorker(t, tool, mirror, testenv.ProviderMirror(t))
+}

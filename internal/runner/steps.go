@@ -1,0 +1,140 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/terrace/terrace/internal/runner/operator"
+	"github.com/terrace/terrace/internal/runner/sandbox"
+	"github.com/terrace/terrace/summarizer"
+)
+
+const (
+	maxExtra      = 16 << 10
+	maxViolations = 1000
+)
+
+func (r *run) find(program string) (string, error) {
+	if filepath.IsAbs(program) {
+		return program, nil
+	}
+	if found := r.tools.OnPath(program); len(found) > 0 {
+		return found[0], nil
+	}
+	return "", fmt.Errorf("%s is not on this machine's PATH; install it there", program)
+}
+
+// beforeInit shows a step's standard output nowhere: it may be what the step decrypts.
+func (r *run) beforeInit(ctx context.Context) error {
+	for _, step := range r.grant.BeforeInit {
+		if _, err := r.step(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) afterPlan(ctx context.Context) (extras []summarizer.Extra, err error) {
+	for _, step := range r.grant.AfterPlan {
+		output, err := r.step(ctx, step, "PLAN_FILE="+filepath.Join(r.dir, planName), "PLAN_JSON="+filepath.Join(r.dir, planJSONName))
+		if err != nil {
+			return nil, err
+		}
+		if text := strings.TrimSpace(r.log.scrub(output)); text != "" {
+			extras = append(extras, summarizer.Extra{Name: step.Name, Text: shorten(text, maxExtra)})
+		}
+	}
+	return extras, nil
+}
+
+func (r *run) step(ctx context.Context, step operator.Step, variables ...string) (string, error) {
+	program, err := r.find(step.Run[0])
+	if err != nil {
+		return "", fmt.Errorf("step %q: %w", step.Name, err)
+	}
+	r.log.print("Running step " + step.Name)
+	unit := r.job.Unit
+	variables = slices.Concat(r.environ, variables, []string{
+		"REPO_ROOT=" + r.view.Dir, "REPO_NAME=" + r.job.Repo, "UNIT_DIR=" + unit.Dir,
+		"UNIT_LAYER=" + unit.Layer, "UNIT_ENVIRONMENT=" + unit.Environment, "UNIT_WORKSPACE=" + unit.Workspace,
+	})
+	cmd := r.policy.Reading(program).Command(ctx, variables, program, step.Run[1:]...)
+	stdout, stderr := capped{limit: maxOutput}, capped{limit: maxOutput}
+	cmd.Dir, cmd.Stdout, cmd.Stderr = r.abs(unit.Dir), &stdout, &stderr
+	cmd.WaitDelay = 5 * time.Second // also how long a child that it left behind can hold its output open
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return "", fmt.Errorf("step %q failed (%w)\n%s", step.Name, err, stderr.buffer.String())
+	}
+	return stdout.buffer.String(), nil
+}
+
+// checkPolicies runs Conftest where it can read the policies and the plan, and nothing that the pull request wrote:
+// it would take its settings from there.
+func (r *run) checkPolicies(ctx context.Context) ([]summarizer.Violation, error) {
+	if r.job.Policies == "" {
+		return nil, nil
+	}
+	conftest, err := r.find("conftest")
+	if err != nil {
+		return nil, fmt.Errorf("the repository has policies, but %w", err)
+	}
+	policies, err := filepath.Abs(r.job.Policies)
+	if err != nil {
+		return nil, err
+	}
+	program := sandbox.Program{Path: conftest, Dir: r.dir, Environ: []string{"HOME=" + filepath.Join(r.dir, "no-home")}}
+	in := invocation{policy: r.host.policy.Reading(conftest, policies, filepath.Join(r.dir, planJSONName)), program: program}
+	in.policy.Group = r.dir
+	// With --no-fail, a failure means that the policies could not be judged.
+	output, err := r.output(ctx, in, maxPlanJSON, "test", "--no-color", "--no-fail", "--all-namespaces", "--output=json", "--policy="+policies, planJSONName)
+	if err != nil {
+		return nil, fmt.Errorf("the policies cannot be checked: %s", strings.ReplaceAll(err.Error(), policies+string(filepath.Separator), ""))
+	}
+	return r.violations(output)
+}
+
+func (r *run) violations(output []byte) (violations []summarizer.Violation, err error) {
+	type finding struct{ Msg string }
+	var results []struct {
+		Namespace          string
+		Failures, Warnings []finding
+	}
+	if err := json.Unmarshal(output, &results); err != nil {
+		return nil, fmt.Errorf("conftest's report cannot be read: %w", err)
+	}
+	var warnings []summarizer.Violation
+	for _, result := range results {
+		for _, failure := range result.Failures {
+			violations = append(violations, summarizer.Violation{Policy: result.Namespace, Message: failure.Msg})
+		}
+		for _, warning := range result.Warnings {
+			warnings = append(warnings, summarizer.Violation{Policy: result.Namespace, Message: warning.Msg, Warning: true})
+		}
+	}
+	violations = append(someOfEach(violations), someOfEach(warnings)...)
+	for i := range violations {
+		violations[i].Message = shorten(r.log.scrub(violations[i].Message), maxExtra)
+	}
+	return violations, nil
+}
+
+// someOfEach sorts, and past the limit keeps only the first of each policy, so that none goes unseen.
+func someOfEach(violations []summarizer.Violation) (kept []summarizer.Violation) {
+	slices.SortFunc(violations, func(a, b summarizer.Violation) int {
+		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Message, b.Message))
+	})
+	for i, violation := range violations {
+		if i < maxViolations || violation.Policy != violations[i-1].Policy {
+			kept = append(kept, violation)
+		}
+	}
+	return kept
+}

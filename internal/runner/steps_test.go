@@ -1,0 +1,63 @@
+package runner_test
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/terrace/terrace/internal/testkit/testenv"
+	"github.com/terrace/terrace/summarizer"
+)
+
+const withPassword = `variable "password" { sensitive = true }
+	resource "terraform_data" "a" { input = var.password }`
+
+func TestOperatorStepsRunAroundThePlan(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, withVariables("VAULT_KEY=open-sesame"), withOperator(t, `
+rules:
+  - layers: [app]
+    secrets: {KEY: {env: VAULT_KEY}}
+    before_init:
+      - name: decrypt
+        run: [sh, -c, 'echo "trying $KEY" >&2; tr a-z n-za-m <secret.enc >secret.auto.tfvars; cat secret.auto.tfvars']
+    after_plan:
+      - name: cost
+        run: [sh, -c, 'echo "$UNIT_LAYER $KEY"; grep -o hunter2-hunter2 "$PLAN_JSON" | head -1']
+  - layers: [failing]
+    secrets: {KEY: {env: VAULT_KEY}}
+    before_init: [{name: decrypt, run: [sh, -c, 'echo "wrong key $KEY" >&2; exit 2']}]
+`))
+	job := f.job(withPassword, files{"app/secret.enc": `cnffjbeq = "uhagre2-uhagre2"`})
+	planned := f.plan(job)
+	if len(planned.Extras) != 1 || planned.Extras[0].Name != "cost" {
+		t.Fatalf("extras %+v", planned.Extras)
+	}
+	f.apply(job, planned)
+	contains(t, string(f.states.State("app")), "hunter2-hunter2")
+	contains(t, planned.Extras[0].Text, "app ", "\n")
+	job.Unit.Layer = "failing"
+	err := f.planError(job, `step "decrypt" failed`, "wrong key")
+	lacks(t, planned.Extras[0].Text+err.Error()+logOf(job), "hunter2", "open-sesame")
+}
+
+func TestPoliciesJudgeTheRawPlan(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, withVariables("TF_VAR_password=hunter2-hunter2"))
+	job := f.job(withPassword, files{"conftest.toml": `namespace = "none"`, "app/conftest.toml": `namespace = "none"`})
+	job.Policies = testenv.Files(t, files{"weak.rego": `package passwords
+deny contains msg if {
+	some change in input.resource_changes
+	startswith(change.change.after.input, "hunter")
+	msg := sprintf("%s has %s", [change.address, change.change.after.input])
+}`, "main.rego": "package main\nwarn contains \"look twice\" if true"})
+	want := []summarizer.Violation{
+		{Policy: "passwords", Message: "terraform_data.a has " + summarizer.Scrub("hunter2", []string{"hunter2"})},
+		{Policy: "main", Message: "look twice", Warning: true},
+	}
+	if diff := cmp.Diff(want, f.plan(job).Violations); diff != "" {
+		t.Error(diff)
+	}
+	job.Policies = testenv.Files(t, files{"broken.rego": "package main\ndeny contains {"})
+	f.planFails(job, "policies cannot be checked", "broken.rego:2")
+}

@@ -1,0 +1,39 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+
+	"github.com/terrace/terrace/internal/worker/job"
+)
+
+// issueTokens gives read-only git tokens to workers that hold a job for the repository.
+func (r *Reviewer) issueTokens(ctx context.Context, mail mail) error {
+	decided := answers{}
+	for _, request := range mail.requests {
+		if token, err := r.tokenFor(ctx, request); err != nil {
+			decided[request.ReplyTo] = job.Answer{Refusal: err.Error()}
+		} else {
+			decided[request.ReplyTo] = job.Answer{Value: []byte(token)}
+		}
+	}
+	return r.answer(ctx, decided)
+}
+
+func (r *Reviewer) tokenFor(ctx context.Context, request job.Request) (string, error) {
+	order, err := job.OpenOrder(r.db, r.PublicKey(), request.Order)
+	if err != nil {
+		return "", err
+	}
+	statuses, err := r.Queue.Jobs.Status(ctx, order.Job)
+	if err != nil {
+		return "", err
+	}
+	if request.Attempt == "" || statuses[0].Attempt != request.Attempt {
+		return "", errors.New("the worker does not hold this job")
+	}
+	if request.Modules {
+		return r.App.Repo(order.Repo).ModuleToken(ctx)
+	}
+	return r.App.Repo(order.Repo).GitToken(ctx)
+}

@@ -1,0 +1,54 @@
+package web_test
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+	"testing"
+
+	"github.com/terrace/terrace/internal/server/web/view"
+	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// BenchmarkPages requests each page of a pull request with 2,001 units, one of which has a plan of 50,000 lines.
+func BenchmarkPages(b *testing.B) {
+	f := newFixture(b, 663, 50_000)
+	ana := f.as("ana")
+	for _, page := range []struct{ name, path string }{
+		{"overview", pullPath}, {"summary", pullPath + "/summary"}, {"graph", pullPath + "/graph"},
+		{"plans", pullPath + "/diffs"}, {"search_all", pullPath + "/diffs?q=m7g"},
+		{"unit", pullPath + "/unit?id=billing@prod&page=50"}, {"search_unit", pullPath + "/unit?id=billing@prod&q=node-9999"},
+		{"repository", "/r/acme/infra"},
+	} {
+		b.Run(page.name, func(b *testing.B) {
+			size := len(ana.expect(page.path, http.StatusOK).text)
+			for b.Loop() {
+				ana.get(page.path)
+			}
+			b.ReportMetric(float64(size)/1000, "kB")
+		})
+	}
+	b.Run("overview_after_a_change", func(b *testing.B) {
+		for i := 0; b.Loop(); i++ {
+			b.StopTimer()
+			f.change(func(p *record.Pull) { p.Facts.Title = strconv.Itoa(i) })
+			b.StartTimer()
+			ana.get(pullPath)
+		}
+	})
+	b.Run("file", func(b *testing.B) {
+		report := f.report()
+		var out bytes.Buffer
+		for b.Loop() {
+			out.Reset()
+			f.check(view.File(&out, report))
+		}
+		b.ReportMetric(float64(out.Len())/1000, "kB")
+	})
+}
+
+func (f *fixture) report() *summarizer.Report {
+	f.check(f.Records.Hydrate(f.Context(), f.pull.Value.Pull))
+	return summarizer.Build(f.pull.Value.Input())
+}

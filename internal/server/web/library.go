@@ -1,0 +1,153 @@
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/keylock"
+	"github.com/terrace/terrace/internal/server/web/view"
+	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/planner"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// library reads records, and remembers what it made of them until they change.
+type library struct {
+	Options
+	pulls   memo[*pull]
+	briefs  memo[*view.Brief]
+	layouts memo[[]planner.Unit]
+}
+
+func newLibrary(options Options) *library {
+	return &library{options, newMemo[*pull](16), newMemo[*view.Brief](2048), newMemo[[]planner.Unit](8)}
+}
+
+// memo keeps, for each name, the value made from its latest version. Those who ask at once wait for one to make it.
+type memo[T any] struct {
+	cache  *lru.Cache[string, versioned[T]]
+	making *keylock.Locks
+}
+
+type versioned[T any] struct {
+	version string
+	value   T
+}
+
+func newMemo[T any](size int) memo[T] {
+	cache, _ := lru.New[string, versioned[T]](size) // fails only for a size below one
+	return memo[T]{cache, &keylock.Locks{}}
+}
+
+func (m memo[T]) get(ctx context.Context, name, version string, create func() (T, error)) (none T, err error) {
+	unlock, err := m.making.Lock(ctx, name)
+	if err != nil {
+		return none, err
+	}
+	defer unlock()
+	if known, ok := m.cache.Get(name); ok && known.version == version {
+		return known.value, nil
+	}
+	value, err := create()
+	if err == nil {
+		m.cache.Add(name, versioned[T]{version, value})
+	}
+	return value, err
+}
+
+// derive decodes a pull request's record only if it has changed, since that is most of the work.
+func derive[T any](ctx context.Context, l *library, m memo[T], repo int64, number int, create func(*record.Stored[*record.Pull]) (T, error)) (none T, err error) {
+	doc, err := l.Records.Store().Load(ctx, record.PullName(repo, number))
+	if err != nil {
+		return none, err
+	}
+	if doc.Version == 0 {
+		return none, errNotFound
+	}
+	return m.get(ctx, doc.Name, fmt.Sprintf("%x", sha256.Sum256(doc.Data)), func() (T, error) {
+		stored, err := l.Records.Pull(ctx, repo, number)
+		if err != nil {
+			return none, err
+		}
+		return create(stored)
+	})
+}
+
+// pull is a record with its report. It is shared between requests, so nothing may change it.
+type pull struct {
+	*record.Pull
+	href      string
+	report    *view.Report
+	doubts    []string
+	authentic bool
+}
+
+func (l *library) pull(ctx context.Context, repo int64, number int, address *url.URL) (*pull, error) {
+	return derive(ctx, l, l.pulls, repo, number, func(stored *record.Stored[*record.Pull]) (*pull, error) {
+		p := &pull{Pull: stored.Value, href: path.Join("/", address.EscapedPath()), authentic: stored.Authentic}
+		if err := l.Records.Hydrate(ctx, p.Pull.Pull); err != nil {
+			return nil, err
+		}
+		input := p.Input()
+		input.URL = address.String() + "/diffs"
+		for i, unit := range input.Units {
+			input.Units[i].URL = view.UnitHref(address.String(), unit.ID)
+		}
+		p.report = view.NewReport(summarizer.Build(input), p.href)
+		if !p.authentic {
+			p.doubts = append(p.doubts, "**This record's signature does not hold**, as happens when the App's key is replaced. Do not approve from this page.")
+		}
+		if slices.ContainsFunc(p.Plans(), func(plan *deploy.Plan) bool { return plan.Changes && plan.Result == nil }) {
+			p.doubts = append(p.doubts, "**Some plans are no longer kept**, so their changes are missing here.")
+		}
+		return p, nil
+	})
+}
+
+func (l *library) brief(ctx context.Context, repo int64, number int) (*view.Brief, error) {
+	return derive(ctx, l, l.briefs, repo, number, func(stored *record.Stored[*record.Pull]) (*view.Brief, error) {
+		p := stored.Value
+		brief := &view.Brief{
+			Number: number, Units: len(p.Units), Title: p.Facts.Title, Author: p.Facts.Author.Login, Draft: p.Facts.Draft, Plan: p.Plan, Apply: p.Apply,
+		}
+		for _, work := range p.Work() {
+			brief.Jobs = append(brief.Jobs, view.Job{ID: work.Job, Unit: work.Unit.ID(), Kind: work.Kind, Pull: number})
+		}
+		return brief, nil
+	})
+}
+
+// layout discovers all units in the pull request's code. Its record has only those that it affects.
+func (l *library) layout(ctx context.Context, repo github.RepoID, p *pull) ([]planner.Unit, error) {
+	return l.layouts.get(ctx, record.PullName(repo.ID, p.Number), p.Source.Base+p.Source.Head, func() ([]planner.Unit, error) {
+		mirror := l.Mirrors.Of(repo.ID)
+		id, err := mirror.Resolve(ctx, git.Remote{URL: p.CloneURL, Token: l.App.Repo(repo).GitToken}, p.Source.Base, p.Source.Head)
+		if err != nil {
+			return nil, err
+		}
+		tree, err := mirror.Tree(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		defer tree.Close()
+		cfg, err := config.Load(tree)
+		if err != nil {
+			return nil, err
+		}
+		found, err := planner.Discover(tree, cfg, nil)
+		if err != nil {
+			return nil, err
+		}
+		return found.Units, ctx.Err() // a tree that was cut off reads as one with files missing
+	})
+}

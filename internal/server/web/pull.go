@@ -1,0 +1,75 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/terrace/terrace/internal/server/web/view"
+	"github.com/terrace/terrace/planner"
+)
+
+func (s *site) inPull(next func(*visit, *pull) error) handler {
+	return s.inRepository(func(v *visit) error {
+		number, err := strconv.Atoi(v.r.PathValue("number"))
+		if err != nil {
+			return errNotFound
+		}
+		p, err := s.library.pull(v.r.Context(), v.repo.ID, number, s.public.JoinPath("r", v.repo.Owner, v.repo.Name, "pull", strconv.Itoa(number)))
+		if err != nil {
+			return err
+		}
+		v.frame.Title = fmt.Sprintf("%s · %s#%d", p.Facts.Title, v.repo, number)
+		v.frame.Crumbs = append(v.frame.Crumbs, view.Link{Label: fmt.Sprint("#", number), Href: p.href})
+		if p.Busy() {
+			v.frame.Refresh = whileBusy
+		} else if p.Facts.Open {
+			v.frame.Refresh = whileIdle
+		}
+		return next(v, p)
+	})
+}
+
+// showTab serves one of a pull request's pages under its heading and tabs.
+func showTab[T any](v *visit, p *pull, page view.Page[view.OfPull[T]], current string, tab T, doubts ...string) error {
+	tabs := []view.Link{
+		{Label: "Overview", Href: p.href}, {Label: "Summary", Href: p.href + "/summary"}, {Label: "Plans", Href: p.href + "/diffs"}, {Label: "Graph", Href: p.href + "/graph"},
+	}
+	for i := range tabs {
+		tabs[i].Current = tabs[i].Label == current
+	}
+	return page.Serve(v.w, http.StatusOK, v.frame, view.OfPull[T]{Pull: p.Pull.Pull, Tabs: tabs, Doubts: slices.Concat(p.doubts, doubts), Tab: tab})
+}
+
+func (s *site) overview(v *visit, p *pull) error {
+	return showTab(v, p, view.OverviewPage, "Overview", view.Overview{Report: p.report, Gates: p.report.Gates(&p.Gates), Grid: p.report.Grid(v.query)})
+}
+
+func (s *site) summary(v *visit, p *pull) error {
+	return showTab(v, p, view.SummaryPage, "Summary", p.report)
+}
+
+func (s *site) diffs(v *visit, p *pull) error {
+	return showTab(v, p, view.DiffsPage, "Plans", p.report.Diffs(v.query))
+}
+
+func (s *site) graph(v *visit, p *pull) error {
+	var units []planner.Unit
+	var doubts []string
+	if p.authentic && p.Obstacle == "" { // an unsigned record could name any address to send a git token to
+		var err error
+		if units, err = s.library.layout(v.r.Context(), v.repo, p); err != nil {
+			s.Log.Warn("reading the layers for a graph failed", "repo", v.repo.String(), "pull", p.Number, "error", err)
+		}
+	}
+	if len(units) == 0 && len(p.Units) > 0 {
+		doubts = []string{"**The repository's layers cannot be read now**, so those downstream of the planned ones are missing."}
+		v.frame.Refresh = 0
+	}
+	units = slices.Clip(units)
+	for _, unit := range p.Units {
+		units = append(units, unit.Spec)
+	}
+	return showTab(v, p, view.GraphPage, "Graph", p.report.Graph(units, v.query), doubts...)
+}

@@ -1,0 +1,133 @@
+package tfconfig
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+var (
+	label    = []string{"name"}
+	topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "module", LabelNames: label}, {Type: "variable", LabelNames: label}}}
+	settings = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: label}, {Type: "cloud"}}}
+)
+
+// add merges a file over the earlier ones.
+func (m *Module) add(file *hcl.File) {
+	m.Anchored = m.Anchored || anchor.Match(file.Bytes)
+	for _, block := range m.content(file.Body, topLevel).Blocks {
+		switch block.Type {
+		case "terraform":
+			m.addSettings(block, file.Bytes)
+		case "module":
+			m.addCall(block)
+		case "variable":
+			m.addVariable(block)
+		}
+	}
+}
+
+func (m *Module) content(body hcl.Body, schema *hcl.BodySchema) *hcl.BodyContent {
+	content, _, diagnostics := body.PartialContent(schema)
+	m.Broken = m.Broken || diagnostics.HasErrors()
+	return content
+}
+
+func (m *Module) attributes(block *hcl.Block, names ...string) hcl.Attributes {
+	var schema hcl.BodySchema
+	for _, name := range names {
+		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})
+	}
+	return m.content(block.Body, &schema).Attributes
+}
+
+// literal returns an unknown value for anything but written-out data: evaluating could take any time and memory.
+func literal(expression hcl.Expression) cty.Value {
+	if native, ok := expression.(hclsyntax.Expression); ok && hclsyntax.VisitAll(native, refuseComputation).HasErrors() {
+		return cty.DynamicVal
+	}
+	value, diagnostics := expression.Value(nil)
+	if diagnostics.HasErrors() {
+		return cty.DynamicVal
+	}
+	return value
+}
+
+func refuseComputation(node hclsyntax.Node) hcl.Diagnostics {
+	switch node := node.(type) {
+	case *hclsyntax.LiteralValueExpr, *hclsyntax.TupleConsExpr, *hclsyntax.ObjectConsExpr, *hclsyntax.UnaryOpExpr:
+		return nil
+	case *hclsyntax.ObjectConsKeyExpr:
+		if hcl.ExprAsKeyword(node.Wrapped) != "" || isText(node.Wrapped) {
+			return nil
+		}
+	case *hclsyntax.TemplateExpr:
+		if isText(node) {
+			return nil
+		}
+	}
+	return hcl.Diagnostics{{Severity: hcl.DiagError}}
+}
+
+func isText(expression hclsyntax.Expression) bool {
+	template, ok := expression.(*hclsyntax.TemplateExpr)
+	return ok && !slices.ContainsFunc(template.Parts, func(part hclsyntax.Expression) bool {
+		value, ok := part.(*hclsyntax.LiteralValueExpr)
+		return !ok || value.Val.Type() != cty.String
+	})
+}
+
+func (m *Module) addCall(block *hcl.Block) {
+	call := m.Calls[block.Labels[0]]
+	for name, attribute := range m.attributes(block, "source", "version") {
+		text, ok := asString(literal(attribute.Expr))
+		call.Computed = call.Computed || !ok || strings.Contains(text, "${")
+		if name == "source" {
+			call.Source = text
+		} else {
+			call.Version = text
+		}
+	}
+	m.Calls[block.Labels[0]] = call
+}
+
+func (m *Module) addVariable(block *hcl.Block) {
+	variable := m.Variables[block.Labels[0]]
+	for name, attribute := range m.attributes(block, "sensitive", "ephemeral", "default") {
+		switch value := literal(attribute.Expr); name {
+		case "sensitive":
+			variable.Sensitive = !value.RawEquals(cty.False)
+		case "ephemeral":
+			variable.Ephemeral = !value.RawEquals(cty.False)
+		default:
+			variable.Default = value
+		}
+	}
+	m.Variables[block.Labels[0]] = variable
+}
+
+func (m *Module) addSettings(terraform *hcl.Block, text []byte) {
+	for _, block := range m.content(terraform.Body, settings).Blocks {
+		switch block.Type {
+		case "cloud":
+			m.Backend = &Backend{Type: "cloud"}
+		default:
+			m.Backend = &Backend{Type: block.Labels[0]}
+			if body, ok := block.Body.(*hclsyntax.Body); ok && allLiteral(body) {
+				m.Backend.Text = string(body.Range().SliceBytes(text))
+			}
+		}
+	}
+}
+
+func allLiteral(body *hclsyntax.Body) bool {
+	for _, attribute := range body.Attributes {
+		if !literal(attribute.Expr).IsWhollyKnown() {
+			return false
+		}
+	}
+	return len(body.Blocks) == 0
+}

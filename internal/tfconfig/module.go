@@ -1,0 +1,112 @@
+package tfconfig
+
+import (
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+var limits = Limits{Size: 16 << 20, Nesting: 500}
+
+// Module is what one directory declares.
+type Module struct {
+	Calls     map[string]Call
+	Variables map[string]Variable
+	Backend   *Backend // nil if there is none
+	Anchored  bool     // it may use its own absolute path
+	Broken    bool     // a file could not be parsed, so all of the above may be incomplete
+}
+
+// Call is a module block.
+type Call struct {
+	Source, Version string
+	Computed        bool // the source or version is not a literal
+}
+
+// Variable is a variable block.
+type Variable struct {
+	Sensitive, Ephemeral bool
+	Default              cty.Value
+}
+
+// Backend is a backend or cloud block.
+type Backend struct {
+	Type string
+	Text string // the block as written, if that is all there is to it: in native syntax, and made of literals
+}
+
+// Local reports whether a call names a directory of the same package.
+func (c Call) Local() bool {
+	source := strings.ReplaceAll(c.Source, `\`, "/")
+	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
+}
+
+var anchor = regexp.MustCompile(`\b(abspath|pathexpand)\s*\(|\bpath\.cwd\b`)
+
+// Load reads the module in dir as Terraform would, or OpenTofu.
+func Load(fsys fs.FS, dir string, tofu bool) (Module, error) {
+	names, err := List(fsys, dir, tofu)
+	if err != nil {
+		return Module{}, err
+	}
+	module := Module{Calls: map[string]Call{}, Variables: map[string]Variable{}}
+	for _, name := range names {
+		if file, err := limits.Parse(fsys, path.Join(dir, name)); err == nil {
+			module.add(file)
+		} else {
+			module.Broken = true
+		}
+	}
+	return module, nil
+}
+
+// Values reads a var file or a backend file. A value that is not written out is unknown.
+func Values(fsys fs.FS, name string) (map[string]cty.Value, error) {
+	file, err := limits.Parse(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	attributes, diagnostics := file.Body.JustAttributes()
+	if diagnostics.HasErrors() {
+		return nil, diagnostics
+	}
+	values := map[string]cty.Value{}
+	for name, attribute := range attributes {
+		values[name] = literal(attribute.Expr)
+	}
+	return values, nil
+}
+
+// Strings returns every string within a value.
+func Strings(value cty.Value) (texts []string) {
+	if value.Type() == cty.NilType {
+		return nil
+	}
+	for _, part := range cty.DeepValues(value) {
+		if text, ok := asString(part); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+func asString(value cty.Value) (string, bool) {
+	if value.Type() != cty.String || value.IsNull() || !value.IsKnown() {
+		return "", false
+	}
+	return value.AsString(), true
+}
+
+// AutomaticVarFiles returns the var files that Terraform loads by itself for the root module in dir.
+func AutomaticVarFiles(fsys fs.FS, dir string) (names []string) {
+	entries, _ := fs.ReadDir(fsys, dir) // no directory, no files
+	for _, entry := range entries {
+		if IsAutoVars(entry.Name()) {
+			names = append(names, path.Join(dir, entry.Name()))
+		}
+	}
+	return names
+}

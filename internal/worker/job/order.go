@@ -1,0 +1,83 @@
+// Package job is the protocol between servers and workers: signed orders, grants and token requests, and the names
+// under which a job's products are stored.
+package job
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/planner"
+)
+
+// Order is everything a worker needs for one job.
+type Order struct {
+	Kind     deploy.Kind
+	Job      string
+	Mailbox  string // who waits for the result
+	Repo     github.RepoID
+	CloneURL string
+	Source   deploy.Source
+	Unit     planner.Unit
+	Inputs   []string
+	Pins     string `json:",omitempty"` // the scope within which floating versions are resolved once
+
+	// Of a plan.
+	Destroy        bool          `json:",omitempty"`
+	PoliciesCommit string        `json:",omitempty"`
+	PoliciesDir    string        `json:",omitempty"`
+	Keep           time.Duration `json:",omitempty"` // how long its saved plan is wanted; zero if not at all
+	Prompt         bool          `json:",omitempty"` // an apply waits for it
+
+	// Of an apply.
+	Plan, Bundle, Digest, Resolved string `json:",omitempty"`
+
+	LockID string `json:",omitempty"`
+}
+
+// ErrForged means that an order or a grant was not signed by a server with the expected App key.
+var ErrForged = errors.New("the job is not signed with the App key that this worker knows. If the key was replaced, restart the workers")
+
+// SigningKey is derived from the App's key, which workers lack, so no worker can give orders to another.
+func SigningKey(app *github.App) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(app.Secret("orders and grants"))
+}
+
+// Seal signs and encrypts an order.
+func (o Order) Seal(db *store.Store, key ed25519.PrivateKey) []byte {
+	data, _ := json.Marshal(o) // plain data always encodes
+	return db.Seal("order", append(ed25519.Sign(key, data), data...))
+}
+
+// OpenOrder reverses Seal. With ErrForged it still returns the order, so that its sender can be told.
+func OpenOrder(db *store.Store, key ed25519.PublicKey, payload []byte) (Order, error) {
+	var order Order
+	signed, err := db.Open("order", payload)
+	if err != nil {
+		return order, err
+	}
+	signature, data := signed[:min(len(signed), ed25519.SignatureSize)], signed[min(len(signed), ed25519.SignatureSize):]
+	if err := json.Unmarshal(data, &order); err != nil {
+		return order, err
+	}
+	if !ed25519.Verify(key, data, signature) {
+		return order, ErrForged
+	}
+	return order, nil
+}
+
+// Grant lets exactly one attempt at an apply job go on.
+func Grant(key ed25519.PrivateKey, job, attempt string) []byte {
+	return ed25519.Sign(key, grantText(job, attempt))
+}
+
+// Granted checks what Grant made.
+func Granted(key ed25519.PublicKey, job, attempt string, grant []byte) bool {
+	return ed25519.Verify(key, grantText(job, attempt), grant)
+}
+
+func grantText(job, attempt string) []byte { return []byte("grant " + job + " " + attempt) }
