@@ -22,9 +22,11 @@ type Order struct {
 	Repo     github.RepoID
 	CloneURL string
 	Source   deploy.Source
-	Unit     planner.Unit
-	Inputs   []string
-	Pins     string `json:",omitempty"` // the scope within which floating versions are resolved once
+	// Branch is what git calls the checkout: the pull request's branch, or for drift the default one.
+	Branch, BaseBranch string
+	Unit               planner.Unit
+	Inputs             []string
+	Pins               string `json:",omitempty"` // the scope within which floating versions are resolved once
 
 	// Of a plan.
 	Destroy        bool          `json:",omitempty"`
