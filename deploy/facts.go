@@ -13,6 +13,7 @@ type Facts struct {
 	Author              Person
 	Trusted             bool // its code may run without a writer's say-so
 	Head                string
+	Branch              string `json:",omitempty"` // the head's
 	Base, DefaultBranch string
 	Reviews             []Review          // oldest first
 	Checks              map[string]string `json:",omitempty"` // conclusions on the head, if the gates name any

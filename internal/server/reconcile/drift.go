@@ -24,6 +24,7 @@ func driftMailbox(repo int64) string { return fmt.Sprintf("drift/%d", repo) }
 type Drift struct {
 	Repo     github.RepoID
 	CloneURL string
+	Branch   string // the default one
 	Commit   string
 	Every    time.Duration // the schedule at that commit
 	Started  time.Time
@@ -100,6 +101,7 @@ func (r *Reviewer) startDrift(ctx context.Context, drift *Drift, mail mail) erro
 	}
 	if drift.Commit = commit; asked || drift.Every > 0 && time.Since(drift.Started) >= drift.Every {
 		drift.CloneURL, drift.Started, drift.Nonce = info.CloneURL, time.Now(), rand.Text()
+		drift.Branch = info.DefaultBranch
 	}
 	return nil
 }
@@ -145,6 +147,7 @@ func (r *Reviewer) continueDrift(ctx context.Context, drift *Drift, mailbox stri
 		jobs = append(jobs, r.seal(job.Order{
 			Kind: deploy.PlanJob, Job: ids[i], Mailbox: mailbox, Repo: drift.Repo, CloneURL: drift.CloneURL,
 			Source: survey.Source, Unit: candidate.Spec, Inputs: candidate.Inputs(),
+			Branch: drift.Branch, BaseBranch: drift.Branch,
 		}, queue.Background))
 	}
 	if len(jobs) > 0 {

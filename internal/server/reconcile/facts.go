@@ -44,7 +44,7 @@ func (p *pass) ask(ctx context.Context) error {
 	p.pull.CloneURL, p.repo.cloneURL, p.pull.Unsure = pull.CloneURL, pull.CloneURL, false
 	facts := deploy.Facts{
 		Title: pull.Title, URL: pull.URL, Open: pull.Open, Merged: pull.Merged, Draft: pull.Draft, Author: deploy.Person(pull.Author),
-		Head: pull.Head, Base: pull.Base, DefaultBranch: pull.DefaultBranch,
+		Head: pull.Head, Branch: pull.HeadBranch, Base: pull.Base, DefaultBranch: pull.DefaultBranch,
 	}
 	if !pull.Open {
 		facts.Reviews = p.pull.Facts.Reviews // they still decide what counts as skipped

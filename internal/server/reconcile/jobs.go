@@ -162,6 +162,7 @@ func (p *pass) order(work deploy.Work) job.Order {
 	order := job.Order{
 		Kind: work.Kind, Job: work.Job, Mailbox: p.mail.box, Repo: p.pull.Repo, CloneURL: p.pull.CloneURL,
 		Source: work.Source, Unit: work.Unit.Spec, Inputs: work.Unit.Inputs(), Destroy: work.Unit.Destroy,
+		Branch: p.pull.Facts.Branch, BaseBranch: p.pull.Facts.Base,
 		Pins: fmt.Sprintf("%s/%d", p.pull.Nonce, p.pull.Resolution),
 	}
 	switch work.Kind {
