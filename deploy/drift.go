@@ -20,11 +20,8 @@ func DriftInput(survey *Survey, ledger *Ledger, candidates []*Candidate, results
 	var unapplied []string
 	drifted := survey.Obstacle != ""
 	for i, candidate := range candidates {
-		spec, result := candidate.Spec, results[i]
-		unit := summarizer.Unit{
-			ID: candidate.ID(), Layer: spec.Layer, Environment: spec.Environment, Label: spec.Label,
-			Status: summarizer.Planned, Plan: result.Summary, Error: result.Error,
-		}
+		unit, result := candidate.Describe(nil), results[i]
+		unit.Status, unit.Plan, unit.Error = summarizer.Planned, result.Summary, result.Error
 		differs := result.Summary != nil && result.Summary.HasChanges()
 		if result.Error != "" {
 			unit.Status = summarizer.Failed

@@ -34,15 +34,8 @@ func (p *Pull) Input() summarizer.Input {
 }
 
 func (u *Unit) report(names map[State]string) summarizer.Unit {
-	report := summarizer.Unit{
-		ID: u.ID(), Layer: u.Spec.Layer, Environment: u.Spec.Environment, Label: u.Spec.Label, Status: reported[u.Status],
-		Note: u.note(), Because: u.Because, Versions: u.versions(), Previous: u.Previous, OtherPulls: u.Others,
-	}
-	for _, edge := range u.Upstreams {
-		if name, ok := names[edge.State]; ok && (edge.All || len(edge.Outputs) > 0) {
-			report.Reads = append(report.Reads, summarizer.StateRead{Upstream: name, Outputs: edge.Outputs, All: edge.All})
-		}
-	}
+	report := u.Describe(names)
+	report.Status, report.Note, report.Previous, report.OtherPulls = reported[u.Status], u.note(), u.Previous, u.Others
 	plan := u.Plan
 	switch {
 	case u.granted():

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/planner/internal/tree"
@@ -64,64 +65,44 @@ func sortedReasons(chains map[string][]string) (reasons []Reason) {
 	return reasons
 }
 
-// Compare returns the units whose fingerprints differ between two trees: head's, then those that head has lost.
-// A unit that moves but keeps its state is neither added nor removed.
+// Compare returns the units of head that are new, or whose fingerprints differ from base's.
+// A unit that moves but keeps its state is not new.
 func Compare(base, head *Repo) (changes []Change) {
-	pairs, kept := pair(base, head)
-	var known map[string]string
+	pairs := pair(base, head)
+	baseDigests := sync.OnceValue(base.allDigests)
 	for i, now := range head.details {
+		unit := head.Units[i]
 		j, paired := pairs[i]
 		switch {
 		case !paired:
-			if known == nil {
-				known = base.allDigests()
-			}
-			changes = append(changes, Change{Unit: head.Units[i], Added: true, Reasons: novelties(now, known, head.Units[i].Dir)})
+			changes = append(changes, Change{Unit: unit, Added: true, Reasons: newInputs(now, baseDigests(), unit.Dir)})
 		case base.details[j].fingerprint != now.fingerprint:
-			changes = append(changes, Change{Unit: head.Units[i], Former: &base.Units[j], Reasons: differences(base.details[j], now)})
+			reasons := differences(base.details[j], now)
+			changes = append(changes, Change{Unit: unit, Former: &base.Units[j], Reasons: reasons})
 		}
-	}
-	known = nil
-	for j, unit := range base.Units {
-		if kept[j] {
-			continue
-		}
-		if known == nil {
-			known = head.allDigests()
-		}
-		if _, taken := head.byID[unit.ID]; taken {
-			unit.ID = base.details[j].longID
-		}
-		changes = append(changes, Change{Unit: unit, Removed: true, Reasons: novelties(base.details[j], known, unit.Dir)})
 	}
 	return changes
 }
 
-// pair matches head's units with base's, by their place or else by their state, and says which of base's live on.
-func pair(base, head *Repo) (pairs map[int]int, kept map[int]bool) {
-	pairs, kept = map[int]int{}, map[int]bool{}
-	byPlace, byState, headStates, headDirs := map[string]int{}, map[string]int{}, map[string]bool{}, map[string]bool{}
+// pair maps the indexes of head's units to those of base's, by their place or else by their state.
+func pair(base, head *Repo) map[int]int {
+	pairs, taken := map[int]int{}, map[int]bool{}
+	byPlace, byState := map[string]int{}, map[string]int{}
 	for j, unit := range base.Units {
 		byPlace[base.details[j].place], byState[unit.State] = j, j
 	}
-	for i, unit := range head.Units {
-		headStates[unit.State], headDirs[unit.Dir] = true, true
+	for i := range head.Units {
 		if j, ok := byPlace[head.details[i].place]; ok {
-			pairs[i], kept[j] = j, true
+			pairs[i], taken[j] = j, true
 		}
 	}
 	for i, unit := range head.Units {
 		j, ok := byState[unit.State]
-		if _, paired := pairs[i]; !paired && ok && unit.State != "" && !kept[j] {
-			pairs[i], kept[j] = j, true
+		if _, paired := pairs[i]; !paired && ok && unit.State != "" && !taken[j] {
+			pairs[i], taken[j] = j, true
 		}
 	}
-	for j, unit := range base.Units {
-		// A unit that was never deployed, or whose unknown state has now been named, leaves nothing behind.
-		settled := unit.Dormant && !unit.Terragrunt || unit.State == "" && unit.Label == "" && !unit.LocalState && headDirs[unit.Dir]
-		kept[j] = kept[j] || settled || unit.State != "" && headStates[unit.State]
-	}
-	return pairs, kept
+	return pairs
 }
 
 func differences(before, now detail) []Reason {
@@ -147,11 +128,11 @@ func (r *Repo) allDigests() map[string]string {
 	return all
 }
 
-// novelties are the reasons for a unit that only one tree has: its inputs that no unit of the other reads in that form.
-func novelties(d detail, other map[string]string, dir string) []Reason {
+// newInputs returns the reasons for a new unit: its inputs that no unit of the base reads with the same content.
+func newInputs(d detail, base map[string]string, dir string) []Reason {
 	reasons := map[string][]string{}
 	for file, digest := range d.digests {
-		if other[file] != digest {
+		if base[file] != digest {
 			reasons[file] = d.files[file]
 		}
 	}

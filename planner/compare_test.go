@@ -34,10 +34,9 @@ func TestCompare(t *testing.T) {
 		"settings":           {base.with(files{config.File: "layers: [{dir: a/db, version: 1.9.9}]"}), "db@shared"},
 		"a new file":         {base.with(files{"modules/service/more.tf": ""}), "svc-001@dev svc-001@staging svc-001@prod"},
 		"a namesake":         {base.with(roots("b/db")), "+b/db@shared"},
-		"replaced by one":    {base.without("a/db").with(roots("b/db")), "+db@shared -a/db@shared"},
+		"replaced by one":    {base.without("a/db").with(roots("b/db")), "+db@shared"},
 		"moved":              {base.moved("a/db", "z/store"), "store@shared"},
 		"relabelled":         {base.moved("network/staging.", "network/preprod."), "network@preprod"},
-		"removed":            {base.without("layers/network/prod."), "-network@prod"},
 		"first deployed":     {base.with(files{"layers/idle/dev.tfbackend": state("idle")}), "+idle@dev"},
 	} {
 		equal(t, name, strings.Join(ids(planner.Compare(discover(t, base), discover(t, c.head))), " "), c.want)

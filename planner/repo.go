@@ -29,7 +29,6 @@ type Repo struct {
 // A detail is what a Repo keeps about a unit besides the Unit.
 type detail struct {
 	place       string // directory and variant: what makes two trees' units the same one
-	longID      string
 	fingerprint string
 	files       map[string][]string // with their chains of modules
 	digests     map[string]string
@@ -64,7 +63,7 @@ func (u *draft) detail() detail {
 	for _, file := range slices.Sorted(maps.Keys(u.digests)) {
 		hash.Write([]byte(file + "\x00" + u.digests[file] + "\x00"))
 	}
-	return detail{place: u.Dir + "\x00" + u.ownLabel + "\x00" + u.qualifier, longID: u.longID(), fingerprint: hex.EncodeToString(hash.Sum(nil)),
+	return detail{place: u.Dir + "\x00" + u.ownLabel + "\x00" + u.qualifier, fingerprint: hex.EncodeToString(hash.Sum(nil)),
 		files: u.inputs.Files, digests: u.digests, watches: u.inputs.Watches, ignored: u.settings.ignoreInputs, modules: u.code.Modules}
 }
 

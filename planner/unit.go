@@ -68,9 +68,17 @@ type Provider struct {
 type Change struct {
 	Unit    Unit     `json:"unit"`
 	Added   bool     `json:"added,omitempty"`
-	Removed bool     `json:"removed,omitempty"`
+	Removed bool     `json:"removed,omitempty"` // set by package changeset
 	Reasons []Reason `json:"reasons"`
 	Former  *Unit    `json:"-"` // the same unit in the base tree, if both trees have it; set by Compare
+}
+
+// Files returns the file of each reason.
+func (c Change) Files() (files []string) {
+	for _, reason := range c.Reasons {
+		files = append(files, reason.File)
+	}
+	return files
 }
 
 // A Reason is a changed file, and the local modules through which a unit reaches it.

@@ -50,7 +50,10 @@ func (c *affectedCmd) changes(ctx context.Context) (changes []planner.Change, wa
 		if err != nil {
 			return nil, nil, usageError{err}
 		}
-		return comparison.Changes, comparison.Warnings, nil
+		for _, change := range comparison.Changes {
+			changes = append(changes, change.Change)
+		}
+		return changes, comparison.Warnings, nil
 	}
 	if c.Base != "" {
 		return nil, nil, usagef("give --base or files, not both")

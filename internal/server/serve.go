@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"time"
 
+	"github.com/terrace/terrace/internal/changeset"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/server/metrics"
 	"github.com/terrace/terrace/internal/server/reconcile"
@@ -41,8 +42,9 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 	}
 	n.metrics = metrics.New(n.Queue.Jobs, app)
 	records := n.Records(app)
+	changes := changeset.NewReader(n.mirrors)
 	reviewer := reconcile.New(reconcile.Options{
-		App: app, Queue: n.Queue, Records: records, Mirrors: n.mirrors, Metrics: n.metrics, Log: n.Log,
+		App: app, Queue: n.Queue, Records: records, Changes: changes, Metrics: n.metrics, Log: n.Log,
 		PublicURL: settings.pagesURL(), Sweep: settings.Sweep,
 	})
 	receiver, err := webhook.Handler(settings.WebhookSecret, reviewer.Accept)
@@ -51,7 +53,7 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 	}
 	pages, err := web.Handler(web.Options{
 		PublicURL: settings.pagesURL(), ClientID: settings.ClientID, ClientSecret: settings.ClientSecret,
-		App: app, Records: records, Jobs: n.Queue.Jobs, Mirrors: n.mirrors, Log: n.Log,
+		App: app, Records: records, Jobs: n.Queue.Jobs, Changes: changes, Log: n.Log,
 	})
 	if err != nil {
 		return badSetting("TERRACE_PUBLIC_URL: %w", err)

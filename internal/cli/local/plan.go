@@ -8,14 +8,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/terrace/terrace/internal/changeset"
 	"github.com/terrace/terrace/internal/runner"
-	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
 
 // Plan plans every change, some at a time, and calls done after each. A unit that fails is part of the result.
 func (c *Comparison) Plan(ctx context.Context, units *runner.Runner, atOnce int, done func()) (summarizer.Input, error) {
-	input := summarizer.Input{Units: make([]summarizer.Unit, len(c.Changes)), Risks: c.config.Risks, Noise: c.config.Noise}
+	input := summarizer.Input{Units: make([]summarizer.Unit, len(c.Changes)), Risks: c.Config.Risks, Noise: c.Config.Noise}
 	if len(c.Changes) == 0 {
 		return input, nil
 	}
@@ -34,23 +34,23 @@ func (c *Comparison) Plan(ctx context.Context, units *runner.Runner, atOnce int,
 	for i, change := range c.Changes {
 		job := shared
 		job.ID, job.Unit = hex.EncodeToString([]byte(rand.Text()[:8])), change.Unit
-		job.Inputs = slices.Concat(c.head.Inputs(change.Unit.ID), ignored[change.Unit.Dir])
+		job.Inputs = slices.Concat(change.Inputs, ignored[change.Unit.Dir])
 		group.Go(func() error {
 			defer done()
 			input.Units[i] = planUnit(ctx, units, job, change)
 			return context.Cause(ctx)
 		})
 	}
-	for _, name := range c.head.Environments {
-		if slices.ContainsFunc(c.Changes, func(change planner.Change) bool { return change.Unit.Environment == name }) {
+	for _, name := range c.Environments {
+		if slices.ContainsFunc(c.Changes, func(change changeset.Change) bool { return change.Unit.Environment == name }) {
 			input.Environments = append(input.Environments, summarizer.Environment{Name: name})
 		}
 	}
 	return input, group.Wait()
 }
 
-func planUnit(ctx context.Context, units *runner.Runner, job runner.Job, change planner.Change) summarizer.Unit {
-	unit := describe(change)
+func planUnit(ctx context.Context, units *runner.Runner, job runner.Job, change changeset.Change) summarizer.Unit {
+	unit := change.Report
 	switch {
 	case change.Removed:
 		unit.Status, unit.Note = summarizer.Removed, "Its code is gone, but whatever it deployed keeps running."
@@ -65,25 +65,6 @@ func planUnit(ctx context.Context, units *runner.Runner, job runner.Job, change 
 		unit.Status, unit.Error = summarizer.Failed, err.Error()
 	} else if planned.Mocked {
 		unit.Note = "This plan rests on Terragrunt's mock outputs."
-	}
-	return unit
-}
-
-func describe(change planner.Change) summarizer.Unit {
-	unit := summarizer.Unit{ID: change.Unit.ID, Layer: change.Unit.Layer, Environment: change.Unit.Environment, Label: change.Unit.Label}
-	for _, reason := range change.Reasons {
-		because := reason.File
-		if len(reason.Via) > 0 {
-			because = reason.Via[len(reason.Via)-1]
-		}
-		if !slices.Contains(unit.Because, because) {
-			unit.Because = append(unit.Because, because)
-		}
-	}
-	for _, read := range change.Unit.Reads {
-		if read.All || len(read.Outputs) > 0 {
-			unit.Reads = append(unit.Reads, summarizer.StateRead{Upstream: read.Upstream, Outputs: read.Outputs, All: read.All})
-		}
 	}
 	return unit
 }

@@ -121,7 +121,7 @@ func driftSchedule(ctx context.Context, repo *github.Repo, commit string) (time.
 // continueDrift queues the plans that lack a result, and reports once none does.
 func (r *Reviewer) continueDrift(ctx context.Context, drift *Drift, mailbox string) error {
 	repo := place{r.App.Repo(drift.Repo), drift.CloneURL}
-	survey, err := r.surveyor.survey(ctx, mailbox, repo, record.Commits{Base: drift.Commit, Default: drift.Commit})
+	survey, err := r.changeSet(ctx, repo, record.Commits{Base: drift.Commit, Default: drift.Commit})
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func tips(ctx context.Context, repo place, head, base, defaultBranch string) (co
 
 // surveyHead tells the pull request once fetching has failed for a while, so that no old result stays green.
 func (p *pass) surveyHead(ctx context.Context) (err error) {
-	if p.survey, err = p.surveyor.survey(ctx, p.mail.box, p.repo, p.pull.Commits); err == nil || ctx.Err() != nil {
+	if p.survey, err = p.changeSet(ctx, p.repo, p.pull.Commits); err == nil || ctx.Err() != nil {
 		return err
 	}
 	if p.mail.waited() < explainAfter && !p.wasUnsure {

@@ -58,7 +58,7 @@ func (r *Reviewer) judgeGroup(ctx context.Context, repo *github.Repo, group *web
 	if commits.Default, err = repo.BranchTip(ctx, info.DefaultBranch); err != nil {
 		return verdict, "", err
 	}
-	survey, err := r.surveyor.survey(ctx, groupMailbox(repo.ID().ID, group.Head), place{repo, info.CloneURL}, commits)
+	survey, err := r.changeSet(ctx, place{repo, info.CloneURL}, commits)
 	if err != nil {
 		return verdict, "", err
 	}

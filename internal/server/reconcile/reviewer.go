@@ -14,7 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/terrace/terrace/deploy"
-	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/changeset"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/server/metrics"
 	"github.com/terrace/terrace/internal/storage/record"
@@ -32,7 +32,7 @@ type Options struct {
 	App       *github.App
 	Queue     *queue.Queue
 	Records   *record.Records
-	Mirrors   *git.Mirrors
+	Changes   *changeset.Reader
 	Metrics   *metrics.Metrics
 	Log       *slog.Logger
 	PublicURL string        // of the pages; empty if there are none
@@ -44,16 +44,16 @@ type Reviewer struct {
 	Options
 	db        *store.Store
 	key       ed25519.PrivateKey
-	surveyor  *surveyor
 	looking   atomic.Int64                      // how many mailboxes are being handled
 	durations *lru.Cache[deploy.State, float64] // of the last plans
 }
 
 // New makes no request.
 func New(options Options) *Reviewer {
+	durations, _ := lru.New[deploy.State, float64](20000) // fails only for a size below one
 	return &Reviewer{
 		Options: options, db: options.Records.Store(), key: job.SigningKey(options.App),
-		surveyor: newSurveyor(options.Mirrors), durations: newCache[deploy.State, float64](20000),
+		durations: durations,
 	}
 }
 

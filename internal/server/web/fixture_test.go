@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/changeset"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/github"
@@ -65,7 +66,7 @@ func newFixture(t testing.TB, services, lines int) *fixture {
 	server := httptest.NewUnstartedServer(nil)
 	f.Options = web.Options{
 		PublicURL: "http://" + server.Listener.Addr().String(), ClientID: app.ClientID, ClientSecret: app.ClientSecret,
-		App: must(github.NewApp(f.hub.APIURL, app.ID, app.Key)), Jobs: jobs.Jobs, Mirrors: git.NewMirrors(t.TempDir()), Log: slog.New(slog.DiscardHandler),
+		App: must(github.NewApp(f.hub.APIURL, app.ID, app.Key)), Jobs: jobs.Jobs, Changes: changeset.NewReader(git.NewMirrors(t.TempDir())), Log: slog.New(slog.DiscardHandler),
 	}
 	f.Records = record.New(must(store.New(client, make([]byte, 32))), f.App.Secret("records"))
 	server.Config.Handler = must(web.Handler(f.Options))
@@ -110,6 +111,7 @@ func (f *fixture) openPull(specs []planner.Unit, lines int) {
 	f.pull = must(f.Records.Pull(f.Context(), f.repo.ID().ID, opened.Number))
 	p := f.pull.Value
 	p.Repo, p.CloneURL, p.Source = f.repo.ID(), f.repo.CloneURL(), deploy.Source{Base: f.repo.Tip(fakegithub.Main), Head: opened.Head()}
+	p.Commits = record.Commits{Head: p.Source.Head, Base: p.Source.Base, Default: p.Source.Base}
 	p.Facts = deploy.Facts{Title: "Roll out the new base image", URL: opened.URL(), Open: true, Author: deploy.Person{Login: "ana"}, Head: opened.Head(), Base: "main"}
 	p.Plan, p.Apply = deploy.Check{Title: "Planning"}, deploy.Check{Title: "Waiting for the apply of staging"}
 	p.Gates.Environments = []config.Environment{{Name: "dev", Approvals: new(0)}, {Name: "prod", Approvers: []string{"@acme/platform"}, Soak: 30 * time.Minute}}

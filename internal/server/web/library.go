@@ -11,7 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/terrace/terrace/deploy"
-	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/changeset"
 	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/keylock"
@@ -24,13 +24,12 @@ import (
 // library reads records, and remembers what it made of them until they change.
 type library struct {
 	Options
-	pulls   memo[*pull]
-	briefs  memo[*view.Brief]
-	layouts memo[[]planner.Unit]
+	pulls  memo[*pull]
+	briefs memo[*view.Brief]
 }
 
 func newLibrary(options Options) *library {
-	return &library{options, newMemo[*pull](16), newMemo[*view.Brief](2048), newMemo[[]planner.Unit](8)}
+	return &library{options, newMemo[*pull](16), newMemo[*view.Brief](2048)}
 }
 
 // memo keeps, for each name, the value made from its latest version. Those who ask at once wait for one to make it.
@@ -127,27 +126,16 @@ func (l *library) brief(ctx context.Context, repo int64, number int) (*view.Brie
 	})
 }
 
-// layout discovers all units in the pull request's code. Its record has only those that it affects.
+// layout returns all units in the pull request's code. Its record has only those that it affects.
 func (l *library) layout(ctx context.Context, repo github.RepoID, p *pull) ([]planner.Unit, error) {
-	return l.layouts.get(ctx, record.PullName(repo.ID, p.Number), p.Source.Base+p.Source.Head, func() ([]planner.Unit, error) {
-		mirror := l.Mirrors.Of(repo.ID)
-		id, err := mirror.Resolve(ctx, git.Remote{URL: p.CloneURL, Token: l.App.Repo(repo).GitToken}, p.Source.Base, p.Source.Head)
-		if err != nil {
-			return nil, err
-		}
-		tree, err := mirror.Tree(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		defer tree.Close()
-		cfg, err := config.Load(tree)
-		if err != nil {
-			return nil, err
-		}
-		found, err := planner.Discover(tree, cfg, nil)
-		if err != nil {
-			return nil, err
-		}
-		return found.Units, ctx.Err() // a tree that was cut off reads as one with files missing
-	})
+	remote := git.Remote{URL: p.CloneURL, Token: l.App.Repo(repo).GitToken}
+	set, err := l.Changes.Read(ctx, repo.ID, remote, changeset.Commits(p.Commits))
+	if err != nil {
+		return nil, err
+	}
+	units := make([]planner.Unit, len(set.Candidates))
+	for i, candidate := range set.Candidates {
+		units[i] = candidate.Spec
+	}
+	return units, nil
 }

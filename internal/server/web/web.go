@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
-	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/internal/changeset"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/server/web/view"
 	"github.com/terrace/terrace/internal/storage/record"
@@ -31,7 +31,7 @@ type Options struct {
 	App                    *github.App
 	Records                *record.Records
 	Jobs                   *queue.Jobs
-	Mirrors                *git.Mirrors
+	Changes                *changeset.Reader
 	Log                    *slog.Logger
 }
 

@@ -1,4 +1,4 @@
-package reconcile
+package changeset
 
 import (
 	"sync"
@@ -9,23 +9,19 @@ import (
 // cachedUnits bounds each cache of what discovery found. A unit takes about 5 KB.
 const cachedUnits = 6000
 
-func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // fails only for a size below one
-	return cache
-}
-
 // unitCache keeps many values of small repositories, or a few of large ones.
-type unitCache[V any] struct {
-	*lru.Cache[string, V]
+type unitCache[K comparable, V any] struct {
+	*lru.Cache[K, V]
 	units func(V) int
 	mu    sync.Mutex
 }
 
-func newUnitCache[V any](units func(V) int) *unitCache[V] {
-	return &unitCache[V]{Cache: newCache[string, V](256), units: units}
+func newUnitCache[K comparable, V any](units func(V) int) *unitCache[K, V] {
+	cache, _ := lru.New[K, V](256) // fails only for a size below one
+	return &unitCache[K, V]{Cache: cache, units: units}
 }
 
-func (c *unitCache[V]) add(key string, value V) {
+func (c *unitCache[K, V]) add(key K, value V) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.Add(key, value)

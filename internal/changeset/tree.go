@@ -1,9 +1,8 @@
-package reconcile
+package changeset
 
 import (
 	"errors"
 	"io/fs"
-	"slices"
 	"sync/atomic"
 
 	"github.com/terrace/terrace/internal/git"
@@ -27,7 +26,8 @@ func (t *watchedTree) Open(name string) (fs.File, error) {
 }
 
 func (t *watchedTree) watch(name string, err error) error {
-	if err == nil || slices.ContainsFunc([]error{git.ErrTooLarge, git.ErrLFS, git.ErrSubmodule}, func(known error) bool { return errors.Is(err, known) }) {
+	unsupported := errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrLFS) || errors.Is(err, git.ErrSubmodule)
+	if err == nil || unsupported {
 		return err
 	}
 	if info, statErr := t.Stat(name); statErr == nil && info.Mode().IsRegular() {

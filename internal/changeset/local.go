@@ -1,0 +1,109 @@
+package changeset
+
+import (
+	"context"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/planner"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// Local is what a pull request of a working tree would change.
+type Local struct {
+	Changes      []Change
+	Environments []string      // in promotion order
+	Config       config.Config // the working tree's
+	Warnings     []string      // of discovery in the working tree, as plain text
+}
+
+// A Change is a unit that is changed, added or removed.
+type Change struct {
+	planner.Change
+	Inputs []string        // the files that it reads
+	Report summarizer.Unit // all that the report says of it before it is planned
+}
+
+// OfWorkingTree compares a working tree with the commit where it left base, which stands for the default branch.
+func OfWorkingTree(ctx context.Context, working *git.Local, base string) (*Local, error) {
+	before, err := working.BaseTree(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	defer before.Close()
+	after, err := working.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer after.Close()
+
+	old, err := newSnapshot("base", before)
+	if err != nil {
+		return nil, err
+	}
+	now, err := newSnapshot("working tree", after)
+	if now.configErr != nil {
+		return nil, now.configErr
+	} else if err != nil {
+		return nil, err
+	}
+	var set deploy.Survey
+	found, err := newDiscoverer().compare(snapshots{old, old, now}, &set)
+	if err != nil {
+		return nil, err
+	}
+	changes := listChanges(found, set.Candidates)
+	for i, change := range changes {
+		if err := after.Check(change.Inputs...); err != nil && !change.Removed && change.Unit.Problem == "" {
+			changes[i].Unit.Problem = err.Error()
+		}
+	}
+	return &Local{changes, set.Environments, now.config, found.Proposed.Warnings}, nil
+}
+
+// listChanges returns the changed candidates with their reasons, and then the changed units that were never deployed.
+func listChanges(found deploy.Discoveries, candidates []*deploy.Candidate) []Change {
+	type key struct {
+		repo *planner.Repo
+		id   string
+	}
+	compared := map[key]planner.Change{}
+	var dormant []Change
+	for _, repo := range []*planner.Repo{found.Ruled, found.Proposed} {
+		dormant = nil
+		for _, change := range planner.Compare(found.Base, repo) {
+			compared[key{repo, change.Unit.ID}] = change
+			if change.Unit.Dormant {
+				candidate := deploy.Candidate{Spec: change.Unit, Because: change.Files()}
+				dormant = append(dormant, Change{Change: change, Report: candidate.Describe(nil)})
+			}
+		}
+	}
+	names := map[deploy.State]string{}
+	for _, candidate := range candidates {
+		names[candidate.State] = candidate.ID()
+	}
+	var changes []Change
+	for _, candidate := range candidates {
+		if !candidate.Changed {
+			continue
+		}
+		change, ok := compared[key{candidate.Repo, candidate.Spec.ID}]
+		if !ok || candidate.Removed {
+			change = planner.Change{Removed: candidate.Removed, Reasons: reasonsOf(candidate.Because)}
+		}
+		change.Unit = candidate.Spec
+		change.Unit.ID = candidate.ID()
+		changes = append(changes, Change{change, candidate.Inputs(), candidate.Describe(names)})
+	}
+	return append(changes, dormant...)
+}
+
+func reasonsOf(files []string) []planner.Reason {
+	reasons := make([]planner.Reason, len(files))
+	for i, file := range files {
+		reasons[i].File = file
+	}
+	return reasons
+}

@@ -1,0 +1,188 @@
+package changeset
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/git"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// maxUnits is how many units one pull request may change.
+const maxUnits = 5000
+
+// Commits are all that a change set depends on. Without a Head, it describes the base and nothing is changed.
+type Commits struct{ Head, Base, Default string }
+
+// A Reader makes change sets from commits, and caches them. It is safe for concurrent use.
+type Reader struct {
+	discoverer
+	mirrors *git.Mirrors
+	sets    *unitCache[setKey, *deploy.Survey]
+}
+
+type setKey struct {
+	repo    int64
+	commits Commits
+}
+
+// NewReader returns a Reader that fetches into mirrors.
+func NewReader(mirrors *git.Mirrors) *Reader {
+	return &Reader{
+		discoverer: newDiscoverer(),
+		mirrors:    mirrors,
+		sets:       newUnitCache[setKey](func(s *deploy.Survey) int { return len(s.Candidates) }),
+	}
+}
+
+// Read returns the change set of a head merged with its base. The result is shared, and must not be changed.
+// Read fails only for what may work next time. What people must put right is the result's Obstacle.
+func (r *Reader) Read(ctx context.Context, repo int64, remote git.Remote, commits Commits) (*deploy.Survey, error) {
+	key := setKey{repo, commits}
+	if set, ok := r.sets.Get(key); ok {
+		return set, nil
+	}
+	set := &deploy.Survey{Source: deploy.Source{Base: commits.Base, Head: commits.Head}}
+	if err := r.fill(ctx, r.mirrors.Of(repo), remote, commits, set); err != nil {
+		if set.Obstacle = obstacleOf(err); set.Obstacle == "" {
+			return nil, err
+		}
+	}
+	r.sets.add(key, set)
+	return set, nil
+}
+
+// An obstacle is something in the repository that only its people can put right. Its text is Markdown.
+type obstacle string
+
+func (o obstacle) Error() string { return string(o) }
+
+// obstacleOf words an error that will not pass by itself, and returns "" for any other.
+func obstacleOf(err error) string {
+	if found, ok := errors.AsType[obstacle](err); ok {
+		return string(found)
+	}
+	if _, ok := errors.AsType[discoveryError](err); ok {
+		return "The layers cannot be discovered:\n\n" + summarizer.Fence(err.Error())
+	}
+	if conflict, ok := errors.AsType[*git.Conflict](err); ok {
+		files := summarizer.Code(strings.Join(conflict.Files[:min(len(conflict.Files), 5)], ", "))
+		return "This pull request conflicts with its base in " + files + ". Merge or rebase, and push."
+	}
+	if errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrUnrelated) {
+		return "This pull request cannot be planned: " + summarizer.Code(err.Error())
+	}
+	return ""
+}
+
+func (r *Reader) fill(ctx context.Context, mirror *git.Mirror, remote git.Remote, at Commits, set *deploy.Survey) error {
+	wanted := slices.DeleteFunc([]string{at.Default, at.Base, at.Head}, func(commit string) bool { return commit == "" })
+	if err := mirror.Fetch(ctx, remote, slices.Compact(wanted)...); err != nil {
+		return err
+	}
+	defaultBranch, err := open(ctx, mirror, remote, at.Default, "")
+	if err != nil {
+		return err
+	}
+	defer defaultBranch.tree.Close()
+	set.Config = defaultBranch.config
+	base := defaultBranch
+	if at.Base != at.Default {
+		if base, err = open(ctx, mirror, remote, at.Base, ""); err != nil {
+			return err
+		}
+		defer base.tree.Close()
+	}
+	merged, err := open(ctx, mirror, remote, at.Base, at.Head)
+	if err != nil {
+		return err
+	}
+	defer merged.tree.Close()
+	set.Source.Tree = merged.id
+	if merged.configErr != nil {
+		return obstacle("`terrace.yaml` is not valid:\n\n" + summarizer.Fence(merged.configErr.Error()))
+	}
+	trees := snapshots{defaultBranch, base, merged}
+	if _, err := r.compare(trees, set); err != nil {
+		return err
+	}
+	if err := r.checkPlannable(trees, countChanged(set)); err != nil {
+		return err
+	}
+	set.Policies, err = hashPolicies(defaultBranch)
+	return err
+}
+
+// open returns the merge of two commits, or the base alone if head is empty. Its tree must be closed.
+func open(ctx context.Context, mirror *git.Mirror, remote git.Remote, base, head string) (snapshot, error) {
+	id, err := mirror.Resolve(ctx, remote, base, head)
+	if err != nil {
+		return snapshot{}, err
+	}
+	tree, err := mirror.Tree(ctx, id)
+	if err != nil {
+		return snapshot{}, err
+	}
+	opened, err := newSnapshot(id, tree)
+	if err != nil {
+		return snapshot{}, errors.Join(err, tree.Close())
+	}
+	return opened, nil
+}
+
+// checkPlannable returns an obstacle if too many units change, or if any does while the gates are unknown.
+func (r *Reader) checkPlannable(trees snapshots, changed int) error {
+	configErr := trees.defaultBranch.configErr
+	if configErr != nil && changed == 0 {
+		// The repaired config could hide a change, so the trees are also compared without any.
+		bare := func(s snapshot) snapshot { return snapshot{id: s.id, tree: s.tree} }
+		var set deploy.Survey
+		if _, err := r.compare(snapshots{bare(trees.base), bare(trees.base), bare(trees.merged)}, &set); err != nil {
+			return err
+		}
+		changed = countChanged(&set)
+	}
+	switch {
+	case changed > maxUnits:
+		const text = "This pull request changes %d units, and Terrace takes at most %d. Split it."
+		return obstacle(fmt.Sprintf(text, changed, maxUnits))
+	case changed > 0 && configErr != nil:
+		return obstacle("The default branch's `terrace.yaml` is not valid, so its gates are unknown. " +
+			"Repair it in a pull request of its own.\n\n" + summarizer.Fence(configErr.Error()))
+	}
+	return nil
+}
+
+func countChanged(set *deploy.Survey) (n int) {
+	for _, candidate := range set.Candidates {
+		if candidate.Changed {
+			n++
+		}
+	}
+	return n
+}
+
+func hashPolicies(of snapshot) (string, error) {
+	dir := of.config.Policies.Dir
+	if dir == "" {
+		return "", nil
+	}
+	var parts []string
+	err := fs.WalkDir(of.tree, dir, func(name string, _ fs.DirEntry, err error) error {
+		blob, _ := of.tree.BlobID(name)
+		parts = append(parts, name, blob)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return "missing", nil // each plan then fails and says so, but a pull request that adds them can merge
+	}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:12]), err
+}
