@@ -20,8 +20,8 @@ type Pull struct {
 	// From the last survey.
 	Source       Source
 	Gates        config.Gates
-	Risks        []summarizer.Rule  `json:",omitempty"`
-	Noise        []summarizer.Noise `json:",omitempty"`
+	Risks        []config.Risk  `json:",omitempty"`
+	Noise        []config.Noise `json:",omitempty"`
 	Environments []string
 	Obstacle     string `json:",omitempty"`
 

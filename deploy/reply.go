@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/internal/markdown"
 )
 
 const (
@@ -141,7 +141,7 @@ func fence(text string) string {
 	if text = strings.TrimSpace(text); len(text) > maxErrorBytes {
 		text = strings.ToValidUTF8(text[:maxErrorBytes], "") + "\n…"
 	}
-	return strings.TrimSpace(summarizer.Fence(text))
+	return strings.TrimSpace(markdown.Fence(text))
 }
 
 func bullets(items []string) string {

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/internal/markdown"
 )
 
 // maxListed is how many names a sentence gives before it counts the rest.
 const maxListed = 4
 
-var code = summarizer.Code
+var code = markdown.Code
 
 // name writes a login without mentioning its owner.
 func name(login string) string { return code("@" + login) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
 )
@@ -151,17 +152,15 @@ func (l linker) inDir(dir string, reader *draft) []*draft {
 
 // declared resolves an entry of depends_on: a glob of layer names, or of directories if it starts with a slash.
 func (l linker) declared(entry string, reader *draft) (upstreams []*draft) {
-	glob, place, placed := strings.Cut(entry, "@")
-	if _, ok := l.named[glob]; !ok {
-		pattern := config.NewPattern(strings.TrimPrefix(glob, "/"))
-		l.named[glob] = only(l.drafts, func(u *draft) bool {
-			_, byName := pattern.Match(u.Layer)
-			_, byDir := pattern.Match(u.Dir)
-			return byDir || byName && !strings.HasPrefix(glob, "/")
+	name, place, placed := strings.Cut(entry, "@")
+	if _, ok := l.named[name]; !ok {
+		pattern := glob.Compile(strings.TrimPrefix(name, "/"))
+		l.named[name] = only(l.drafts, func(u *draft) bool {
+			return pattern.Match(u.Dir) || pattern.Match(u.Layer) && !strings.HasPrefix(name, "/")
 		})
 	}
 	byLayer := map[string][]*draft{}
-	for _, u := range l.named[glob] {
+	for _, u := range l.named[name] {
 		if _, ok := MatchEnvironment(place, []string{u.Environment}); !placed || ok || place == u.Label || place == u.variantName() {
 			byLayer[u.Layer] = append(byLayer[u.Layer], u)
 		}
@@ -174,7 +173,7 @@ func (l linker) declared(entry string, reader *draft) (upstreams []*draft) {
 		elsewhere := near[0].Environment != reader.Environment && near[0].Environment != Shared && reader.Environment != Shared
 		if placed {
 			upstreams = append(upstreams, units...)
-		} else if layer != reader.Layer && (!elsewhere || len(l.named[glob]) == 1) {
+		} else if layer != reader.Layer && (!elsewhere || len(l.named[name]) == 1) {
 			upstreams = append(upstreams, near...)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/trace"
 )
@@ -33,7 +33,7 @@ type detail struct {
 	files       map[string][]string // with their chains of modules
 	digests     map[string]string
 	watches     map[trace.Watch][]string
-	ignored     []config.Pattern
+	ignored     []glob.Pattern
 	modules     map[string]*source.Module
 }
 

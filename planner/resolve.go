@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/layout"
@@ -68,7 +69,7 @@ func (d *discovery) resolveTerraform(u *draft) {
 	d.locateState(u, module)
 	if len(missing) > 0 && !u.Dormant {
 		u.lacks(fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
-			"list any that the operator supplies under operator_vars instead", plural("variable", missing)), valuesOf("vars", missing)...)
+			"list any that the operator supplies under operator_vars instead", nounWithNames("variable", missing)), valuesOf("vars", missing)...)
 	}
 }
 
@@ -166,15 +167,14 @@ func (d *discovery) resolveTerragrunt(u *draft) {
 	u.locateTerragruntState(typ, settings)
 }
 
-func plural(noun string, names []string) string {
+// nounWithNames is "variable a" or "variables a, b".
+func nounWithNames(noun string, names []string) string {
 	const shown = 8
-	switch {
-	case len(names) == 1:
-		return noun + " " + names[0]
-	case len(names) > shown:
-		return fmt.Sprintf("%ss %s and %d more", noun, strings.Join(names[:shown], ", "), len(names)-shown)
+	text := english.Noun(len(names), noun) + " " + strings.Join(names[:min(len(names), shown)], ", ")
+	if len(names) > shown {
+		text += fmt.Sprintf(" and %d more", len(names)-shown)
 	}
-	return noun + "s " + strings.Join(names, ", ")
+	return text
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/layout"
 	"github.com/terrace/terrace/planner/internal/stage"
 	"github.com/terrace/terrace/planner/internal/tree"
@@ -19,32 +20,33 @@ type rules struct {
 	layers   []rule
 	literal  map[string][]int // the layers entries that name one directory
 	patterns []int            // the rest
-	ignore   []config.Pattern
+	ignore   []glob.Pattern
 }
 
 type rule struct {
 	config.Layer
-	dir config.Pattern
+	dir glob.Pattern
 }
 
-func hasWildcard(glob string) bool { return strings.ContainsAny(glob, `*?{\`) }
+// isPattern reports whether a path in an entry is a glob. Brackets alone do not make it one, as in apps/[id].
+func isPattern(name string) bool { return glob.HasWildcard(strings.ReplaceAll(name, "[", "")) }
 
 func compileRules(cfg config.Config) rules {
 	r := rules{literal: map[string][]int{}}
 	for i, layer := range cfg.Layers {
 		compiled := rule{Layer: layer}
-		if dir := config.CleanDir(layer.Dir); hasWildcard(dir) {
-			compiled.dir, r.patterns = config.NewPattern(dir), append(r.patterns, i)
+		if dir := config.CleanDir(layer.Dir); isPattern(dir) {
+			compiled.dir, r.patterns = glob.Compile(dir), append(r.patterns, i)
 		} else {
 			r.literal[dir] = append(r.literal[dir], i)
 		}
 		r.layers = append(r.layers, compiled)
 	}
-	for _, glob := range cfg.Ignore {
-		if glob = config.CleanDir(glob); glob != "." {
-			glob += "/**"
+	for _, dir := range cfg.Ignore {
+		if dir = config.CleanDir(dir); dir != "." {
+			dir += "/**"
 		}
-		r.ignore = append(r.ignore, config.NewPattern(glob))
+		r.ignore = append(r.ignore, glob.Compile(dir))
 	}
 	return r
 }
@@ -53,8 +55,8 @@ func (r rules) declares(dir string) bool { return len(r.literal[dir]) > 0 }
 
 func (r rules) ignores(dir string) bool { return matchesAny(r.ignore, dir) }
 
-func matchesAny(patterns []config.Pattern, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern config.Pattern) bool { _, ok := pattern.Match(name); return ok })
+func matchesAny(patterns []glob.Pattern, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern glob.Pattern) bool { return pattern.Match(name) })
 }
 
 // unused warns of entries that match no unit. One that misses a unit only by letter case must not leave it to run without its settings.
@@ -71,7 +73,7 @@ func (r rules) unused(drafts []*draft) (warnings []string) {
 		}
 		warnings = append(warnings, fmt.Sprintf("%s: the layers entry for %q matches no unit; correct or remove it", config.File, layer.Dir))
 		dir := config.CleanDir(layer.Dir)
-		exact, anyCase := []config.Pattern{config.NewPattern(dir)}, []config.Pattern{config.NewPattern(strings.ToLower(dir))}
+		exact, anyCase := []glob.Pattern{glob.Compile(dir)}, []glob.Pattern{glob.Compile(strings.ToLower(dir))}
 		for _, u := range drafts {
 			if matchesAny(anyCase, strings.ToLower(u.Dir)) && !matchesAny(exact, u.Dir) {
 				u.inputs.Problem("%s: the layers entry for %q differs from %s in letter case; correct it", config.File, layer.Dir, u.Dir)
@@ -95,7 +97,7 @@ func (r rules) match(dir string) (found matches) {
 		found = append(found, match{r.layers[i].Layer, i, nil})
 	}
 	for _, i := range r.patterns {
-		if captured, ok := r.layers[i].dir.Match(dir); ok {
+		if captured, ok := r.layers[i].dir.Capture(dir); ok {
 			found = append(found, match{r.layers[i].Layer, i, captured})
 		}
 	}
@@ -156,10 +158,10 @@ func (m match) labelsFromFiles(patterns []string, root *layout.Root, t *tree.Tre
 		if !strings.Contains(pattern, marker) || len(labels) > 0 {
 			continue
 		}
-		glob := m.glob(pattern, &Unit{Dir: root.Dir, Region: root.Region}, marker)
-		capture := config.NewPattern(glob)
-		for _, file := range filesMatching(strings.ReplaceAll(glob, marker, "*"), t) {
-			if captured, ok := capture.Match(file); ok && !layout.IsGeneral(captured[config.PlaceholderEnvironment]) {
+		rooted := m.glob(pattern, &Unit{Dir: root.Dir, Region: root.Region}, marker)
+		capture := glob.Compile(rooted)
+		for _, file := range filesMatching(strings.ReplaceAll(rooted, marker, "*"), t) {
+			if captured, ok := capture.Capture(file); ok && !layout.IsGeneral(captured[config.PlaceholderEnvironment]) {
 				labels = append(labels, captured[config.PlaceholderEnvironment])
 			}
 		}
@@ -167,8 +169,8 @@ func (m match) labelsFromFiles(patterns []string, root *layout.Root, t *tree.Tre
 	return labels
 }
 
-func filesMatching(glob string, t *tree.Tree) (files []string) {
-	base, pattern := tree.SplitGlob(glob)
+func filesMatching(rooted string, t *tree.Tree) (files []string) {
+	base, pattern := tree.SplitGlob(rooted)
 	if target, err := t.Resolve(base); err == nil {
 		for _, found := range t.Glob(target.Path, pattern, nil) {
 			files = append(files, path.Join(base, found.Name))
@@ -197,23 +199,23 @@ func (m match) text(text string, u *Unit) string {
 
 // glob turns one of the entry's paths into a glob from the repository's root. If environment is set, it replaces {environment}.
 func (m match) glob(pattern string, u *Unit, environment string) string {
-	glob := config.Expand(pattern, func(name string) string {
+	rooted := config.Expand(pattern, func(name string) string {
 		if name == config.PlaceholderEnvironment && environment != "" {
 			return environment
 		}
-		return config.QuoteGlob(m.value(name, u))
+		return glob.Quote(m.value(name, u))
 	})
-	if strings.HasPrefix(glob, "/") {
-		return config.CleanDir(glob)
+	if strings.HasPrefix(rooted, "/") {
+		return config.CleanDir(rooted)
 	}
-	return path.Join(config.QuoteGlob(u.Dir), glob)
+	return path.Join(glob.Quote(u.Dir), rooted)
 }
 
 // files expands a list of paths. A plain path must be there; a glob may match nothing.
 func (m match) files(patterns []string, u *Unit, t *tree.Tree) (files []string) {
 	for _, pattern := range patterns {
 		switch name := m.text(pattern, u); {
-		case hasWildcard(config.Expand(pattern, func(string) string { return "" })):
+		case isPattern(config.Expand(pattern, func(string) string { return "" })):
 			files = append(files, filesMatching(m.glob(pattern, u, ""), t)...)
 		case strings.HasPrefix(name, "/"):
 			files = append(files, config.CleanDir(name))
@@ -229,9 +231,9 @@ type settings struct {
 	config.Toolchain
 	entries      []int
 	name, stage  string
-	operatorVars []config.Pattern
+	operatorVars []glob.Pattern
 	inputs       []string // globs from the repository's root
-	ignoreInputs []config.Pattern
+	ignoreInputs []glob.Pattern
 	dependsOn    []string
 }
 
@@ -283,13 +285,13 @@ func (s *settings) add(m match, u *Unit) {
 	s.name, s.stage = cmp.Or(m.text(m.Name, u), m.captured[config.PlaceholderLayer], s.name), cmp.Or(m.Stage, s.stage)
 	s.Toolchain = over(m.Toolchain, s.Toolchain)
 	for _, name := range m.OperatorVars {
-		s.operatorVars = append(s.operatorVars, config.NewPattern(name))
+		s.operatorVars = append(s.operatorVars, glob.Compile(name))
 	}
 	for _, pattern := range m.Inputs {
 		s.inputs = append(s.inputs, m.glob(pattern, u, ""))
 	}
 	for _, pattern := range m.IgnoreInputs {
-		s.ignoreInputs = append(s.ignoreInputs, config.NewPattern(m.glob(pattern, u, "")+"/**"))
+		s.ignoreInputs = append(s.ignoreInputs, glob.Compile(m.glob(pattern, u, "")+"/**"))
 	}
 	for _, upstream := range m.DependsOn {
 		if strings.HasPrefix(upstream, ".") || strings.HasPrefix(upstream, "/") {

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/source"
@@ -67,7 +67,7 @@ func (d *discovery) locateState(u *draft, module *source.Module) {
 		u.Dormant = true
 	case len(missing) > 0:
 		u.lacks(fmt.Sprintf("The state is unknown: the %s backend lacks the %s. Commit a backend file, or give values in terrace.yaml",
-			typ, plural("setting", missing)), valuesOf("backend_config", missing)...)
+			typ, nounWithNames("setting", missing)), valuesOf("backend_config", missing)...)
 	default:
 		u.lacksWorkspace(typ, settings)
 	}
@@ -111,7 +111,7 @@ func (u *draft) locateTerragruntState(typ string, settings backend.Settings) {
 
 // lacks notes a problem, with the lines of terrace.yaml that would settle it.
 func (u *draft) lacks(why string, lines ...string) {
-	dir := config.QuoteGlob(u.Dir)
+	dir := glob.Quote(u.Dir)
 	if !plainScalar.MatchString(dir) {
 		dir = strconv.Quote(dir)
 	}
@@ -147,12 +147,12 @@ func refuseSharedStates(drafts []*draft) {
 		for _, u := range sharing {
 			ids = append(ids, u.ID)
 		}
-		why := fmt.Sprintf("The %s have the same state, %s, and each would destroy what another made. ", plural("unit", ids), state)
+		why := fmt.Sprintf("The %s have the same state, %s, and each would destroy what another made. ", nounWithNames("unit", ids), state)
 		for _, u := range sharing {
 			if u.Dir == sharing[0].Dir && u.Dir == sharing[1].Dir && u.address.Type != "http" {
 				u.lacks(why+"Give each a backend file, or name its workspace in terrace.yaml", `workspace: "{environment}"`)
 			} else {
-				u.inputs.Problem("%sGive each its own %s, or leave one out in terrace.yaml:\nignore: [%q]", why, backend.KeySetting(u.address.Type), config.QuoteGlob(u.Dir))
+				u.inputs.Problem("%sGive each its own %s, or leave one out in terrace.yaml:\nignore: [%q]", why, backend.KeySetting(u.address.Type), glob.Quote(u.Dir))
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
@@ -73,7 +75,7 @@ var (
 func (r *Report) Markdown(budget int) string {
 	budget = min(budget, MaxComment)
 	for i, level := range commentLevels {
-		p := r.render(markdown{}, level, r.commentRest())
+		p := r.render(gfm{}, level, r.commentRest())
 		if text := p.String(); len(text) <= budget && (len(text)-p.exempt <= condensed || i == len(commentLevels)-1) {
 			return text
 		}
@@ -87,7 +89,7 @@ func (r *Report) Details(budget int) string {
 	rest := r.whereRestIs("run `terrace plan` on this branch for the rest")
 	text := r.firstThatFits(slices.Concat(pageLevels, commentLevels, lastResorts), budget, rest)
 	more := func(n int) string {
-		return "\n" + markdown{}.small("No room for the diffs of "+plural(n, "unit")+": "+rest+".") + "\n"
+		return "\n" + gfm{}.small("No room for the diffs of "+english.Plural(n, "unit")+": "+rest+".") + "\n"
 	}
 	var out strings.Builder
 	out.WriteString(text)
@@ -101,8 +103,8 @@ func (r *Report) Details(budget int) string {
 			left++
 			continue
 		}
-		title := "<code>" + html.EscapeString(visible(diff.Clip(u.ID, maxName))) + "</code>"
-		if section := "\n" + (markdown{}).fold(title, markdown{}.verbatim("diff", u.Diff())) + "\n"; len(section) <= room {
+		title := "<code>" + html.EscapeString(markdown.Visible(diff.Clip(u.ID, maxName))) + "</code>"
+		if section := "\n" + (gfm{}).fold(title, gfm{}.verbatim("diff", u.Diff())) + "\n"; len(section) <= room {
 			out.WriteString(section)
 		} else {
 			left++
@@ -132,17 +134,17 @@ func (r *Report) whereRestIs(otherwise string) string {
 	if r.URL == "" {
 		return otherwise
 	}
-	return "the rest is in the " + markdown{}.link("full report", r.URL)
+	return "the rest is in the " + gfm{}.link("full report", r.URL)
 }
 
 func (r *Report) firstThatFits(levels []detail, budget int, rest string) string {
 	for _, level := range levels {
-		if text := r.render(markdown{}, level, rest).String(); len(text) <= budget {
+		if text := r.render(gfm{}, level, rest).String(); len(text) <= budget {
 			return text
 		}
 	}
-	title := markdown{}.heading(r.Title) + "\n"
-	counts := strings.Join(append(r.failureCounts(), plural(r.Counts.Delete, "destroy"), plural(r.Counts.Replace, "replacement")), ", ")
+	title := gfm{}.heading(r.Title) + "\n"
+	counts := strings.Join(append(r.failureCounts(), english.Plural(r.Counts.Delete, "destroy"), english.Plural(r.Counts.Replace, "replacement")), ", ")
 	for _, text := range []string{title + "\nAll else is cut to fit: " + rest + ".\n", title, counts} {
 		if len(text) <= budget {
 			return text

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
 	"github.com/terrace/terrace/summarizer/risk"
@@ -48,7 +49,7 @@ const (
 // classifier sorts changes into entries.
 type classifier struct {
 	rules   *risk.Table
-	noise   []Noise
+	noise   []config.Noise
 	entries []entry
 }
 
@@ -199,7 +200,7 @@ func (c *classifier) update(e entry) {
 // noiseNote reports whether an attribute, or with "" the whole resource, is known noise, and words why.
 func (c *classifier) noiseNote(e entry, attribute string) (string, bool) {
 	for _, n := range c.noise {
-		if (attribute != "" || len(n.Attributes) == 0) && n.coversAttribute(attribute) && n.coversResource(e.unit.Layer, e.change.Type, e.address) {
+		if (attribute != "" || len(n.Attributes) == 0) && coversAttribute(n, attribute) && coversResource(n, e.unit.Layer, e.change.Type, e.address) {
 			return strings.TrimSuffix("known noise: "+n.Reason, ": "), true
 		}
 	}

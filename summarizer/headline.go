@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/plan"
 	"github.com/terrace/terrace/summarizer/risk"
 )
@@ -13,7 +14,7 @@ import (
 func (r *Report) headline() string {
 	var parts []string
 	if r.Planning > 0 {
-		parts = append(parts, fmt.Sprintf("Planning: %s of %s done", number(len(r.Units)-r.Planning), number(len(r.Units))))
+		parts = append(parts, fmt.Sprintf("Planning: %s of %s done", english.Number(len(r.Units)-r.Planning), english.Number(len(r.Units))))
 	}
 	parts = append(parts, r.dataLoss(false), r.dataLoss(true))
 	parts = append(parts, r.failureCounts()...)
@@ -60,11 +61,11 @@ func (r *Report) dataLoss(replaced bool) string {
 	if replaced {
 		verb = "replaced"
 	}
-	words := plural(count, noun) + " " + verb
+	words := english.Plural(count, noun) + " " + verb
 	if environments = sortedSet(environments); len(environments) == 1 && isPlain(environments[0]) && len(environments[0]) <= 40 {
 		return words + " in " + environments[0]
 	} else if len(environments) > 1 {
-		return words + " in " + plural(len(environments), "environment")
+		return words + " in " + english.Plural(len(environments), "environment")
 	}
 	return words
 }
@@ -83,7 +84,7 @@ func (r *Report) failureCounts() []string {
 		{RemarkPlanFailed, "plan", "failed"}, {RemarkPolicy, "plan", "against policy"},
 	} {
 		if n := len(sortedSet(units[w.kind])); n > 0 {
-			parts = append(parts, plural(n, w.noun)+" "+w.verb)
+			parts = append(parts, english.Plural(n, w.noun)+" "+w.verb)
 		}
 	}
 	return parts
@@ -94,7 +95,7 @@ func (r *Report) totals() string {
 	var parts, layers []string
 	count := func(n int, noun string) {
 		if n > 0 {
-			parts = append(parts, plural(n, noun))
+			parts = append(parts, english.Plural(n, noun))
 		}
 	}
 	c := r.Counts
@@ -129,7 +130,7 @@ func (r *Report) totals() string {
 		words = "changes"
 	}
 	if layers = sortedSet(layers); len(r.Layers) > 1 || len(layers) > 1 {
-		words += " in " + plural(len(layers), "layer")
+		words += " in " + english.Plural(len(layers), "layer")
 	}
 	if applied {
 		return "Applied: " + words
@@ -146,14 +147,14 @@ func (r *Report) nothing() string {
 	var parts []string
 	for _, status := range []Status{Removed, Waiting, Validated, Skipped, Applying} {
 		if n := statuses[status]; n > 0 {
-			parts = append(parts, plural(n, "unit")+" "+string(status))
+			parts = append(parts, english.Plural(n, "unit")+" "+string(status))
 		}
 	}
 	if len(parts) > 0 {
 		return strings.Join(parts, " · ")
 	}
 	if len(r.Units) > 1 {
-		return "No changes in " + plural(len(r.Units), "plan")
+		return "No changes in " + english.Plural(len(r.Units), "plan")
 	}
 	return "No changes"
 }

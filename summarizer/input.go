@@ -1,5 +1,7 @@
 package summarizer
 
+import "github.com/terrace/terrace/internal/config"
+
 // Input is everything a report is made from.
 type Input struct {
 	Units        []Unit
@@ -7,8 +9,8 @@ type Input struct {
 	Notices      []string      // trusted Markdown, one paragraph each
 	Running      []Running
 	Pushed       bool // say what differs from each unit's Previous
-	Risks        []Rule
-	Noise        []Noise
+	Risks        []config.Risk
+	Noise        []config.Noise
 	URL          string // where the full report is
 	Commit       string
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
@@ -96,14 +97,14 @@ func (p *page) progress() {
 	const width = 20
 	if r := p.report; r.Planning > 0 {
 		done := width * (len(r.Units) - r.Planning) / len(r.Units)
-		p.add(p.code(strings.Repeat("█", done)+strings.Repeat("░", width-done)) + " " + plural(r.Planning, "plan") + " to go. What follows is not complete yet.")
+		p.add(p.code(strings.Repeat("█", done)+strings.Repeat("░", width-done)) + " " + english.Plural(r.Planning, "plan") + " to go. What follows is not complete yet.")
 	}
 }
 
 func (p *page) footer(rest string) {
 	var parts, cut []string
 	for _, noun := range slices.Sorted(maps.Keys(p.cut)) {
-		cut = append(cut, plural(p.cut[noun], noun))
+		cut = append(cut, english.Plural(p.cut[noun], noun))
 	}
 	if len(cut) > 0 {
 		parts = append(parts, "Cut to fit: "+strings.Join(cut, ", ")+"; "+p.trusted(rest))

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
 	"github.com/terrace/terrace/summarizer/risk"
@@ -95,7 +97,7 @@ func sign(action plan.Action) string {
 func (p *page) groupHeader(g Group) []string {
 	done := participle(g.Action)
 	if g.Count > 1 {
-		done = number(g.Count) + " " + done
+		done = english.Number(g.Count) + " " + done
 	}
 	if g.Note != "" && len(g.Risks) == 0 {
 		done += "; " + diff.Clip(g.Note, maxName)
@@ -103,7 +105,7 @@ func (p *page) groupHeader(g Group) []string {
 	addresses := g.Addresses
 	if len(addresses) > p.variants {
 		shown := max(p.variants-1, 1)
-		addresses = append(addresses[:shown:shown], "… and "+number(len(addresses)-shown)+" more")
+		addresses = append(addresses[:shown:shown], "… and "+english.Number(len(addresses)-shown)+" more")
 	}
 	var lines []string
 	for _, address := range addresses {
@@ -139,7 +141,7 @@ func (p *page) groupLines(g Group) []string {
 	lines := p.groupBody(g)
 	switch {
 	case len(g.AfterApply) > 0 && g.Action == plan.Update:
-		lines = append(lines, "#   known after apply: "+enumerate(g.AfterApply, max(p.lines/2, 3), visible))
+		lines = append(lines, "#   known after apply: "+enumerate(g.AfterApply, max(p.lines/2, 3), markdown.Visible))
 	case len(lines) == 0 && g.Action == plan.Update:
 		lines = append(lines, "#   no value changes, only what is marked sensitive or empty")
 	}
@@ -161,7 +163,7 @@ func (p *page) groupBody(g Group) []string {
 	}
 	if len(body) > limit+1 {
 		p.cut["line"] += len(body) - limit
-		body = append(body[:limit], "#   … "+plural(len(body)-limit, "more line"))
+		body = append(body[:limit], "#   … "+english.Plural(len(body)-limit, "more line"))
 	} else if g.Omitted {
 		body = append(body, "#   … and more lines than a summary keeps")
 	}
@@ -196,7 +198,7 @@ func (p *page) attributeLines(a Attribute, width int) []string {
 			count += v.Count
 		}
 		p.cut["value"] += len(rest)
-		lines = append(lines, "#   "+diff.Clip(a.Name, maxName)+": "+plural(len(rest), "other value")+" in "+plural(count, "resource"))
+		lines = append(lines, "#   "+diff.Clip(a.Name, maxName)+": "+english.Plural(len(rest), "other value")+" in "+english.Plural(count, "resource"))
 	}
 	return lines
 }
@@ -237,8 +239,8 @@ func (p *page) bookkeepingLine(g Group) string {
 // folds holds what few reviewers need.
 func (p *page) folds() {
 	r := p.report
-	p.folded(plural(sum(p.unread, every), "output change"), func() { p.groupDiffs(first(p, p.unread, p.groups/2, "output")) })
-	p.folded("Recurring diffs and known noise in "+plural(sum(r.Noise, every), "resource"), func() {
+	p.folded(english.Plural(sum(p.unread, every), "output change"), func() { p.groupDiffs(first(p, p.unread, p.groups/2, "output")) })
+	p.folded("Recurring diffs and known noise in "+english.Plural(sum(r.Noise, every), "resource"), func() {
 		p.groupDiffs(first(p, r.Noise, p.groups, "diff"))
 	})
 	p.folded("Changed outside Terraform, and read by these changes", func() {
@@ -253,7 +255,7 @@ func (p *page) folds() {
 		}
 	}
 	if len(quiet) > 0 && len(r.Units) > 1 {
-		p.add(p.fold(plural(len(quiet), "layer")+" without changes", enumerate(sortedSet(quiet), p.names, p.code)))
+		p.add(p.fold(english.Plural(len(quiet), "layer")+" without changes", enumerate(sortedSet(quiet), p.names, p.code)))
 	}
 	p.folded("Output of extra steps", p.extraSteps)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
@@ -56,7 +58,7 @@ func (p *page) failureList() {
 		lines = append(lines, p.bold("Failed")+" · "+enumerate(sortedSet(units), named, p.code))
 	}
 	p.cut["error text"] += len(rest)
-	p.add(p.fold("❌ "+plural(len(rest), "more failure"), p.list(lines)))
+	p.add(p.fold("❌ "+english.Plural(len(rest), "more failure"), p.list(lines)))
 }
 
 // unitNames names every unit of a scope, as layers where that says the same, and takes them from an allowance.
@@ -82,19 +84,19 @@ func firstError(text string) string {
 // clipLines keeps the start of long output, from its first error on, and its end.
 func (p *page) clipLines(text string, limit int) []string {
 	if len(text) <= limit {
-		return splitText(text)
+		return markdown.Lines(text)
 	}
 	p.cut["long text"]++
 	if i := strings.Index(text, "Error: "); i > limit/4 {
 		if text = "…\n" + text[i:]; len(text) <= limit {
-			return splitText(text)
+			return markdown.Lines(text)
 		}
 	}
 	tail := strings.ToValidUTF8(text[len(text)-limit/4:], "")
 	if _, lines, ok := strings.Cut(tail, "\n"); ok {
 		tail = lines
 	}
-	return splitText(diff.Clip(text, limit*3/4) + "\n…\n" + tail)
+	return markdown.Lines(diff.Clip(text, limit*3/4) + "\n…\n" + tail)
 }
 
 // gate shows the caller's blockers and notices. Environments that are blocked alike share a line.
@@ -169,16 +171,16 @@ func (p *page) separate() {
 func (p *page) pushWords(push Push) string {
 	var parts []string
 	if n := len(push.Changed.Units); n > 0 {
-		parts = append(parts, plural(n, "plan")+" changed ("+where(p, push.Changed, 3)+")")
+		parts = append(parts, english.Plural(n, "plan")+" changed ("+where(p, push.Changed, 3)+")")
 	}
 	if n := len(push.Added.Units); n > 0 {
-		parts = append(parts, plural(n, "new plan")+" ("+where(p, push.Added, 3)+")")
+		parts = append(parts, english.Plural(n, "new plan")+" ("+where(p, push.Added, 3)+")")
 	}
 	if len(parts) == 0 {
 		return "no plan changed."
 	}
 	if push.Same > 0 {
-		parts = append(parts, number(push.Same)+" as before")
+		parts = append(parts, english.Number(push.Same)+" as before")
 	}
 	return strings.Join(parts, ", ") + "."
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/risk"
 )
@@ -94,7 +95,7 @@ func countByAction(groups []Group) string {
 	}
 	var parts []string
 	for word, same := range byAction.all {
-		parts = append(parts, number(sum(same, every))+" "+word)
+		parts = append(parts, english.Number(sum(same, every))+" "+word)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
@@ -32,7 +33,7 @@ func (p *page) environmentTable() {
 	environments := first(p, r.Environments, max(3*p.items, p.trustedItems, 4), "environment")
 	columns, rows := []column{{title: "Environment"}, {"Layers", true}}, make([][]string, len(environments))
 	for i, env := range environments {
-		rows[i] = []string{p.text(diff.Clip(cmp.Or(env.Name, "(none)"), maxName)), number(env.Layers)}
+		rows[i] = []string{p.text(diff.Clip(cmp.Or(env.Name, "(none)"), maxName)), english.Number(env.Layers)}
 	}
 	for n, c := range countColumns {
 		if n >= 4 && c.of(r.Counts) == 0 {
@@ -42,9 +43,9 @@ func (p *page) environmentTable() {
 		for i, env := range environments {
 			cell := ""
 			if count := c.of(env.Cell.Counts); count > 0 && c.grave {
-				cell = p.bold(number(count))
+				cell = p.bold(english.Number(count))
 			} else if count > 0 {
-				cell = number(count)
+				cell = english.Number(count)
 			}
 			rows[i] = append(rows[i], cell)
 		}
@@ -117,7 +118,7 @@ func (p *page) layerFold(rows []LayerRow) {
 	var lines []string
 	for _, row := range rows {
 		if n := len(row.Layers); n > 2 && n <= p.names {
-			lines = append(lines, p.bold(plural(n, "layer")+" alike")+": "+enumerate(row.Layers, n, p.code))
+			lines = append(lines, p.bold(english.Plural(n, "layer")+" alike")+": "+enumerate(row.Layers, n, p.code))
 		} else if n > 2 {
 			p.cut["layer name"] += n
 		}
@@ -132,18 +133,18 @@ func (p *page) inventoryTable() {
 	for _, t := range first(p, p.report.Inventory, 2*p.items, "module") {
 		var types []string
 		for _, c := range t.Types[:min(len(t.Types), max(p.lines, 2))] {
-			types = append(types, number(c.Count)+" "+p.code(diff.Clip(c.Type, maxName)))
+			types = append(types, english.Number(c.Count)+" "+p.code(diff.Clip(c.Type, maxName)))
 		}
 		if rest := len(t.Types) - len(types); rest > 0 {
-			types = append(types, plural(rest, "more type"))
+			types = append(types, english.Plural(rest, "more type"))
 		}
 		module := "root"
 		if t.Module != "" {
 			module = p.code(diff.Clip(t.Module, maxName))
 		}
-		rows = append(rows, []string{module, number(t.Count), strings.Join(types, ", ")})
+		rows = append(rows, []string{module, english.Number(t.Count), strings.Join(types, ", ")})
 	}
 	if len(rows) > 0 {
-		p.add(p.bold(plural(p.report.Counts.Create, "new resource")), p.table([]column{{title: "Module"}, {"Create", true}, {title: "Types"}}, rows))
+		p.add(p.bold(english.Plural(p.report.Counts.Create, "new resource")), p.table([]column{{title: "Module"}, {"Create", true}, {title: "Types"}}, rows))
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	"pgregory.net/rapid"
 
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 )
@@ -104,7 +106,7 @@ var (
 
 func TestNoDestroyOrFailureIsLost(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		in := summarizer.Input{Noise: []summarizer.Noise{{Resources: []string{"a_*", "aws_*"}}}}
+		in := summarizer.Input{Noise: []config.Noise{{Resources: []string{"a_*", "aws_*"}}}}
 		destroyed, failed := map[string]int{}, []string{}
 		total := 0
 		for u := range rapid.IntRange(1, 12).Draw(rt, "units") {
@@ -197,8 +199,8 @@ func TestUsersTextStaysText(t *testing.T) {
 				Violations: []summarizer.Violation{{Policy: text(), Message: text()}}})
 		}
 		in.Units[3].Layer = text()
-		in.Notices = []string{summarizer.Code(text()), summarizer.Fence(text())}
-		in.Environments = []summarizer.Environment{{Name: in.Units[0].Environment, Next: summarizer.Code(text())}}
+		in.Notices = []string{markdown.Code(text()), markdown.Fence(text())}
+		in.Environments = []summarizer.Environment{{Name: in.Units[0].Environment, Next: markdown.Code(text())}}
 		report := summarizer.Build(in)
 		for _, source := range []string{report.Markdown(summarizer.MaxComment), report.Details(summarizer.MaxComment)} {
 			var page bytes.Buffer

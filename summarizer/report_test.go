@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 )
@@ -94,7 +95,7 @@ func TestNoiseIsFoldedButNeverADanger(t *testing.T) {
 		return change(address, "delete,create", `{"`+attribute+`": 1}`, `{"`+attribute+`": 2}`)
 	}
 	in := summarizer.Input{
-		Noise: []summarizer.Noise{{Resources: []string{"*"}, Attributes: []string{"stamp"}, Layers: []string{"app"}}},
+		Noise: []config.Noise{{Resources: []string{"*"}, Attributes: []string{"stamp"}, Layers: []string{"app"}}},
 		Units: []summarizer.Unit{
 			planned(t, "app@dev", replaced("a_hook.noisy", "stamp"), replaced("a_hook.real", "script"), replaced("aws_db_instance.db", "stamp"),
 				change("a_vm.x", "update", `{"stamp": 1, "size": 1}`, `{"stamp": 2, "size": 2}`)),
@@ -106,7 +107,7 @@ func TestNoiseIsFoldedButNeverADanger(t *testing.T) {
 	shown, folded, _ := strings.Cut(comment(in), "<details><summary>Recurring")
 	says(t, shown, "4 replacements", "a_hook.real", "aws_db_instance.db", "a_hook.elsewhere", "size: 1 → 2", "not: a_hook.noisy", "not: a_vm.again")
 	says(t, folded, "a_hook.noisy", "came back after its last apply", "not: size")
-	for _, n := range []summarizer.Noise{{}, {Resources: []string{"*"}}, {Resources: []string{"a"}, Layers: []string{""}}} {
+	for _, n := range []config.Noise{{}, {Resources: []string{"*"}}, {Resources: []string{"a"}, Layers: []string{""}}} {
 		if n.Validate() == nil {
 			t.Errorf("%+v is accepted", n)
 		}
@@ -115,7 +116,7 @@ func TestNoiseIsFoldedButNeverADanger(t *testing.T) {
 
 func TestARepositoryExtendsTheRiskTable(t *testing.T) {
 	in := summarizer.Input{
-		Risks: []summarizer.Rule{
+		Risks: []config.Risk{
 			{Kind: "data", Types: []string{"acme_ledger*"}, Reason: "it holds invoices"},
 			{Kind: "access", Types: []string{"acme_gate"}, Attributes: []string{"rule.who"}, To: []string{"every*"}, Reason: "lets everyone in"},
 			{Kind: "protection", Types: []string{"acme_gate"}, Attributes: []string{"mfa"}, To: []string{"false"}},

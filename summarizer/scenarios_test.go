@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 )
@@ -151,7 +152,7 @@ func refactoring(t testing.TB) summarizer.Input {
 
 func upgradeWithDrift(t testing.TB) summarizer.Input {
 	in := pullRequest("`/apply dev`", "waits for dev", "waits for staging")
-	in.Noise = []summarizer.Noise{{Resources: []string{"aws_lambda_function"}, Attributes: []string{"source_code_hash"}, Reason: "the archive is rebuilt at every plan"}}
+	in.Noise = []config.Noise{{Resources: []string{"aws_lambda_function"}, Attributes: []string{"source_code_hash"}, Reason: "the archive is rebuilt at every plan"}}
 	const vpc = "terraform-aws-modules/vpc/aws"
 	in.Running = []summarizer.Running{{Source: vpc, Environment: "dev", Version: "5.21.0"}, {Source: vpc, Environment: "staging", Version: "5.21.0"}, {Source: vpc, Environment: "prod", Version: "5.8.1"}}
 	for _, environment := range environments {

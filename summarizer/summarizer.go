@@ -7,7 +7,6 @@ package summarizer
 
 import (
 	"github.com/terrace/terrace/summarizer/plan"
-	"github.com/terrace/terrace/summarizer/risk"
 )
 
 type (
@@ -15,8 +14,6 @@ type (
 	Plan = plan.Plan
 	// Counts counts managed resources by what happens to them.
 	Counts = plan.Counts
-	// Rule is a row that a repository adds to the risk table.
-	Rule = risk.Rule
 )
 
 // Read summarises the output of `terraform show -json`. Only plans read with the same key can be compared.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/summarizer/plan"
 )
 
@@ -15,12 +17,12 @@ func (u Unit) Diff() []string {
 	}
 	var lines []string
 	for _, c := range slices.Concat(u.Plan.Changes, u.Plan.Outputs) {
-		lines = append(lines, visible(sign(c.Action)+" "+c.Address+"  ("+describeChange(c)+")"))
+		lines = append(lines, markdown.Visible(sign(c.Action)+" "+c.Address+"  ("+describeChange(c)+")"))
 		for _, line := range c.Lines {
-			lines = append(lines, visible(diffLine(line, unlimited/2, "")))
+			lines = append(lines, markdown.Visible(diffLine(line, unlimited/2, "")))
 		}
 		if c.Omitted > 0 {
-			lines = append(lines, "#   … "+plural(c.Omitted, "more line")+" than a summary keeps")
+			lines = append(lines, "#   … "+english.Plural(c.Omitted, "more line")+" than a summary keeps")
 		}
 	}
 	return lines

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
 )
@@ -211,5 +212,5 @@ func (l *locator) describe(variant []observation) string {
 			return "in " + strings.Join(names, ", ")
 		}
 	}
-	return fmt.Sprintf("in %s of %s", number(len(variant)), number(len(l.members)))
+	return fmt.Sprintf("in %s of %s", english.Number(len(variant)), english.Number(len(l.members)))
 }

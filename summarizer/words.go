@@ -3,9 +3,9 @@ package summarizer
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
 	"github.com/terrace/terrace/summarizer/risk"
@@ -13,25 +13,6 @@ import (
 
 // maxName is the most bytes shown of an address or a name.
 const maxName = 200
-
-func number(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func plural(n int, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "y") && !strings.HasSuffix(noun, "ey") && !strings.HasSuffix(noun, "oy"):
-		noun = strings.TrimSuffix(noun, "y") + "ies"
-	default:
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
 
 func capitalise(words string) string {
 	if words == "" || words[0] < 'a' || words[0] > 'z' {
@@ -47,7 +28,7 @@ func enumerate(items []string, limit int, style func(string) string) string {
 		words = append(words, style(diff.Clip(item, maxName)))
 	}
 	if rest := len(items) - len(words); rest > 0 {
-		words = append(words, number(rest)+" more")
+		words = append(words, english.Number(rest)+" more")
 	}
 	if len(words) < 2 {
 		return strings.Join(words, "")
@@ -62,12 +43,12 @@ func where(m markup, s Scope, names int) string {
 	}
 	words := layerNames(m, s.Layers, names)
 	if s.Partial {
-		words = plural(len(s.Units), "unit") + " of " + words
+		words = english.Plural(len(s.Units), "unit") + " of " + words
 	}
 	switch {
 	case s.Everywhere && s.Partial:
 	case s.Everywhere:
-		words += " in " + m.bold("all "+plural(len(s.Environments), "environment"))
+		words += " in " + m.bold("all "+english.Plural(len(s.Environments), "environment"))
 	case len(s.Environments) > 0:
 		words += " in " + m.bold(enumerate(s.Environments, 4, m.text))
 	}
@@ -76,7 +57,7 @@ func where(m markup, s Scope, names int) string {
 
 func layerNames(m markup, layers []string, limit int) string {
 	if len(layers) > limit {
-		return plural(len(layers), "layer")
+		return english.Plural(len(layers), "layer")
 	}
 	return enumerate(layers, limit, m.code)
 }
@@ -109,7 +90,7 @@ func participle(action plan.Action) string {
 func subject(m markup, g Group, names int) (words, be string) {
 	words, be = enumerate(g.Addresses, names, m.code), "is"
 	if g.Count > len(g.Addresses)*max(len(g.Scope.Units), 1) || len(g.Addresses) > names {
-		words += " (" + number(g.Count) + " in all)"
+		words += " (" + english.Number(g.Count) + " in all)"
 	}
 	if len(g.Addresses) > 1 {
 		be = "are"
@@ -224,7 +205,7 @@ func brief(m markup, c Cell) string {
 	var parts []string
 	count := func(n int, sign string, style func(string) string) {
 		if n > 0 {
-			parts = append(parts, style(sign+number(n)))
+			parts = append(parts, style(sign+english.Number(n)))
 		}
 	}
 	plain := func(s string) string { return s }
@@ -233,7 +214,7 @@ func brief(m markup, c Cell) string {
 	count(c.Counts.Replace, "±", m.bold)
 	count(c.Counts.Delete, "−", m.bold)
 	if other := c.Counts.Import + c.Counts.Move + c.Counts.Forget; other > 0 {
-		parts = append(parts, number(other)+" in state")
+		parts = append(parts, english.Number(other)+" in state")
 	}
 	if len(parts) == 0 && c.HasChanges {
 		parts = append(parts, "other changes")

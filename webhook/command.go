@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/internal/markdown"
 )
 
 // MaxCommand is the longest command line, in bytes.
@@ -210,5 +210,5 @@ func quote(text string) string {
 	if len(text) > most {
 		text = text[:most] + "…"
 	}
-	return summarizer.Code(strings.ToValidUTF8(text, ""))
+	return markdown.Code(strings.ToValidUTF8(text, ""))
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/agext/levenshtein"
+	"github.com/terrace/terrace/internal/english"
 )
 
 // otherBots use these words, each a slip of the finger away from a verb.
@@ -41,26 +41,15 @@ func didYouMean(verb, rest string) error {
 	return mistakef("Did you mean %s? Nothing was done. `/help` lists the commands.", quote(strings.TrimSpace("/"+verb+" "+rest)))
 }
 
-// nearest finds the verb that word is a slip for: one edit away, or two if they swap letters or the verb is long.
+// nearest finds the verb that word is a slip for. A path or another bot's command is no slip.
 func nearest(word string) (string, bool) {
-	const longest, long = 12, 6
-	if word == "" || len(word) > longest || slices.Contains(otherBots, word) || strings.ContainsFunc(word, isPathPart) {
+	if slices.Contains(otherBots, word) || strings.ContainsFunc(word, isPathPart) {
 		return "", false
 	}
-	for _, verb := range slices.Sorted(maps.Keys(grammars)) {
-		distance := levenshtein.Distance(word, verb, nil)
-		if distance <= 1 || distance == 2 && (sameLetters(word, verb) || len(verb) >= long && word[0] == verb[0]) {
-			return verb, true
-		}
-	}
-	return "", false
+	return english.Nearest(word, slices.Sorted(maps.Keys(grammars)))
 }
 
 func isPathPart(r rune) bool { return !unicode.IsLetter(r) }
-
-func sameLetters(a, b string) bool {
-	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
-}
 
 // fromAtlantis answers a habit from Atlantis with the command that does the same here.
 func fromAtlantis(verb, text string) error {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/internal/markdown"
 )
 
 // maxUnits is how many units one pull request may change.
@@ -70,14 +70,14 @@ func obstacleOf(err error) string {
 		return string(found)
 	}
 	if _, ok := errors.AsType[discoveryError](err); ok {
-		return "The layers cannot be discovered:\n\n" + summarizer.Fence(err.Error())
+		return "The layers cannot be discovered:\n\n" + markdown.Fence(err.Error())
 	}
 	if conflict, ok := errors.AsType[*git.Conflict](err); ok {
-		files := summarizer.Code(strings.Join(conflict.Files[:min(len(conflict.Files), 5)], ", "))
+		files := markdown.Code(strings.Join(conflict.Files[:min(len(conflict.Files), 5)], ", "))
 		return "This pull request conflicts with its base in " + files + ". Merge or rebase, and push."
 	}
 	if errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrUnrelated) {
-		return "This pull request cannot be planned: " + summarizer.Code(err.Error())
+		return "This pull request cannot be planned: " + markdown.Code(err.Error())
 	}
 	return ""
 }
@@ -107,7 +107,7 @@ func (r *Reader) fill(ctx context.Context, mirror *git.Mirror, remote git.Remote
 	defer merged.tree.Close()
 	set.Source.Tree = merged.id
 	if merged.configErr != nil {
-		return obstacle("`terrace.yaml` is not valid:\n\n" + summarizer.Fence(merged.configErr.Error()))
+		return obstacle("`terrace.yaml` is not valid:\n\n" + markdown.Fence(merged.configErr.Error()))
 	}
 	trees := snapshots{defaultBranch, base, merged}
 	if _, err := r.compare(trees, set); err != nil {
@@ -155,7 +155,7 @@ func (r *Reader) checkPlannable(trees snapshots, changed int) error {
 		return obstacle(fmt.Sprintf(text, changed, maxUnits))
 	case changed > 0 && configErr != nil:
 		return obstacle("The default branch's `terrace.yaml` is not valid, so its gates are unknown. " +
-			"Repair it in a pull request of its own.\n\n" + summarizer.Fence(configErr.Error()))
+			"Repair it in a pull request of its own.\n\n" + markdown.Fence(configErr.Error()))
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agext/levenshtein"
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/glob"
 )
 
 // A check is a rule for the strings under a key. The JSON Schema publishes its pattern or its choices.
@@ -57,7 +57,7 @@ func (c check) allows(text string) bool {
 var windowsSeparator = regexp.MustCompile(`\\[A-Za-z0-9._]`)
 
 func isGlob(text string) bool {
-	return doublestar.ValidatePattern(text) && !windowsSeparator.MatchString(text) && !strings.HasPrefix(text, "!")
+	return glob.Valid(text) && !windowsSeparator.MatchString(text) && !strings.HasPrefix(text, "!")
 }
 
 func isInside(dir string) bool { return !slices.Contains(strings.Split(CleanDir(dir), "/"), "..") }
@@ -65,19 +65,8 @@ func isInside(dir string) bool { return !slices.Contains(strings.Split(CleanDir(
 // CleanDir gives a directory from the repository's root its one spelling: no slash at either end, and "." for the root.
 func CleanDir(dir string) string { return path.Clean(strings.TrimLeft(dir, "/")) }
 
-// Nearest returns the choice that word is most likely a slip for.
-func Nearest(word string, choices []string) (string, bool) {
-	best, likeness := "", 0.55
-	for _, choice := range choices {
-		if score := levenshtein.Match(strings.ToLower(word), strings.ToLower(choice), nil); score > likeness {
-			best, likeness = choice, score
-		}
-	}
-	return best, best != ""
-}
-
 func suggest(word string, choices []string) string {
-	if nearest, ok := Nearest(word, choices); ok {
+	if nearest, ok := english.Nearest(word, choices); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "use one of " + strings.Join(choices, ", ")

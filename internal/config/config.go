@@ -9,18 +9,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/terrace/terrace/summarizer"
 )
 
 // Config is a validated terrace.yaml. The zero value is a repository without one.
 type Config struct {
 	Gates     `yaml:",inline"`
 	Toolchain `yaml:",inline"`
-	Ignore    []string           `yaml:"ignore,omitempty" check:"glob" doc:"Directories that hold no layers, as globs from the repository's root."`
-	Layers    []Layer            `yaml:"layers,omitempty" doc:"Settings for the layers in some directories. Every matching entry applies, in order."`
-	Risks     []summarizer.Rule  `yaml:"risks,omitempty" doc:"More changes to call out as dangerous."`
-	Noise     []summarizer.Noise `yaml:"noise,omitempty" doc:"Diffs that keep coming back, to fold away in the comment."`
+	Ignore    []string `yaml:"ignore,omitempty" check:"glob" doc:"Directories that hold no layers, as globs from the repository's root."`
+	Layers    []Layer  `yaml:"layers,omitempty" doc:"Settings for the layers in some directories. Every matching entry applies, in order."`
+	Risks     []Risk   `yaml:"risks,omitempty" doc:"More changes to call out as dangerous."`
+	Noise     []Noise  `yaml:"noise,omitempty" doc:"Diffs that keep coming back, to fold away in the comment."`
 }
 
 // Toolchain says which binary runs a layer, and how.

@@ -12,7 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v4"
-	"pgregory.net/rapid"
+
+	"github.com/terrace/terrace/internal/glob"
 )
 
 func init() { _ = flag.Set("rapid.seed", "1") }
@@ -108,24 +109,22 @@ func TestLoad(t *testing.T) {
 	}
 }
 
-func TestPattern(t *testing.T) {
-	for _, c := range []struct{ glob, name, want string }{
-		{"envs/{environment}/**", "envs/prod", "map[environment:prod] true"},
-		{"**/{layer}-{environment}", "a/b/shop-api-dev", "map[environment:dev layer:shop-api] true"},
-		{"{x}/{x}", "a/b", "map[] false"},
-		{"{a,b/c*}/?", "b/cd/e", "map[] true"},
-		{"*", "a/b", "map[] false"},
+func TestInvalidRisksNameTheirFault(t *testing.T) {
+	types := []string{"acme_*"}
+	for want, rule := range map[string]Risk{
+		"`kind`":       {Kind: "high", Types: types},
+		"`types`":      {Kind: "data"},
+		"empty name":   {Kind: "data", Types: []string{""}},
+		"`to` needs":   {Kind: "access", Types: types, To: []string{"true"}},
+		"whole resour": {Kind: "data", Types: types, Attributes: []string{"size"}},
 	} {
-		if captured, ok := NewPattern(c.glob).Match(c.name); fmt.Sprint(captured, ok) != c.want {
-			t.Errorf("%s on %s gives %v %v", c.glob, c.name, captured, ok)
+		if err := rule.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: got %v, want %s", rule, err, want)
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		name := rapid.StringOf(rapid.RuneFrom([]rune(`a/*?{}[],\.(é `))).Draw(t, "name")
-		if _, ok := NewPattern(QuoteGlob(name)).Match(name); !ok {
-			t.Fatalf("%q does not match itself when quoted", name)
-		}
-	})
+	if err := (Risk{Kind: "data", Types: types}).Validate(); err != nil {
+		t.Error(err)
+	}
 }
 
 func FuzzParse(f *testing.F) {
@@ -141,7 +140,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, layer := range cfg.Layers {
-			NewPattern(layer.Dir)
+			glob.Compile(layer.Dir)
 		}
 		written, err := yaml.Marshal(cfg)
 		if err == nil {

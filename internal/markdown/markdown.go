@@ -1,4 +1,4 @@
-// Package markdown shows Terrace's own Markdown as GitHub would, in a browser or a terminal.
+// Package markdown quotes untrusted text, and shows Terrace's own Markdown as GitHub would, in a browser or a terminal.
 // Raw HTML is never passed on: the few tags that Terrace writes are recognised, and any other is shown as text.
 package markdown
 

@@ -9,8 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
-
-	"github.com/terrace/terrace/summarizer"
 )
 
 const sample = "<!-- marker -->\n### Title\n\n| Layer | Count |\n|---|--:|\n| `a\\|b` | \\~1 |\n| 東京 | **12** |\n\n" +
@@ -58,7 +56,7 @@ func TestNoTextMakesATagOfItsOwn(t *testing.T) {
 func TestACodeSpanShowsItsTextAsItIs(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := "x" + strings.Join(strings.Fields(strings.Join(pieces.Draw(t, "text"), "")), "")
-		got := strings.TrimSuffix(strings.TrimPrefix(string(Inline("In "+summarizer.Code(text))), "In <code>"), "</code>")
+		got := strings.TrimSuffix(strings.TrimPrefix(string(Inline("In "+Code(text))), "In <code>"), "</code>")
 		if strings.Contains(got, "<") || html.UnescapeString(got) != text {
 			t.Fatalf("got %s", got)
 		}

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/planner"
 )
 
@@ -68,7 +69,7 @@ func writeGrid(out *strings.Builder, repo *planner.Repo) {
 		fmt.Fprintf(grid, "%s\t%s\n", strings.Join(row, "\t"), directories(units))
 	}
 	grid.Flush()
-	fmt.Fprintf(out, "\n%s in %s.\n", count(len(repo.Units), "unit"), count(len(layers), "layer"))
+	fmt.Fprintf(out, "\n%s in %s.\n", english.Plural(len(repo.Units), "unit"), english.Plural(len(layers), "layer"))
 	writeGivenVariables(out, repo.Units)
 }
 
@@ -93,7 +94,7 @@ func cell(units []planner.Unit, environment string) string {
 		entries = append(entries, cmp.Or(strings.TrimSpace(entry), "✓"))
 	}
 	if len(entries) > 4 {
-		return count(len(entries), "unit")
+		return english.Plural(len(entries), "unit")
 	}
 	return cmp.Or(strings.Join(entries, ", "), "·")
 }
@@ -149,15 +150,8 @@ func writeProblems(out *strings.Builder, units []planner.Unit) {
 		fmt.Fprintf(out, "\n%s cannot be planned:\n  %s\n", some(ids[problem]), strings.ReplaceAll(problem, "\n", "\n  "))
 	}
 	if more := len(problems) - shown; more > 0 {
-		fmt.Fprintf(out, "\n--json has the other %s.\n", count(more, "problem"))
+		fmt.Fprintf(out, "\n--json has the other %s.\n", english.Plural(more, "problem"))
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func some(names []string) string {
@@ -195,7 +189,7 @@ func Changes(changes []planner.Change) string {
 		units = append(units, change.Unit)
 	}
 	grid.Flush()
-	fmt.Fprintf(&out, "\n%s affected.\n", count(len(changes), "unit"))
+	fmt.Fprintf(&out, "\n%s affected.\n", english.Plural(len(changes), "unit"))
 	writeProblems(&out, units)
 	return printable(out.String())
 }

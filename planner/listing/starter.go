@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/planner"
 )
 
@@ -14,7 +15,7 @@ func Starter(repo *planner.Repo) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "# Terrace found %s in %s without this file; `terrace layers` lists them.\n"+
 		"# It says only what the code cannot. Every key is described in Terrace's docs/configuration.md.\n",
-		count(len(repo.Units), "unit"), count(len(byLayer(repo.Units)), "layer"))
+		english.Plural(len(repo.Units), "unit"), english.Plural(len(byLayer(repo.Units)), "layer"))
 	writeEnvironments(&out, repo.Environments)
 	out.WriteString("\n# Authors without write access whose pull requests are planned at once.\n# trusted_authors: [\"renovate[bot]\"]\n")
 	out.WriteString("\n# Directories that hold no layers.\n# ignore: [archive]\n")

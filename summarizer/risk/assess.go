@@ -1,3 +1,4 @@
+// Package risk says which changes deserve a reviewer's attention, and why.
 package risk
 
 import (
@@ -5,8 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/summarizer/diff"
 )
+
+// Kind is a class of risk.
+type Kind string
+
+const (
+	Data       Kind = "data"       // what holds data is destroyed or replaced
+	Unknown    Kind = "unknown"    // an action that Terrace does not know
+	Destroy    Kind = "destroy"    // anything else is destroyed
+	Replace    Kind = "replace"    // anything else is replaced
+	Access     Kind = "access"     // access is widened
+	Protection Kind = "protection" // a protection is switched off
+)
+
+// Kinds lists the classes, gravest first.
+var Kinds = []Kind{Data, Unknown, Destroy, Replace, Access, Protection}
 
 // Finding is one reason why a change is risky.
 type Finding struct {
@@ -35,9 +53,12 @@ type Change struct {
 	Edits             []diff.Edit
 }
 
-// A row is a Rule with the conditions that only the built-in table needs.
+// A row is a [config.Risk] with the conditions that only the built-in table needs.
 type row struct {
-	Rule
+	Kind                  Kind
+	Types, Attributes, To []string
+	Reason                string
+
 	holds  string
 	from   []string // the old value must be one of these; such a row also sees values that are removed
 	when   []string // one of these "name=value" must hold in an enclosing object
@@ -55,12 +76,13 @@ type Table struct {
 func Builtin() *Table { return &Table{rows: builtin, byType: map[string][]row{}} }
 
 // Custom returns a table of a repository's own rules.
-func Custom(rules []Rule) *Table {
+func Custom(rules []config.Risk) *Table {
 	t := &Table{byType: map[string][]row{}}
 	reasons := map[Kind]string{Access: "widens access", Protection: "switches a protection off"}
 	for _, rule := range rules {
-		rule.Reason = cmp.Or(rule.Reason, reasons[rule.Kind])
-		t.rows = append(t.rows, row{Rule: rule})
+		r := row{Kind: Kind(rule.Kind), Types: rule.Types, Attributes: rule.Attributes, To: rule.To}
+		r.Reason = cmp.Or(rule.Reason, reasons[r.Kind])
+		t.rows = append(t.rows, r)
 	}
 	return t
 }
@@ -150,9 +172,10 @@ func (r row) fitsPlace(path string, within []diff.Value) bool {
 func holds(conditions []string, within []diff.Value) bool {
 	for _, condition := range conditions {
 		name, want, _ := strings.Cut(condition, "=")
+		fits := func(v diff.Value) bool { return v.Text != "" && glob.MatchText(want, v.Text) }
 		for _, object := range within {
 			v := object.Get(name)
-			if !v.Any(diff.IsSecret) && v.Any(func(v diff.Value) bool { return v.Text != "" && match(want, v.Text) }) {
+			if !v.Any(diff.IsSecret) && v.Any(fits) {
 				return true
 			}
 		}

@@ -132,15 +132,15 @@ const (
 )
 
 func data(holds, types string) row {
-	return row{Rule: Rule{Kind: Data, Types: words(types)}, holds: holds}
+	return row{Kind: Data, Types: words(types), holds: holds}
 }
 
 func access(reason, types string) row {
-	return row{Rule: Rule{Kind: Access, Types: words(types), Reason: reason}}
+	return row{Kind: Access, Types: words(types), Reason: reason}
 }
 
 func protection(reason, types string) row {
-	return row{Rule: Rule{Kind: Protection, Types: words(types), Reason: reason}}
+	return row{Kind: Protection, Types: words(types), Reason: reason}
 }
 
 func (r row) on(attributes string) row     { r.Attributes = words(attributes); return r }

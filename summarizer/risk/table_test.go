@@ -6,7 +6,6 @@ import (
 
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 	"github.com/terrace/terrace/summarizer/plan"
-	"github.com/terrace/terrace/summarizer/risk"
 )
 
 func policy(statements string) string {
@@ -71,23 +70,5 @@ func TestBuiltinTable(t *testing.T) {
 		if strings.Join(got, "; ") != c.want {
 			t.Errorf("%s %s, %s → %s: got %q, want %q", c.actions, c.typ, c.before, c.after, got, c.want)
 		}
-	}
-}
-
-func TestInvalidRulesNameTheirFault(t *testing.T) {
-	types := []string{"acme_*"}
-	for want, rule := range map[string]risk.Rule{
-		"`kind`":       {Kind: "high", Types: types},
-		"`types`":      {Kind: risk.Data},
-		"empty name":   {Kind: risk.Data, Types: []string{""}},
-		"`to` needs":   {Kind: risk.Access, Types: types, To: []string{"true"}},
-		"whole resour": {Kind: risk.Data, Types: types, Attributes: []string{"size"}},
-	} {
-		if err := rule.Validate(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want %s", rule, err, want)
-		}
-	}
-	if err := (risk.Rule{Kind: risk.Data, Types: types}).Validate(); err != nil {
-		t.Error(err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner"
 )
 
@@ -115,7 +116,7 @@ func (im *importer) carryTriggers(p *project, bare *planner.Repo, found []planne
 		}
 	}
 	matching := func(pattern string) []string {
-		glob := path.Join(config.QuoteGlob(p.Dir), strings.TrimPrefix(pattern, "!"))
+		glob := path.Join(glob.Quote(p.Dir), strings.TrimPrefix(pattern, "!"))
 		files, _ := doublestar.Glob(im.Tree, glob, doublestar.WithFilesOnly())
 		within, _ := doublestar.Glob(im.Tree, glob+"/**", doublestar.WithFilesOnly())
 		return slices.DeleteFunc(append(files, within...), func(file string) bool { return strings.HasPrefix(file, ".git/") })
@@ -152,7 +153,7 @@ func (im *importer) carryOrder(p *project, projects []*project, byDir map[string
 	}
 	for _, other := range projects {
 		if slices.Contains(p.DependsOn, other.Name) || other.Group == previous && previous != p.Group {
-			upstream := "/" + config.QuoteGlob(other.Dir)
+			upstream := "/" + glob.Quote(other.Dir)
 			if len(byDir[other.Dir]) > 1 {
 				upstream += "@" + other.label
 			}
@@ -186,7 +187,7 @@ func entriesFor(projects []*project, found []planner.Unit) (entries []config.Lay
 		if len(p.layer.VarFiles) == 0 && (p.opaque || !slices.ContainsFunc(found, func(unit planner.Unit) bool { return len(unit.VarFiles) > 0 })) {
 			p.layer.VarFiles = nil
 		}
-		p.layer.Dir = config.QuoteGlob(p.Dir)
+		p.layer.Dir = glob.Quote(p.Dir)
 	}
 	general := generalise(projects[0], len(projects) > 1)
 	if slices.ContainsFunc(projects[1:], func(p *project) bool { return !reflect.DeepEqual(generalise(p, true), general) }) {

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/glob"
 )
 
 // rest holds the keys that have no field.
@@ -221,10 +222,10 @@ func (im *importer) readRepo() (projects []*project, err error) {
 	for _, p := range projects {
 		im.interpret(p)
 	}
-	for _, glob := range file.Autodiscover.IgnorePaths {
-		ignored := config.NewPattern(config.CleanDir(glob) + "/**")
-		if !slices.ContainsFunc(projects, func(p *project) bool { _, ok := ignored.Match(p.Dir); return ok }) {
-			im.cfg.Ignore = append(im.cfg.Ignore, glob)
+	for _, pattern := range file.Autodiscover.IgnorePaths {
+		ignored := glob.Compile(config.CleanDir(pattern) + "/**")
+		if !slices.ContainsFunc(projects, func(p *project) bool { return ignored.Match(p.Dir) }) {
+			im.cfg.Ignore = append(im.cfg.Ignore, pattern)
 		}
 	}
 	im.noteIdleWorkflows(projects)

@@ -12,8 +12,8 @@ import (
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/internal/storage/record"
-	"github.com/terrace/terrace/summarizer"
 )
 
 const (
@@ -106,7 +106,7 @@ func (p *pass) surveyHead(ctx context.Context) (err error) {
 	p.pull.Unsure = true
 	p.survey = &deploy.Survey{
 		Source: p.pull.Source, Config: config.Config{Gates: p.pull.Gates},
-		Obstacle: "Terrace cannot read the repository, and keeps trying:\n\n" + summarizer.Fence(err.Error()),
+		Obstacle: "Terrace cannot read the repository, and keeps trying:\n\n" + markdown.Fence(err.Error()),
 	}
 	return nil
 }

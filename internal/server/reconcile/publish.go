@@ -13,6 +13,7 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/internal/server/web/view"
 	"github.com/terrace/terrace/internal/storage/record"
 	"github.com/terrace/terrace/summarizer"
@@ -88,7 +89,7 @@ func (p *pass) report() *summarizer.Report {
 		}
 	}
 	if len(p.unserved) > 0 {
-		input.Notices = append(slices.Clip(input.Notices), "⏳ Waiting for a free worker that takes "+summarizer.Code(strings.Join(p.unserved, ", "))+".")
+		input.Notices = append(slices.Clip(input.Notices), "⏳ Waiting for a free worker that takes "+markdown.Code(strings.Join(p.unserved, ", "))+".")
 	}
 	return summarizer.Build(input)
 }
@@ -178,7 +179,7 @@ func (p *pass) merge(ctx context.Context) error {
 	}
 	err := p.repo.Merge(ctx, pull.Number, pull.Facts.Head, pull.Gates.AutoMerge)
 	if status := github.Status(err); errors.Is(err, github.ErrNotMergeable) || status == 403 || status == 404 {
-		text := "Everything is applied, but `auto_merge` failed. Merge by hand.\n\n" + summarizer.Fence(err.Error())
+		text := "Everything is applied, but `auto_merge` failed. Merge by hand.\n\n" + markdown.Fence(err.Error())
 		_, err = p.repo.PutComment(ctx, pull.Number, 0, "auto-merge", text)
 	}
 	if err != nil && !errors.Is(err, github.ErrHeadMoved) {

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/internal/storage/record"
 	"github.com/terrace/terrace/internal/worker/job"
-	"github.com/terrace/terrace/summarizer"
 )
 
 func TestPagesShowAndNarrow(t *testing.T) {
@@ -82,7 +82,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	f.check(f.Records.File(t.Context(), f.repo.ID().ID, []deploy.Entry{{Who: hostile, Action: hostile, Unit: hostile, Detail: hostile}}))
 	f.change(func(p *record.Pull) {
 		p.Facts.Title, p.Facts.Base, p.Facts.URL, p.Plan.Title = hostile, hostile, "javascript:x", hostile
-		p.Notices, p.Verdicts[1].Blockers = []string{summarizer.Code(hostile), hostile}, []string{"[a" + hostile}
+		p.Notices, p.Verdicts[1].Blockers = []string{markdown.Code(hostile), hostile}, []string{"[a" + hostile}
 		unit := unitOf(p, "checkout@prod")
 		unit.Spec.ID, unit.Spec.Layer, unit.Spec.Environment, unit.Spec.Dir, unit.Because, unit.Plan.Error = hostile, hostile, hostile, hostile, []string{hostile}, hostile
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/source"
@@ -50,7 +51,8 @@ type Style int
 // The styles.
 const (
 	Exactly  Style = iota // Base is the one path
-	Glob                  // a doublestar pattern
+	Glob                  // a glob
+	FileSet               // a pattern of Terraform's fileset function
 	Holes                 // a text with holes
 	Loosely               // the same, but its end is unknown, so it stops short of docs, code and other roots
 	Code                  // a module's configuration files
@@ -78,7 +80,9 @@ var notData = regexp.MustCompile(`(?i)(^|/)((readme|changelog|license|licence|co
 func (w Watch) matches(name string) bool {
 	switch w.Style {
 	case Glob:
-		return doublestar.MatchUnvalidated(w.Pattern, name)
+		return glob.Match(w.Pattern, name)
+	case FileSet:
+		return !doublestar.ValidatePattern(w.Pattern) || doublestar.MatchUnvalidated(w.Pattern, name)
 	case Code:
 		return !strings.Contains(name, "/") && tfconfig.IsCode(name)
 	case AutoVars:
@@ -95,16 +99,19 @@ func (s *Session) expand(w Watch) []tree.Match {
 	if matches, ok := s.matches.Load(w); ok {
 		return matches.([]tree.Match)
 	}
-	glob, skip := "**", (func(string) bool)(nil)
+	pattern, skip := "**", (func(string) bool)(nil)
 	switch w.Style {
-	case Glob:
-		glob = w.Pattern
+	case Glob, FileSet:
+		pattern = w.Pattern
 	case Code, AutoVars:
-		glob = "*"
+		pattern = "*"
 	case Loosely:
 		skip = func(dir string) bool { return s.IsRoot(dir) || isHidden(dir) }
 	}
-	matches := slices.DeleteFunc(s.Tree.Glob(w.Base, glob, skip), func(m tree.Match) bool { return w.Style != Glob && !w.matches(m.Name) })
+	matches := s.Tree.Glob(w.Base, pattern, skip)
+	if w.Style != Glob {
+		matches = slices.DeleteFunc(matches, func(m tree.Match) bool { return !w.matches(m.Name) })
+	}
 	s.matches.Store(w, matches)
 	return matches
 }
@@ -173,9 +180,9 @@ func (in *Inputs) Watch(w Watch, via []string) []tree.Match {
 }
 
 // WatchGlob notes every file that matches a glob from the repository's root, or that lies in a directory it names.
-func (in *Inputs) WatchGlob(glob string) {
-	for _, glob := range []string{glob, glob + "/**"} {
-		base, pattern := tree.SplitGlob(glob)
+func (in *Inputs) WatchGlob(rooted string) {
+	for _, whole := range []string{rooted, rooted + "/**"} {
+		base, pattern := tree.SplitGlob(whole)
 		in.Watch(Watch{base, pattern, Glob}, nil)
 	}
 }

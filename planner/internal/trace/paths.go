@@ -200,7 +200,7 @@ func (r reader) fileset(dir, pattern string) eval.Value {
 	}
 	base, rest := tree.SplitGlob(strings.TrimLeft(pattern, "/"))
 	names := &eval.Collection{Set: true}
-	for _, match := range r.Watch(Watch{located + "/" + base, rest, Glob}, r.via) {
+	for _, match := range r.Watch(Watch{located + "/" + base, rest, FileSet}, r.via) {
 		names.Items = append(names.Items, eval.Text(path.Join(base, match.Name)))
 	}
 	return names

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/terrace/terrace/internal/glob"
 )
 
 // A Match is a file that a glob reaches.
@@ -17,7 +19,7 @@ type Match struct {
 // It includes links that lead nowhere, and enters no directory for which skip is true.
 func (t *Tree) Glob(base, pattern string, skip func(dir string) bool) []Match {
 	w := walk{tree: t, pattern: pattern, skip: skip, entered: map[string]bool{}}
-	if !doublestar.ValidatePattern(pattern) {
+	if !glob.Valid(pattern) {
 		w.pattern = "**"
 	}
 	w.depth = depthOf(w.pattern)
@@ -59,7 +61,7 @@ func (w *walk) visit(dir Target, seenAs string, depth int) {
 			w.entered[link] = true
 		}
 		switch {
-		case target.Kind != Dir && doublestar.MatchUnvalidated(w.pattern, name):
+		case target.Kind != Dir && glob.Match(w.pattern, name):
 			w.matches = append(w.matches, Match{name, target})
 		case target.Kind == Dir && depth != w.depth && (w.skip == nil || !w.skip(target.Path)):
 			w.visit(target, name, depth+1)
@@ -68,4 +70,6 @@ func (w *walk) visit(dir Target, seenAs string, depth int) {
 }
 
 // SplitGlob cleans a glob and splits it into the directory before its first wildcard, and the rest.
-func SplitGlob(glob string) (base, pattern string) { return doublestar.SplitPattern(path.Clean(glob)) }
+func SplitGlob(whole string) (base, pattern string) {
+	return doublestar.SplitPattern(path.Clean(whole))
+}

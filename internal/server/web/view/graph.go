@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/internal/server/web/graph"
 	"github.com/terrace/terrace/planner"
 )
@@ -149,7 +150,7 @@ func (r *Report) box(n *node, at graph.Point, q Query) Box {
 
 func (n *node) label() string {
 	if len(n.names) > 1 {
-		return plural(len(n.names), "layer") + " alike"
+		return english.Plural(len(n.names), "layer") + " alike"
 	}
 	return n.names[0]
 }

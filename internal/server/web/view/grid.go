@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/terrace/terrace/internal/english"
 )
 
 const rowsPerPage = 100
@@ -110,10 +112,10 @@ func (r *Report) Grid(q Query) Grid {
 	if r.base == "" {
 		return grid
 	}
-	grid.Filters = []Link{q.choice("All "+number(found), "show", "")}
+	grid.Filters = []Link{q.choice("All "+english.Number(found), "show", "")}
 	for _, tone := range byUrgency {
 		if counts[tone] > 0 {
-			grid.Filters = append(grid.Filters, q.choice(toneLabels[tone]+" "+number(counts[tone]), "show", string(tone)))
+			grid.Filters = append(grid.Filters, q.choice(toneLabels[tone]+" "+english.Number(counts[tone]), "show", string(tone)))
 		}
 	}
 	grid.Rows, grid.Pager = paginate(grid.Rows, rowsPerPage, q)

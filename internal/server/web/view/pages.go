@@ -8,6 +8,7 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -74,7 +75,7 @@ func (r *Report) Gates(rules *config.Gates) []Gate {
 var zeroUnits = regexp.MustCompile(`([hm])(0m)?0s$`)
 
 func describe(rules config.Environment) []string {
-	words := []string{plural(rules.RequiredApprovals(), "approval")}
+	words := []string{english.Plural(rules.RequiredApprovals(), "approval")}
 	if rules.RequiredApprovals() == 0 {
 		words[0] = "no approval"
 	} else if len(rules.Approvers) > 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/summarizer"
 )
@@ -151,7 +152,7 @@ func tallies(c summarizer.Counts) []Tally {
 	var all []Tally
 	add := func(n int, class, sign, verb string) {
 		if n > 0 {
-			all = append(all, Tally{class, sign, number(n), verb})
+			all = append(all, Tally{class, sign, english.Number(n), verb})
 		}
 	}
 	add(c.Create, "add", "+", "to create")

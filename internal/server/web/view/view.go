@@ -8,13 +8,10 @@ import (
 	"encoding/base64"
 	"html/template"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/internal/markdown"
 )
 
@@ -47,27 +44,11 @@ var shared = template.Must(template.New("frame.html").Funcs(template.FuncMap{
 	"policy":   func() string { return policy },
 	"markdown": markdown.HTML,
 	"inline":   markdown.Inline,
-	"number":   number,
-	"plural":   plural,
+	"number":   english.Number,
+	"plural":   english.Plural,
 	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
 	"clock":    func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05") },
 }).ParseFS(files, "templates/frame.html", "templates/parts.html"))
-
-var english = message.NewPrinter(language.English)
-
-func number(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return english.Sprintf("%d", n)
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
 
 // Link is a label and where it leads.
 type Link struct {
