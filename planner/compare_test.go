@@ -23,13 +23,17 @@ import (
 func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestCompare(t *testing.T) {
-	base := estate(1).with(roots("a/db")).with(files{".tool-versions": "terraform 1.9.8\nnodejs 20", "layers/idle/main.tf": partial})
+	base := estate(1).with(roots("a/db")).with(files{
+		".tool-versions": "terraform 1.9.8\nnodejs 20", "layers/idle/main.tf": partial,
+	})
 	for name, c := range map[string]struct {
 		head files
 		want string
 	}{
-		"docs":               {base.with(files{"README.md": "x", "modules/service/README.md": "x"}), ""},
-		"gates":              {base.with(files{config.File: "environments: [{name: production, approvals: 2}]\nparallelism: 3"}), ""},
+		"docs": {base.with(files{"README.md": "x", "modules/service/README.md": "x"}), ""},
+		"gates": {
+			base.with(files{config.File: "environments: [{name: production, approvals: 2}]\nparallelism: 3"}), "",
+		},
 		"another tool's pin": {base.with(files{".tool-versions": "terraform 1.9.8\nnodejs 22"}), ""},
 		"settings":           {base.with(files{config.File: "layers: [{dir: a/db, version: 1.9.9}]"}), "db@shared"},
 		"a new file":         {base.with(files{"modules/service/more.tf": ""}), "svc-001@dev svc-001@staging svc-001@prod"},
@@ -106,10 +110,13 @@ func TestProperties(t *testing.T) {
 	t.Run("damage to a file loses no unit, and affects all its readers", rapid.MakeCheck(func(t *rapid.T) {
 		name := rapid.SampledFrom(names).Draw(t, "file")
 		at := rapid.IntRange(0, len(base[name])).Draw(t, "at")
-		head := discover(t, base.with(files{name: base[name][:at] + rapid.SampledFrom([]string{"\"\n", "{\n", "\n}", "\n<<<<<<<\n", "${\n"}).Draw(t, "damage") + base[name][at:]}))
+		damage := rapid.SampledFrom([]string{"\"\n", "{\n", "\n}", "\n<<<<<<<\n", "${\n"}).Draw(t, "damage")
+		head := discover(t, base.with(files{name: base[name][:at] + damage + base[name][at:]}))
 		equal(t, "units", ids(planner.Compare(before, head)), ids(before.Affected([]string{name})))
 	}))
-	segment := rapid.SampledFrom([]string{"db", "cdn", "prod", "production", "dev", "envs", "infra", "us", "a b", "a_b", "x-prod"})
+	segment := rapid.SampledFrom([]string{
+		"db", "cdn", "prod", "production", "dev", "envs", "infra", "us", "a b", "a_b", "x-prod",
+	})
 	t.Run("other roots leave states and fingerprints alone, and IDs stay unique", rapid.MakeCheck(func(t *rapid.T) {
 		head := base.with(nil)
 		for _, dir := range rapid.SliceOfN(rapid.SliceOfN(segment, 1, 3), 1, 6).Draw(t, "dirs") {
@@ -172,10 +179,13 @@ func BenchmarkCompare(b *testing.B) {
 
 func FuzzDiscover(f *testing.F) {
 	f.Add(uses(`[for k, v in merge({ a = var.n }, local.x) : file("${path.module}/${k}/../${v[*].p}") if v != null]`))
-	f.Add(uses(`fileset(join("/", split(".", replace(var.n, "/a/", "b"))), format("%s/{a,b}*", try(one(keys({})), element([], 1))))`))
+	f.Add(uses(`fileset(join("/", split(".", replace(var.n, "/a/", "b"))), format("%s/{a,b}*", try(one(keys({})), ` +
+		`element([], 1))))`))
 	f.Add(remoteState("s", `key = coalesce(lookup(var.n, "a", null), 1e999)`) + call("m", "./", ""))
 	f.Fuzz(func(t *testing.T, code string) {
-		repo := discover(t, files{"app/main.tf": root("a") + needsN, "app/x.tf": code, "app/x.auto.tfvars": code, "tg/terragrunt.hcl": code})
+		repo := discover(t, files{
+			"app/main.tf": root("a") + needsN, "app/x.tf": code, "app/x.auto.tfvars": code, "tg/terragrunt.hcl": code,
+		})
 		if len(repo.Affected([]string{"app/x.tf"})) == 0 {
 			t.Error("the root is not affected by its own file")
 		}

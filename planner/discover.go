@@ -17,19 +17,19 @@ import (
 
 const maxUnits = 100_000
 
-// A Cache keeps parsed files by their content, so that a second look at a repository parses only what changed.
+// A Cache keeps parsed files by their content, so that discovering a repository again parses only what changed.
 // It is bounded, and safe for concurrent use.
 type Cache struct{ files *source.Cache }
 
 // NewCache returns an empty cache.
 func NewCache() *Cache { return &Cache{source.NewCache()} }
 
-// A discovery is one look at one tree.
+// A discovery holds what one call of Discover has found so far.
 type discovery struct {
 	*trace.Session
 	cfg        config.Config
 	rules      rules
-	survey     *layout.Survey
+	inventory  *layout.Inventory
 	terragrunt map[string]*trace.Terragrunt // by directory
 }
 
@@ -38,7 +38,7 @@ type draft struct {
 	Unit
 	root      *layout.Root
 	qualifier string
-	ownLabel  string // as the repository has it, before the gates' names are tried
+	ownLabel  string // the label from paths and files alone, before the config's environments are tried
 	layerPath []string
 	settings  settings // from terrace.yaml
 	inputs    *trace.Inputs
@@ -46,7 +46,7 @@ type draft struct {
 	runs      []trace.Run
 	code      trace.Result
 	address   backend.Address // may have holes
-	likely    backend.Address // where an unknown workspace probably is: for edges, never for planning
+	likely    backend.Address // a guess if the workspace is unknown; used only to find readers
 }
 
 // Discover finds the units of a tree, which should be an [fs.ReadLinkFS] and must be safe for concurrent use.
@@ -59,16 +59,16 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 		cache = NewCache()
 	}
 	loader := source.NewLoader(tree.New(files), cache.files)
-	survey, err := layout.NewSurvey(loader)
+	inventory, err := layout.NewInventory(loader)
 	if err != nil {
 		return nil, err
 	}
 	isRoot := map[string]bool{}
 	d := &discovery{Session: &trace.Session{Loader: loader, IsRoot: func(dir string) bool { return isRoot[dir] }},
-		cfg: cfg, rules: compileRules(cfg), survey: survey}
-	parallel(len(survey.CodeDirs), func(i int) { loader.Module(survey.CodeDirs[i], true) })
+		cfg: cfg, rules: compileRules(cfg), inventory: inventory}
+	parallel(len(inventory.CodeDirs), func(i int) { loader.Module(inventory.CodeDirs[i], true) })
 
-	roots := survey.Roots(d.hints(isRoot))
+	roots := inventory.Roots(d.hints(isRoot))
 	for _, root := range roots {
 		isRoot[root.Dir] = true
 	}
@@ -76,7 +76,9 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 	parallel(len(roots), func(i int) { byRoot[i] = d.draftsOf(roots[i]) })
 	drafts := slices.Concat(byRoot...)
 	if len(drafts) > maxUnits {
-		return nil, fmt.Errorf("the repository has more than %d units; list some directories under `ignore` in %s", maxUnits, config.File)
+		return nil,
+			fmt.Errorf("the repository has more than %d units; list some directories under `ignore` in %s", maxUnits,
+				config.File)
 	}
 	parallel(len(drafts), func(i int) { d.resolve(drafts[i]) })
 	if err := loader.Err(); err != nil {
@@ -87,13 +89,15 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 
 // hints reads the Terragrunt files, which decide what some directories are.
 func (d *discovery) hints(isRoot map[string]bool) layout.Hints {
-	for _, file := range d.survey.Terragrunt {
+	for _, file := range d.inventory.Terragrunt {
 		isRoot[tree.Upwards(file)[1]] = true
 	}
-	configs := make([]*trace.Terragrunt, len(d.survey.Terragrunt))
-	parallel(len(configs), func(i int) { configs[i] = d.Terragrunt(d.survey.Terragrunt[i]) })
+	configs := make([]*trace.Terragrunt, len(d.inventory.Terragrunt))
+	parallel(len(configs), func(i int) { configs[i] = d.Terragrunt(d.inventory.Terragrunt[i]) })
 	included := map[string]bool{}
-	hints := layout.Hints{Terragrunt: map[string]bool{}, Sources: map[string]bool{}, Declared: d.rules.declares, Ignored: d.rules.ignores}
+	hints := layout.Hints{
+		Terragrunt: map[string]bool{}, Sources: map[string]bool{}, Declared: d.rules.declares, Ignored: d.rules.ignores,
+	}
 	for _, config := range configs {
 		for _, file := range config.Includes {
 			included[file] = true
@@ -105,7 +109,7 @@ func (d *discovery) hints(isRoot map[string]bool) layout.Hints {
 	d.terragrunt = map[string]*trace.Terragrunt{}
 	for i, config := range configs {
 		runsCode := config.HasSource || len(d.Module(config.Dir, true).Paths) > 0 || len(config.Problems) > 0
-		if runsCode && !included[d.survey.Terragrunt[i]] {
+		if runsCode && !included[d.inventory.Terragrunt[i]] {
 			hints.Terragrunt[config.Dir], d.terragrunt[config.Dir] = true, config
 		}
 	}
@@ -120,15 +124,17 @@ func (d *discovery) draftsOf(root *layout.Root) []*draft {
 			root.Module, root.Given = d.Module(t.Sources[0], true), given.Keys
 		}
 	}
-	variants := d.survey.Variants(root, matches.labels(root, d.Tree))
+	variants := d.inventory.Variants(root, matches.labels(root, d.Tree))
 	if root.Terragrunt {
 		variants = variants[:1]
 	}
 	drafts := make([]*draft, len(variants))
 	for i, v := range variants {
-		u := &draft{root: root, ownLabel: v.Label, qualifier: v.Qualifier, layerPath: root.Layer, inputs: d.NewInputs(), Unit: Unit{
+		u := &draft{root: root, ownLabel: v.Label, qualifier: v.Qualifier, layerPath: root.Layer, inputs: d.NewInputs()}
+		u.Unit = Unit{
 			Dir: root.Dir, Label: v.Label, Region: v.Region, Workspace: v.Workspace,
-			BackendFiles: v.BackendFiles, VarFiles: v.VarFiles, Terragrunt: root.Terragrunt}}
+			BackendFiles: v.BackendFiles, VarFiles: v.VarFiles, Terragrunt: root.Terragrunt,
+		}
 		if root.Terragrunt {
 			u.inputs = d.terragrunt[root.Dir].Inputs
 		}
@@ -143,13 +149,13 @@ func (d *discovery) assemble(drafts []*draft, isRoot map[string]bool) *Repo {
 	environments := nameEnvironments(drafts, d.cfg)
 	nameLayers(drafts)
 	slices.SortStableFunc(drafts, func(a, b *draft) int {
-		return cmp.Or(cmp.Compare(a.Layer, b.Layer),
-			cmp.Compare(slices.Index(environments, a.Environment), slices.Index(environments, b.Environment)), cmp.Compare(a.ID, b.ID))
+		byPromotion := cmp.Compare(slices.Index(environments, a.Environment), slices.Index(environments, b.Environment))
+		return cmp.Or(cmp.Compare(a.Layer, b.Layer), byPromotion, cmp.Compare(a.ID, b.ID))
 	})
 	refuseSharedStates(drafts)
 	d.link(drafts)
 	repo := &Repo{Environments: environments, Cycles: cycles(drafts), Units: make([]Unit, len(drafts)),
-		Warnings: slices.Concat(d.survey.Warnings, d.rules.unused(drafts)), byID: map[string]int{}, isRoot: isRoot}
+		Warnings: slices.Concat(d.inventory.Warnings, d.rules.unused(drafts)), byID: map[string]int{}, isRoot: isRoot}
 	for i, u := range drafts {
 		u.Problem = summarise(u.inputs.Problems)
 		repo.Units[i], repo.details = u.Unit, append(repo.details, u.detail())

@@ -11,7 +11,7 @@ import (
 	"github.com/terrace/terrace/planner/internal/eval"
 )
 
-// A linker finds upstreams.
+// A linker finds the units whose states a unit reads.
 type linker struct {
 	drafts []*draft
 	byKey  map[string][]*draft // units whose state's key is known
@@ -22,12 +22,15 @@ type linker struct {
 }
 
 func (d *discovery) link(drafts []*draft) {
-	l := linker{drafts: drafts, byKey: map[string][]*draft{}, byDir: map[string][]*draft{}, found: map[backend.Address][]*draft{}, named: map[string][]*draft{}}
+	l := linker{
+		drafts: drafts, byKey: map[string][]*draft{}, byDir: map[string][]*draft{}, found: map[backend.Address][]*draft{},
+		named: map[string][]*draft{},
+	}
 	for _, u := range drafts {
 		l.byDir[u.Dir] = append(l.byDir[u.Dir], u)
 		if key := u.readAt().Key; eval.Exact(key) {
 			l.byKey[key] = append(l.byKey[key], u)
-		} else if isTelling(key) {
+		} else if isDistinctive(key) {
 			l.open = append(l.open, u)
 		}
 	}
@@ -41,7 +44,9 @@ func (d *discovery) link(drafts []*draft) {
 		}
 		if t := d.terragrunt[u.Dir]; t != nil {
 			for _, dependency := range t.Dependencies {
-				reads.add(l.inDir(dependency.Dir, u), Read{Outputs: dependency.Outputs, All: dependency.All, Declared: dependency.OnlyOrder, Mocked: dependency.Mocked})
+				reads.add(l.inDir(dependency.Dir, u), Read{
+					Outputs: dependency.Outputs, All: dependency.All, Declared: dependency.OnlyOrder, Mocked: dependency.Mocked,
+				})
 			}
 		}
 		delete(reads, u.ID)
@@ -65,7 +70,12 @@ type readSet map[string]Read
 func (set readSet) add(upstreams []*draft, read Read) {
 	for _, upstream := range upstreams {
 		earlier := set[upstream.ID]
-		merged := Read{Upstream: upstream.ID, All: earlier.All || read.All, Declared: earlier.Declared || read.Declared, Mocked: earlier.Mocked || read.Mocked}
+		merged := Read{
+			Upstream: upstream.ID,
+			All:      earlier.All || read.All,
+			Declared: earlier.Declared || read.Declared,
+			Mocked:   earlier.Mocked || read.Mocked,
+		}
 		if !merged.All {
 			merged.Outputs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Outputs, read.Outputs))))
 		}
@@ -73,13 +83,18 @@ func (set readSet) add(upstreams []*draft, read Read) {
 	}
 }
 
-var boilerplate = strings.NewReplacer(eval.Hole, "", "terraform", "", "tfstate", "", "default", "", "state", "", "env:", "", ".", "", "/", "", "-", "", "_", "")
+// boilerplate removes the parts that nearly every state's address has.
+var boilerplate = strings.NewReplacer(
+	eval.Hole, "", "terraform", "", "tfstate", "", "default", "", "state", "", "env:", "",
+	".", "", "/", "", "-", "", "_", "",
+)
 
-// isTelling reports whether the known part of an address is more than what every address has.
-func isTelling(part string) bool { return boilerplate.Replace(part) != "" }
+// isDistinctive reports whether the known part of an address is more than what every address has.
+func isDistinctive(part string) bool { return boilerplate.Replace(part) != "" }
 
 func mayEqual(a, b string) bool {
-	return eval.Matches(a, b) || eval.Matches(b, a) || !eval.Exact(a) && !eval.Exact(b) && (!isTelling(a) || !isTelling(b))
+	bothPartial := !eval.Exact(a) && !eval.Exact(b)
+	return eval.Matches(a, b) || eval.Matches(b, a) || bothPartial && (!isDistinctive(a) || !isDistinctive(b))
 }
 
 // writers finds the units behind an address. With holes in it, the answer must be unambiguous.
@@ -93,14 +108,15 @@ func (l linker) writers(address backend.Address, reader *draft) []*draft {
 		return sure
 	}
 	possible = nearest(possible, reader)
-	if len(only(possible, func(u *draft) bool { return u.Layer != possible[0].Layer && u.readAt() != possible[0].readAt() })) > 0 {
+	isAnother := func(u *draft) bool { return u.Layer != possible[0].Layer && u.readAt() != possible[0].readAt() }
+	if len(only(possible, isAnother)) > 0 {
 		return nil
 	}
 	return possible
 }
 
 func (l linker) possibleWriters(address backend.Address) []*draft {
-	if !isTelling(address.Key) && (!eval.Exact(address.Key) || !isTelling(address.Store)) {
+	if !isDistinctive(address.Key) && (!eval.Exact(address.Key) || !isDistinctive(address.Store)) {
 		return nil
 	}
 	pool := l.drafts
@@ -109,8 +125,11 @@ func (l linker) possibleWriters(address backend.Address) []*draft {
 	}
 	return only(pool, func(u *draft) bool {
 		at := u.readAt()
-		return at.Type == address.Type && mayEqual(at.Store, address.Store) && (isTelling(at.Key) || eval.Exact(at.Key) && isTelling(at.Store)) &&
-			(eval.Matches(at.Key, address.Key) || eval.Matches(address.Key, at.Key))
+		sameStore := at.Type == address.Type && mayEqual(at.Store, address.Store)
+		if !sameStore || !eval.Matches(at.Key, address.Key) && !eval.Matches(address.Key, at.Key) {
+			return false
+		}
+		return isDistinctive(at.Key) || eval.Exact(at.Key) && isDistinctive(at.Store)
 	})
 }
 
@@ -161,16 +180,19 @@ func (l linker) declared(entry string, reader *draft) (upstreams []*draft) {
 	}
 	byLayer := map[string][]*draft{}
 	for _, u := range l.named[name] {
-		if _, ok := MatchEnvironment(place, []string{u.Environment}); !placed || ok || place == u.Label || place == u.variantName() {
+		_, inEnvironment := MatchEnvironment(place, []string{u.Environment})
+		if !placed || inEnvironment || place == u.Label || place == u.variantName() {
 			byLayer[u.Layer] = append(byLayer[u.Layer], u)
 		}
 	}
 	if len(byLayer) == 0 {
-		reader.inputs.Problem("%s: depends_on names %q, which matches no layer; `terrace layers` lists them", config.File, entry)
+		reader.inputs.Problem("%s: depends_on names %q, which matches no layer; `terrace layers` lists them", config.File,
+			entry)
 	}
 	for layer, units := range byLayer {
 		near := nearest(units, reader)
-		elsewhere := near[0].Environment != reader.Environment && near[0].Environment != Shared && reader.Environment != Shared
+		eitherShared := near[0].Environment == Shared || reader.Environment == Shared
+		elsewhere := near[0].Environment != reader.Environment && !eitherShared
 		if placed {
 			upstreams = append(upstreams, units...)
 		} else if layer != reader.Layer && (!elsewhere || len(l.named[name]) == 1) {

@@ -43,7 +43,8 @@ func nameEnvironments(drafts []*draft, cfg config.Config) []string {
 	}
 	commonest := map[string]string{}
 	for name, count := range uses {
-		if rival, ok := commonest[stage.Key(name)]; !ok || cmp.Or(cmp.Compare(uses[rival], count), cmp.Compare(name, rival)) < 0 {
+		rival, hasRival := commonest[stage.Key(name)]
+		if !hasRival || count > uses[rival] || count == uses[rival] && name < rival {
 			commonest[stage.Key(name)] = name
 		}
 	}
@@ -67,7 +68,7 @@ func (u *draft) adoptConfiguredLabel(names []string) {
 	}
 }
 
-// lastMatch is MatchEnvironment for rules: where a word could mean several, the latest one's rules are the strictest.
+// lastMatch is like MatchEnvironment, but of several matches it takes the last, whose rules are the strictest.
 func lastMatch(word string, environments []string) string {
 	if found := candidates(word, environments); len(found) > 0 {
 		return found[len(found)-1]
@@ -97,8 +98,9 @@ func MatchEnvironment(word string, environments []string) (string, bool) {
 	return "", false
 }
 
-// Order puts environments in promotion order, and drops repeats and [Shared]. Those that the config lists keep its order;
-// others go where their usual names put them, and last if their names are not usual.
+// Order puts environments in promotion order, and drops repeats and [Shared].
+// Those that the config lists keep its order; others go where their usual names put them, and last if their names are
+// not usual.
 func Order(environments []string, cfg config.Config) []string {
 	type position struct{ slot, rank int }
 	names, positions := configured(cfg), map[string]position{}

@@ -96,7 +96,10 @@ func describe(repo *planner.Repo) (lines []string) {
 		for _, flag := range []struct {
 			set  bool
 			word string
-		}{{u.Workspace != "", "workspace:" + u.Workspace}, {u.LocalState, "local"}, {u.Dormant, "dormant"}, {u.Problem != "", "PROBLEM"}} {
+		}{
+			{u.Workspace != "", "workspace:" + u.Workspace}, {u.LocalState, "local"},
+			{u.Dormant, "dormant"}, {u.Problem != "", "PROBLEM"},
+		} {
 			if flag.set {
 				words = append(words, flag.word)
 			}
@@ -157,7 +160,8 @@ func call(name, source, arguments string) string {
 }
 
 func remoteState(name, settings string) string {
-	return fmt.Sprintf("data \"terraform_remote_state\" %q {\n  backend = \"s3\"\n  config = {\n%s\n}\n}\n", name, settings)
+	return fmt.Sprintf("data \"terraform_remote_state\" %q {\n  backend = \"s3\"\n  config = {\n%s\n}\n}\n", name,
+		settings)
 }
 
 // estate is a network and some services, each in three environments.
@@ -165,15 +169,17 @@ func estate(services int) files {
 	f := files{
 		"README.md":                 "# Estate",
 		"modules/service/README.md": "# Service",
-		"modules/service/main.tf":   "variable \"name\" {}\nresource \"terraform_data\" \"node\" {\n  input = file(\"${path.module}/boot.sh\")\n}\n",
-		"modules/service/boot.sh":   "true",
+		"modules/service/main.tf": "variable \"name\" {}\nresource \"terraform_data\" \"node\" {\n" +
+			"  input = file(\"${path.module}/boot.sh\")\n}\n",
+		"modules/service/boot.sh": "true",
 	}
 	for i := range services + 1 {
 		layer, code := "network", partial+needsN+"variable \"environment\" {}\n"
 		if i > 0 {
 			layer = fmt.Sprintf("svc-%03d", i)
 			code += remoteState("network", "bucket = \"states\"\nkey = \"network/${var.environment}\"") +
-				call("service", "../../modules/service", fmt.Sprintf("name = \"%s-${data.terraform_remote_state.network.outputs.cidr}\"", layer))
+				call("service", "../../modules/service",
+					fmt.Sprintf("name = \"%s-${data.terraform_remote_state.network.outputs.cidr}\"", layer))
 		}
 		f["layers/"+layer+"/main.tf"] = code
 		for _, environment := range []string{"dev", "staging", "prod"} {

@@ -10,10 +10,10 @@ import (
 	"github.com/terrace/terrace/planner/internal/layout"
 )
 
-// unsayable are the characters that would break a name in a comment command.
-var unsayable = regexp.MustCompile(`[\s\p{C}\p{Z}@]+`)
+// unsafeInCommand are the characters that would break a name in a comment command.
+var unsafeInCommand = regexp.MustCompile(`[\s\p{C}\p{Z}@]+`)
 
-func sayable(name string) string { return unsayable.ReplaceAllString(name, "_") }
+func commandSafe(name string) string { return unsafeInCommand.ReplaceAllString(name, "_") }
 
 // nameLayers gives each layer the shortest end of its path that no other layer has, and each unit its ID.
 func nameLayers(drafts []*draft) {
@@ -57,11 +57,11 @@ func (u *draft) layerKey() string {
 // nameOptions lists a layer's possible names, the best first.
 func (u *draft) nameOptions() (names []string) {
 	if u.settings.name != "" {
-		return []string{sayable(u.settings.name)}
+		return []string{commandSafe(u.settings.name)}
 	}
-	for _, segments := range [][]string{layout.Telling(u.layerPath), u.layerPath} {
+	for _, segments := range [][]string{layout.Distinctive(u.layerPath), u.layerPath} {
 		for i := range slices.Backward(segments) {
-			if name := sayable(strings.Join(segments[i:], "/")); !slices.Contains(names, name) {
+			if name := commandSafe(strings.Join(segments[i:], "/")); !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
@@ -77,8 +77,8 @@ func (u *draft) variantName() string {
 	if u.qualifier != "" {
 		name += "-" + u.qualifier
 	}
-	return sayable(name)
+	return commandSafe(name)
 }
 
 // longID names a unit by its directory, so that it stays the same whatever other units come and go.
-func (u *draft) longID() string { return sayable(u.Dir) + "@" + u.variantName() }
+func (u *draft) longID() string { return commandSafe(u.Dir) + "@" + u.variantName() }

@@ -37,7 +37,7 @@ type detail struct {
 	modules     map[string]*source.Module
 }
 
-// digest names the content of each input that counts.
+// digest hashes each input that is not ignored.
 func (d *discovery) digest(u *draft) {
 	for _, file := range slices.Sorted(maps.Keys(u.inputs.Files)) {
 		if err := d.Tree.Check(file); err != nil {
@@ -57,14 +57,19 @@ func (d *discovery) digest(u *draft) {
 
 func (u *draft) detail() detail {
 	// fmt prints maps in the order of their keys.
-	settings := fmt.Sprintf("%q", []any{u.Dir, u.BackendFiles, u.VarFiles, u.BackendConfig, u.Vars, u.Workspace, u.Tool.Name, u.Tool.Version})
+	settings := fmt.Sprintf("%q", []any{
+		u.Dir, u.BackendFiles, u.VarFiles, u.BackendConfig, u.Vars, u.Workspace, u.Tool.Name, u.Tool.Version,
+	})
 	hash := sha256.New()
 	fmt.Fprintln(hash, settings)
 	for _, file := range slices.Sorted(maps.Keys(u.digests)) {
 		hash.Write([]byte(file + "\x00" + u.digests[file] + "\x00"))
 	}
-	return detail{place: u.Dir + "\x00" + u.ownLabel + "\x00" + u.qualifier, fingerprint: hex.EncodeToString(hash.Sum(nil)),
-		files: u.inputs.Files, digests: u.digests, watches: u.inputs.Watches, ignored: u.settings.ignoreInputs, modules: u.code.Modules}
+	return detail{
+		place: u.Dir + "\x00" + u.ownLabel + "\x00" + u.qualifier, fingerprint: hex.EncodeToString(hash.Sum(nil)),
+		files: u.inputs.Files, digests: u.digests, watches: u.inputs.Watches, ignored: u.settings.ignoreInputs,
+		modules: u.code.Modules,
+	}
 }
 
 func (r *Repo) detail(id string) detail {

@@ -45,7 +45,8 @@ func (u *draft) trace(run trace.Run) trace.Result {
 	return u.inputs.Trace(run)
 }
 
-// traceTwins adds what is read by the .tf files that OpenTofu passes over. Where nothing chooses a tool, either may run.
+// traceTwins adds the inputs of the .tf files that a .tofu file of the same name replaces.
+// If nothing chooses a tool, either may run.
 func (u *draft) traceTwins() {
 	hasTofu := func(m *source.Module) bool { return m.HasTofu }
 	if u.Tool.Name != "" || !slices.ContainsFunc(slices.Collect(maps.Values(u.code.Modules)), hasTofu) {
@@ -61,15 +62,22 @@ func (d *discovery) resolveTerraform(u *draft) {
 	module := d.Module(u.Dir, u.Tool.Name != toolTerraform)
 	values := d.variables(u, slices.Concat(layout.AutoVarFiles(d.Tree, u.Dir), u.VarFiles))
 	missing := u.fillVariables(module, values)
-	run := trace.Run{Dir: u.Dir, Tofu: u.Tool.Name != toolTerraform, Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)), Variable: values.get}
+	run := trace.Run{
+		Dir:       u.Dir,
+		Tofu:      u.Tool.Name != toolTerraform,
+		Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)),
+		Variable:  values.get,
+	}
 	if u.needsWorkspace(module) {
 		run.Workspace = eval.Unknown
 	}
 	u.code = u.trace(run)
 	d.locateState(u, module)
 	if len(missing) > 0 && !u.Dormant {
-		u.lacks(fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
-			"list any that the operator supplies under operator_vars instead", nounWithNames("variable", missing)), valuesOf("vars", missing)...)
+		u.needsConfig(
+			fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
+				"list any that the operator supplies under operator_vars instead", nounWithNames("variable", missing)),
+			valuesOf("vars", missing)...)
 	}
 }
 
@@ -132,7 +140,8 @@ func (u *draft) fillVariables(module *source.Module, v variables) (missing []str
 }
 
 func isText(variable source.Variable) bool {
-	return variable.Type == nil || slices.Equal(source.Names(variable.Type), []string{"string"}) || eval.String(eval.Literal(variable.Type)) == "string"
+	return variable.Type == nil || slices.Equal(source.Names(variable.Type), []string{"string"}) ||
+		eval.String(eval.Literal(variable.Type)) == "string"
 }
 
 // isPlainLabel is false for weu-prod, where the variable may want either that or prod.
@@ -145,10 +154,13 @@ func (d *discovery) resolveTerragrunt(u *draft) {
 	t := d.terragrunt[u.Dir]
 	t.WatchSurroundings()
 	values := d.variables(u, slices.Concat(layout.AutoVarFiles(d.Tree, u.Dir), t.VarFiles, u.VarFiles))
-	run := trace.Run{Tofu: u.Tool.Name != toolTerraform, Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)),
+	run := trace.Run{
+		Tofu:      u.Tool.Name != toolTerraform,
+		Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)),
 		Variable: func(name string, fallback eval.Value) eval.Value {
 			return values.get(name, eval.Call("lookup", t.Variables, eval.Text(name), fallback))
-		}}
+		},
+	}
 	u.code = trace.Result{Remote: t.Remote, Modules: map[string]*source.Module{}}
 	typ, settings := t.BackendType, t.Backend
 	for _, run.Dir = range append([]string{u.Dir}, t.Sources...) {

@@ -59,7 +59,8 @@ func matchesAny(patterns []glob.Pattern, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern glob.Pattern) bool { return pattern.Match(name) })
 }
 
-// unused warns of entries that match no unit. One that misses a unit only by letter case must not leave it to run without its settings.
+// unused warns of entries that match no unit. An entry that misses a unit only by letter case gives that unit a
+// problem, so that it does not run without its settings.
 func (r rules) unused(drafts []*draft) (warnings []string) {
 	used := map[int]bool{}
 	for _, u := range drafts {
@@ -71,12 +72,14 @@ func (r rules) unused(drafts []*draft) (warnings []string) {
 		if used[i] {
 			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("%s: the layers entry for %q matches no unit; correct or remove it", config.File, layer.Dir))
+		warnings = append(warnings,
+			fmt.Sprintf("%s: the layers entry for %q matches no unit; correct or remove it", config.File, layer.Dir))
 		dir := config.CleanDir(layer.Dir)
 		exact, anyCase := []glob.Pattern{glob.Compile(dir)}, []glob.Pattern{glob.Compile(strings.ToLower(dir))}
 		for _, u := range drafts {
 			if matchesAny(anyCase, strings.ToLower(u.Dir)) && !matchesAny(exact, u.Dir) {
-				u.inputs.Problem("%s: the layers entry for %q differs from %s in letter case; correct it", config.File, layer.Dir, u.Dir)
+				u.inputs.Problem("%s: the layers entry for %q differs from %s in letter case; correct it", config.File, layer.Dir,
+					u.Dir)
 			}
 		}
 	}
@@ -105,7 +108,7 @@ func (r rules) match(dir string) (found matches) {
 	return found
 }
 
-// place lets captured placeholders overrule what the path seemed to say.
+// place overrides the label and region that were guessed from the path with those that the entries capture.
 func (ms matches) place(root *layout.Root) {
 	for _, m := range ms {
 		label, region := m.captured[config.PlaceholderEnvironment], m.captured[config.PlaceholderRegion]
@@ -138,7 +141,9 @@ func (ms matches) labels(root *layout.Root, t *tree.Tree) (labels []string) {
 	for _, m := range ms {
 		labels = append(labels, m.Environments...)
 	}
-	for _, patterns := range []func(match) []string{func(m match) []string { return m.BackendFiles }, func(m match) []string { return m.VarFiles }} {
+	backendFiles := func(m match) []string { return m.BackendFiles }
+	varFiles := func(m match) []string { return m.VarFiles }
+	for _, patterns := range []func(match) []string{backendFiles, varFiles} {
 		for _, m := range ms {
 			if len(labels) == 0 && root.Label == "" && len(m.Only) == 0 {
 				labels = m.labelsFromFiles(patterns(m), root, t)
@@ -197,7 +202,8 @@ func (m match) text(text string, u *Unit) string {
 	return config.Expand(text, func(name string) string { return m.value(name, u) })
 }
 
-// glob turns one of the entry's paths into a glob from the repository's root. If environment is set, it replaces {environment}.
+// glob turns one of the entry's paths into a glob from the repository's root.
+// If environment is set, it replaces {environment}.
 func (m match) glob(pattern string, u *Unit, environment string) string {
 	rooted := config.Expand(pattern, func(name string) string {
 		if name == config.PlaceholderEnvironment && environment != "" {
@@ -283,7 +289,7 @@ func (m match) overlay(values, more map[string]string, u *Unit) map[string]strin
 func (s *settings) add(m match, u *Unit) {
 	s.entries = append(s.entries, m.index)
 	s.name, s.stage = cmp.Or(m.text(m.Name, u), m.captured[config.PlaceholderLayer], s.name), cmp.Or(m.Stage, s.stage)
-	s.Toolchain = over(m.Toolchain, s.Toolchain)
+	s.Toolchain = overrideToolchain(m.Toolchain, s.Toolchain)
 	for _, name := range m.OperatorVars {
 		s.operatorVars = append(s.operatorVars, glob.Compile(name))
 	}
@@ -301,10 +307,14 @@ func (s *settings) add(m match, u *Unit) {
 	}
 }
 
-// over lays one toolchain over another. A version of one tool says nothing about the other.
-func over(top, base config.Toolchain) config.Toolchain {
+// overrideToolchain returns base with top's values. If the tools differ, base's version is dropped.
+func overrideToolchain(top, base config.Toolchain) config.Toolchain {
 	if top.Tool != "" && base.Tool != "" && top.Tool != base.Tool {
 		base.Version = ""
 	}
-	return config.Toolchain{Tool: cmp.Or(top.Tool, base.Tool), Version: cmp.Or(top.Version, base.Version), Parallelism: cmp.Or(top.Parallelism, base.Parallelism)}
+	return config.Toolchain{
+		Tool:        cmp.Or(top.Tool, base.Tool),
+		Version:     cmp.Or(top.Version, base.Version),
+		Parallelism: cmp.Or(top.Parallelism, base.Parallelism),
+	}
 }

@@ -19,24 +19,27 @@ import (
 
 var workspaceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]*$`)
 
-// needsWorkspace reports whether the code expects a workspace that nothing names. A root that is given a state for each
-// environment keeps workspaces for other ends, such as a copy per pull request.
+// needsWorkspace reports whether the code expects a workspace that nothing names. A root that already has a state for
+// each environment does not: its workspaces serve another purpose, such as a copy for each pull request.
 func (u *draft) needsWorkspace(module *source.Module) bool {
 	if u.Workspace != "" || module.Backend == nil || module.Backend.Type == backend.Local {
 		return false
 	}
 	settings := module.Backend.Settings
-	if settings["workspaces.tags"] != nil || settings["workspaces.prefix"] != nil || module.Backend.Type == backend.Cloud && settings["workspaces.name"] == nil {
+	isNamed := settings["workspaces.name"] != nil
+	hasSeveral := settings["workspaces.tags"] != nil || settings["workspaces.prefix"] != nil
+	if hasSeveral || module.Backend.Type == backend.Cloud && !isNamed {
 		return true
 	}
-	hasOwnState := u.Label != "" && len(u.BackendFiles) > 0 || u.BackendConfig[backend.KeySetting(module.Backend.Type)] != ""
-	return (module.UsesWorkspace || settings["workspace_key_prefix"] != nil) && settings["workspaces.name"] == nil && !hasOwnState
+	hasOwnKey := u.BackendConfig[backend.KeySetting(module.Backend.Type)] != ""
+	hasOwnState := hasOwnKey || u.Label != "" && len(u.BackendFiles) > 0
+	return (module.UsesWorkspace || settings["workspace_key_prefix"] != nil) && !isNamed && !hasOwnState
 }
 
 // locateState finds the unit's state, or says why it cannot. It never guesses.
 func (d *discovery) locateState(u *draft, module *source.Module) {
 	if u.Workspace != "" && !workspaceName.MatchString(u.Workspace) {
-		u.lacks(fmt.Sprintf("%q is not a usable workspace name", u.Workspace), "workspace: ...")
+		u.needsConfig(fmt.Sprintf("%q is not a usable workspace name", u.Workspace), "workspace: ...")
 		return
 	}
 	if module.Backend == nil || module.Backend.Type == backend.Local {
@@ -46,7 +49,8 @@ func (d *discovery) locateState(u *draft, module *source.Module) {
 	}
 	typ, settings := module.Backend.Type, d.backendSettings(u)
 	if !backend.Supported(typ) {
-		u.inputs.Problem("%s uses the backend %q, whose states Terrace cannot tell apart; move the state to another backend", u.Dir, typ)
+		u.inputs.Problem("%s uses the backend %q, whose states Terrace cannot tell apart; move the state to another backend",
+			u.Dir, typ)
 		return
 	}
 	workspace := u.Workspace
@@ -59,17 +63,20 @@ func (d *discovery) locateState(u *draft, module *source.Module) {
 		// OpenTofu lets the backend's own settings depend on the workspace.
 		missing = slices.DeleteFunc(missing, func(name string) bool { return !eval.Exact(settings[name]) })
 	}
+	unconfigured := u.Label == "" && len(u.BackendFiles)+len(u.BackendConfig) == 0
 	switch {
 	case u.address.Known():
 		u.State = u.address.String()
 	case len(u.inputs.Problems) > 0: // a broken file explains it
-	case len(missing) > 0 && u.Label == "" && len(u.BackendFiles)+len(u.BackendConfig) == 0 && d.survey.PeersHaveBackendFiles(u.root):
+	case len(missing) > 0 && unconfigured && d.inventory.PeersHaveBackendFiles(u.root):
 		u.Dormant = true
 	case len(missing) > 0:
-		u.lacks(fmt.Sprintf("The state is unknown: the %s backend lacks the %s. Commit a backend file, or give values in terrace.yaml",
-			typ, nounWithNames("setting", missing)), valuesOf("backend_config", missing)...)
+		u.needsConfig(
+			fmt.Sprintf(
+				"The state is unknown: the %s backend lacks the %s. Commit a backend file, or give values in terrace.yaml",
+				typ, nounWithNames("setting", missing)), valuesOf("backend_config", missing)...)
 	default:
-		u.lacksWorkspace(typ, settings)
+		u.askForWorkspace(typ, settings)
 	}
 }
 
@@ -82,7 +89,7 @@ func (d *discovery) backendSettings(u *draft) backend.Settings {
 	return settings
 }
 
-func (u *draft) lacksWorkspace(typ string, settings backend.Settings) {
+func (u *draft) askForWorkspace(typ string, settings backend.Settings) {
 	pattern, likely := "{environment}", u.Label
 	if typ == backend.Cloud {
 		pattern, likely = "{name}-{environment}", path.Base(u.Dir)+"-"+u.Label
@@ -92,12 +99,12 @@ func (u *draft) lacksWorkspace(typ string, settings backend.Settings) {
 		lines, likely = append([]string{"environments: [...]"}, lines...), eval.Hole
 	}
 	u.likely, _ = backend.Locate(typ, settings, likely)
-	u.lacks("The state is unknown: the code depends on a workspace that nothing names. Name it in terrace.yaml, "+
+	u.needsConfig("The state is unknown: the code depends on a workspace that nothing names. Name it in terrace.yaml, "+
 		"or write `workspace: default` if that is the one", lines...)
 }
 
-// locateTerragruntState is never in doubt about which state is planned, since Terragrunt decides that.
-// What it cannot evaluate only makes the address, and so the lock, coarser.
+// locateTerragruntState never reports a problem, since Terragrunt itself decides which state is planned.
+// If the address cannot be evaluated, the unit's directory stands for it.
 func (u *draft) locateTerragruntState(typ string, settings backend.Settings) {
 	if typ == "" || typ == backend.Local {
 		u.LocalState = len(u.inputs.Problems) == 0
@@ -109,8 +116,8 @@ func (u *draft) locateTerragruntState(typ string, settings backend.Settings) {
 	}
 }
 
-// lacks notes a problem, with the lines of terrace.yaml that would settle it.
-func (u *draft) lacks(why string, lines ...string) {
+// needsConfig notes a problem, with the lines of terrace.yaml that would settle it.
+func (u *draft) needsConfig(why string, lines ...string) {
 	dir := glob.Quote(u.Dir)
 	if !plainScalar.MatchString(dir) {
 		dir = strconv.Quote(dir)
@@ -147,12 +154,14 @@ func refuseSharedStates(drafts []*draft) {
 		for _, u := range sharing {
 			ids = append(ids, u.ID)
 		}
-		why := fmt.Sprintf("The %s have the same state, %s, and each would destroy what another made. ", nounWithNames("unit", ids), state)
+		why := fmt.Sprintf("The %s have the same state, %s, and each would destroy what another made. ",
+			nounWithNames("unit", ids), state)
 		for _, u := range sharing {
 			if u.Dir == sharing[0].Dir && u.Dir == sharing[1].Dir && u.address.Type != "http" {
-				u.lacks(why+"Give each a backend file, or name its workspace in terrace.yaml", `workspace: "{environment}"`)
+				u.needsConfig(why+"Give each a backend file, or name its workspace in terrace.yaml", `workspace: "{environment}"`)
 			} else {
-				u.inputs.Problem("%sGive each its own %s, or leave one out in terrace.yaml:\nignore: [%q]", why, backend.KeySetting(u.address.Type), glob.Quote(u.Dir))
+				u.inputs.Problem("%sGive each its own %s, or leave one out in terrace.yaml:\nignore: [%q]", why,
+					backend.KeySetting(u.address.Type), glob.Quote(u.Dir))
 			}
 		}
 	}

@@ -21,7 +21,8 @@ const (
 
 // pinFiles are in the order that version managers try them within one directory.
 var pinFiles = []struct{ name, tool string }{
-	{".opentofu-version", toolTofu}, {".terraform-version", toolTerraform}, {".tfswitchrc", toolTerraform}, {asdfFile, ""}, {"mise.toml", ""}, {".mise.toml", ""},
+	{".opentofu-version", toolTofu}, {".terraform-version", toolTerraform}, {".tfswitchrc", toolTerraform}, {asdfFile, ""},
+	{"mise.toml", ""}, {".mise.toml", ""},
 }
 
 var (
@@ -46,9 +47,9 @@ func pinsIn(text, tool string) (pins []pin) {
 	return pins
 }
 
-// chooseTool takes the config's word, then that of the root's own files, then the nearest version file.
+// chooseTool takes the tool from the config, or else from the root's own files, or else from the nearest version file.
 func (d *discovery) chooseTool(u *draft) {
-	chosen := over(u.settings.Toolchain, d.cfg.Toolchain)
+	chosen := overrideToolchain(u.settings.Toolchain, d.cfg.Toolchain)
 	u.Tool.Name, u.Tool.Version, u.Parallelism = chosen.Tool, chosen.Version, chosen.Parallelism
 	if t := d.terragrunt[u.Dir]; t != nil {
 		u.Tool.Name, u.Tool.Constraint = cmp.Or(u.Tool.Name, t.Binary), t.Constraint
@@ -122,7 +123,8 @@ func (d *discovery) finishTool(u *draft) {
 		switch {
 		case len(module.TofuOnly) == 0:
 		case u.Tool.Name == toolTerraform:
-			u.lacks("Terraform would pass over "+module.TofuOnly[0]+" and destroy what it declares. Rename it to .tf, or choose OpenTofu in terrace.yaml", "tool: tofu")
+			u.needsConfig("Terraform would pass over "+module.TofuOnly[0]+
+				" and destroy what it declares. Rename it to .tf, or choose OpenTofu in terrace.yaml", "tool: tofu")
 		default:
 			u.Tool.Name = toolTofu
 		}
@@ -143,7 +145,8 @@ func (d *discovery) finishTool(u *draft) {
 type providerSet map[string]*Provider
 
 func (set providerSet) get(address string) *Provider {
-	address = strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(address), "registry.terraform.io/"), "registry.opentofu.org/")
+	address = strings.TrimPrefix(strings.ToLower(address), "registry.terraform.io/")
+	address = strings.TrimPrefix(address, "registry.opentofu.org/")
 	if !strings.Contains(address, "/") {
 		address = "hashicorp/" + address
 	}

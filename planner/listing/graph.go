@@ -56,5 +56,6 @@ func Mermaid(repo *planner.Repo) string {
 // DOT draws the same for Graphviz.
 func DOT(repo *planner.Repo) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-	return draw(repo, "digraph layers {\n  rankdir=LR\n  node [shape=box]\n", "  n%d [label=\"%s\"]\n", "  n%d -> n%d\n", quote) + "}\n"
+	header := "digraph layers {\n  rankdir=LR\n  node [shape=box]\n"
+	return draw(repo, header, "  n%d [label=\"%s\"]\n", "  n%d -> n%d\n", quote) + "}\n"
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/terrace/terrace/planner"
 )
 
-const noLayers = "No layers found. A layer is a directory with a backend or cloud block; name any other under `layers` in terrace.yaml.\n"
+const noLayers = "No layers found. A layer is a directory with a backend or cloud block; " +
+	"name any other under `layers` in terrace.yaml.\n"
 
 // Table shows layers against environments, then what is wrong with any of them.
 func Table(repo *planner.Repo) string {
@@ -33,7 +34,7 @@ func Table(repo *planner.Repo) string {
 	return printable(out.String())
 }
 
-// printable keeps names from the repository from steering the terminal.
+// printable replaces control characters, so that a name in the repository cannot control the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && unicode.IsControl(r) {
@@ -129,7 +130,8 @@ func writeGivenVariables(out *strings.Builder, units []planner.Unit) {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		fmt.Fprintf(out, "The variable %s is set to the environment's name in %s.\n", name, some(slices.Compact(layers[name])))
+		fmt.Fprintf(out, "The variable %s is set to the environment's name in %s.\n", name,
+			some(slices.Compact(layers[name])))
 	}
 }
 

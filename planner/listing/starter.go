@@ -17,23 +17,27 @@ func Starter(repo *planner.Repo) string {
 		"# It says only what the code cannot. Every key is described in Terrace's docs/configuration.md.\n",
 		english.Plural(len(repo.Units), "unit"), english.Plural(len(byLayer(repo.Units)), "layer"))
 	writeEnvironments(&out, repo.Environments)
-	out.WriteString("\n# Authors without write access whose pull requests are planned at once.\n# trusted_authors: [\"renovate[bot]\"]\n")
+	out.WriteString("\n# Authors without write access whose pull requests are planned at once.\n" +
+		"# trusted_authors: [\"renovate[bot]\"]\n")
 	out.WriteString("\n# Directories that hold no layers.\n# ignore: [archive]\n")
 	writeRemedies(&out, repo.Units)
 	return printable(out.String())
 }
 
 func writeEnvironments(out *strings.Builder, environments []string) {
-	environments = slices.DeleteFunc(slices.Clone(environments), func(name string) bool { return !config.IsEnvironmentName(name) })
+	isUnusable := func(name string) bool { return !config.IsEnvironmentName(name) }
+	environments = slices.DeleteFunc(slices.Clone(environments), isUnusable)
 	if len(environments) == 0 {
 		return
 	}
-	out.WriteString("\n# Promotion order: each is applied before the next. One approval is needed unless you say otherwise.\nenvironments:\n")
+	out.WriteString("\n# Promotion order: each is applied before the next. " +
+		"One approval is needed unless you say otherwise.\nenvironments:\n")
 	for i, name := range environments {
 		fmt.Fprintf(out, "  - name: %s\n", name)
 		switch {
 		case i == len(environments)-1:
-			out.WriteString("    # approvers: [\"@org/team\"]  # one of them must approve\n    # soak: 30m                 # since the one before was applied\n")
+			out.WriteString("    # approvers: [\"@org/team\"]  # one of them must approve\n" +
+				"    # soak: 30m                 # since the one before was applied\n")
 		case i == 0:
 			out.WriteString("    # approvals: 0              # apply without approval\n")
 		}
@@ -57,6 +61,7 @@ func writeRemedies(out *strings.Builder, units []planner.Unit) {
 	}
 	if len(entries) > 0 {
 		out.WriteString("\n# Some units cannot be planned until these values are known. One entry can cover many\n" +
-			"# directories, with a dir such as \"stacks/*\" and values such as \"{name}/{environment}.tfstate\".\n# layers:\n" + strings.Join(entries, ""))
+			"# directories, with a dir such as \"stacks/*\" and values such as \"{name}/{environment}.tfstate\".\n# layers:\n" +
+			strings.Join(entries, ""))
 	}
 }

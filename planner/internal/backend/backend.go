@@ -12,7 +12,7 @@ import (
 	"github.com/terrace/terrace/planner/internal/eval"
 )
 
-// Backend types that need a word of their own.
+// The backend types that are treated specially.
 const (
 	Local = "local"
 	Cloud = "cloud"
@@ -43,20 +43,20 @@ type kind struct {
 var kinds = map[string]kind{
 	"s3": {[]string{"bucket", "key"}, "key", func(s Settings, workspace string) (string, string) {
 		store := s["bucket"]
-		if host := hostOf(cmp.Or(s["endpoints.s3"], s["endpoint"])); host != "" && !strings.HasSuffix(host, ".amazonaws.com") {
+		host := hostOf(cmp.Or(s["endpoints.s3"], s["endpoint"]))
+		if host != "" && !strings.HasSuffix(host, ".amazonaws.com") {
 			store += "@" + host
 		}
 		return store, prefixed(s, "workspace_key_prefix", "env:", workspace, s["key"])
 	}},
 	"oci": {[]string{"namespace", "bucket"}, "key", func(s Settings, workspace string) (string, string) {
-		return s["namespace"] + "/" + s["bucket"], prefixed(s, "workspace_key_prefix", "tf-state-env", workspace, cmp.Or(s["key"], "terraform.tfstate"))
+		key := cmp.Or(s["key"], "terraform.tfstate")
+		return s["namespace"] + "/" + s["bucket"], prefixed(s, "workspace_key_prefix", "tf-state-env", workspace, key)
 	}},
 	"gcs": {[]string{"bucket"}, "prefix", func(s Settings, workspace string) (string, string) {
 		return s["bucket"], path.Join(strings.TrimLeft(s["prefix"], "/"), cmp.Or(workspace, DefaultWorkspace)+".tfstate")
 	}},
-	"azurerm": {[]string{"storage_account_name", "container_name", "key"}, "key", func(s Settings, workspace string) (string, string) {
-		return s["storage_account_name"] + "/" + s["container_name"], suffixed(s["key"], "env:", workspace)
-	}},
+	"azurerm": {[]string{"storage_account_name", "container_name", "key"}, "key", locateAzure},
 	"oss": {[]string{"bucket"}, "key", func(s Settings, workspace string) (string, string) {
 		return s["bucket"], path.Join(cmp.Or(s["prefix"], "env:"), workspace, cmp.Or(s["key"], "terraform.tfstate"))
 	}},
@@ -71,13 +71,18 @@ var kinds = map[string]kind{
 			"tfstate-" + cmp.Or(workspace, DefaultWorkspace) + "-" + s["secret_suffix"]
 	}},
 	"pg": {nil, "schema_name", func(s Settings, workspace string) (string, string) {
-		return database(s["conn_str"]), path.Join(cmp.Or(s["schema_name"], "terraform_remote_state"), s["table_name"], cmp.Or(workspace, DefaultWorkspace))
+		schema := cmp.Or(s["schema_name"], "terraform_remote_state")
+		return database(s["conn_str"]), path.Join(schema, s["table_name"], cmp.Or(workspace, DefaultWorkspace))
 	}},
 	"http": {[]string{"address"}, "address", func(s Settings, _ string) (string, string) {
 		return splitURL(s["address"])
 	}},
 	"remote": {[]string{"organization"}, "workspaces.name", locateRemote},
 	Cloud:    {[]string{"organization"}, "workspaces.name", locateRemote},
+}
+
+func locateAzure(s Settings, workspace string) (string, string) {
+	return s["storage_account_name"] + "/" + s["container_name"], suffixed(s["key"], "env:", workspace)
 }
 
 func locateRemote(s Settings, workspace string) (string, string) {
@@ -143,8 +148,8 @@ func database(connection string) string {
 }
 
 // placeholder is what a scaffold or a pipeline is meant to replace.
-var placeholder = regexp.MustCompile(`\{\{.*?\}\}|<[\w -]+>|\$\{?[A-Za-z_]\w*\}?|\$\(\w+\)|#\{?\w+\}?#|__[A-Z_]+__|%[A-Z_]{3,}%|` +
-	`(?i:\b(update|replace|change|fill)[_-]?me\b)|\bYOUR[_-][A-Z_-]+`)
+var placeholder = regexp.MustCompile(`\{\{.*?\}\}|<[\w -]+>|\$\{?[A-Za-z_]\w*\}?|\$\(\w+\)|#\{?\w+\}?#|` +
+	`__[A-Z_]+__|%[A-Z_]{3,}%|(?i:\b(update|replace|change|fill)[_-]?me\b)|\bYOUR[_-][A-Z_-]+`)
 
 // HasPlaceholder reports whether a setting is still to be filled in.
 func HasPlaceholder(value string) bool { return placeholder.MatchString(value) }
@@ -195,15 +200,17 @@ func Locates(typ, setting string) bool {
 }
 
 var (
-	identifying = strings.Fields("bucket key prefix storage_account_name container_name address path secret_suffix conn_str " +
-		"schema_name organization workspaces dynamodb_table workspace_key_prefix")
-	others = regexp.MustCompile(`^(region|profile|encrypt|acl|kms_key_id|role_arn|assume_role.*|session_name|external_id|endpoints?|` +
-		`.*_endpoint|skip_.*|use_.*|force_path_style|shared_.*|allowed_account_ids|access_key|secret_key|max_retries|resource_group_name|` +
-		`subscription_id|tenant_id|client_.*|sas_token|snapshot|environment|credentials|impersonate_.*|.*encryption_key|(un)?lock_.*|` +
-		`update_method|retry_.*|username|password|scheme|gzip|lock|namespace|config_.*|hostname|token)$`)
+	identifying = strings.Fields(`bucket key prefix storage_account_name container_name address path secret_suffix
+		conn_str schema_name organization workspaces dynamodb_table workspace_key_prefix`)
+	others = regexp.MustCompile(`^(region|profile|encrypt|acl|kms_key_id|role_arn|assume_role.*|session_name|` +
+		`external_id|endpoints?|.*_endpoint|skip_.*|use_.*|force_path_style|shared_.*|allowed_account_ids|` +
+		`access_key|secret_key|max_retries|resource_group_name|subscription_id|tenant_id|client_.*|sas_token|` +
+		`snapshot|environment|credentials|impersonate_.*|.*encryption_key|(un)?lock_.*|update_method|retry_.*|` +
+		`username|password|scheme|gzip|lock|namespace|config_.*|hostname|token)$`)
 )
 
-// AreSettings reports whether a file's keys read like a backend's: one identifies a state, and most or all are known.
+// AreSettings reports whether most, and whether all, of a file's keys are backend settings.
+// Both are false unless some key identifies a state.
 func AreSettings(keys []string) (most, all bool) {
 	identified, known := false, 0
 	for _, key := range keys {

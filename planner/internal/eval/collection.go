@@ -29,7 +29,7 @@ func (c *Collection) get(key string, fallback Value) Value {
 	return Either(found...)
 }
 
-// An Element is one turn of a loop.
+// An Element is one iteration of a loop.
 type Element struct{ Key, Value Value }
 
 // Elements lists what a loop over v may see, and whether that is exactly what it sees.

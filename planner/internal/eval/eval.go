@@ -210,24 +210,24 @@ func (s Scope) loop(e *hclsyntax.ForExpr) Value {
 	elements, exact := Elements(s.Eval(e.CollExpr))
 	list, object := &Collection{Loose: !exact}, mapBuilder{loose: !exact}
 	for _, element := range elements {
-		turn, certain := s.With(e.ValVar, element.Value), exact
+		iteration, certain := s.With(e.ValVar, element.Value), exact
 		if e.KeyVar != "" {
-			turn = turn.With(e.KeyVar, element.Key)
+			iteration = iteration.With(e.KeyVar, element.Key)
 		}
 		if e.CondExpr != nil {
-			keep, known := Truth(turn.Eval(e.CondExpr))
+			keep, known := Truth(iteration.Eval(e.CondExpr))
 			if known && !keep {
 				continue
 			}
 			certain = certain && known
 		}
-		switch value := turn.Eval(e.ValExpr); {
+		switch value := iteration.Eval(e.ValExpr); {
 		case e.KeyExpr == nil:
 			list.Items, list.Loose = append(list.Items, value), list.Loose || !certain
 		case e.Group:
-			object.set(turn.Eval(e.KeyExpr), &Collection{Items: []Value{value}, Loose: true}, false)
+			object.set(iteration.Eval(e.KeyExpr), &Collection{Items: []Value{value}, Loose: true}, false)
 		default:
-			object.set(turn.Eval(e.KeyExpr), value, certain)
+			object.set(iteration.Eval(e.KeyExpr), value, certain)
 		}
 	}
 	if e.KeyExpr != nil {

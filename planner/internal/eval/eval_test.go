@@ -68,13 +68,17 @@ func text(t *rapid.T, depth int) string {
 
 // What is known without x must allow for what HCL computes with it: otherwise a file could be missed.
 func TestPartialValuesCoverTheRealOnes(t *testing.T) {
-	functions := map[string]function.Function{"lower": stdlib.LowerFunc, "format": stdlib.FormatFunc, "join": stdlib.JoinFunc,
+	functions := map[string]function.Function{
+		"lower": stdlib.LowerFunc, "format": stdlib.FormatFunc, "join": stdlib.JoinFunc,
 		"lookup": stdlib.LookupFunc, "merge": stdlib.MergeFunc, "concat": stdlib.ConcatFunc, "compact": stdlib.CompactFunc,
 		"flatten": stdlib.FlattenFunc, "distinct": stdlib.DistinctFunc, "values": stdlib.ValuesFunc,
-		"trimprefix": stdlib.TrimPrefixFunc, "trimsuffix": stdlib.TrimSuffixFunc, "replace": stdlib.ReplaceFunc}
+		"trimprefix": stdlib.TrimPrefixFunc, "trimsuffix": stdlib.TrimSuffixFunc, "replace": stdlib.ReplaceFunc,
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		code, x := text(t, 2), rapid.SampledFrom([]string{"a", "", "k", "B/c"}).Draw(t, "x")
-		real, diagnostics := parse(code).Value(&hcl.EvalContext{Functions: functions, Variables: map[string]cty.Value{"x": cty.StringVal(x)}})
+		real, diagnostics := parse(code).Value(&hcl.EvalContext{
+			Functions: functions, Variables: map[string]cty.Value{"x": cty.StringVal(x)},
+		})
 		if diagnostics.HasErrors() {
 			return
 		}

@@ -109,7 +109,7 @@ func Either(values ...Value) Value {
 	return all
 }
 
-// outline is the one text that covers many: their common start, then a hole.
+// outline returns one text that matches all of these: their common prefix, then a hole.
 func outline(texts []string) Value {
 	if len(texts) == 0 {
 		return Unknown

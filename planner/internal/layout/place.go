@@ -13,26 +13,27 @@ import (
 type Place struct {
 	Label      string
 	Region     string
-	Production bool     // its path names no stage, but it stands beside its own staging copy
+	Production bool     // its path names no stage, but a sibling is its staging copy
 	Layer      []string // the path without its environment and region
 }
 
 var (
 	environmentFolders = words("env envs environment environments stage stages workspaces accounts")
 	// plainFolders say nothing about what they hold.
-	plainFolders = append(words("terraform tf tofu opentofu terragrunt infra infrastructure iac src resources layers stacks stack live "+
-		"deploy deployment deployments components projects roots regions namespaces _global"), environmentFolders...)
+	plainFolders = append(words(`terraform tf tofu opentofu terragrunt infra infrastructure iac src resources layers
+		stacks stack live deploy deployment deployments components projects roots regions namespaces _global`),
+		environmentFolders...)
 )
 
-// Telling drops the parts of a layer's path that say nothing about it.
-func Telling(layer []string) []string {
+// Distinctive drops the parts of a layer's path that say nothing about it.
+func Distinctive(layer []string) []string {
 	return slices.DeleteFunc(slices.Clone(layer), plainFolders.has)
 }
 
-// A family is the directories with roots beneath them that share a parent.
-type family struct {
+// A siblingGroup counts the directories of one parent that have roots beneath them.
+type siblingGroup struct {
 	size     int
-	staged   int                 // how many have a sure stage in their name
+	staged   int                 // how many have an unambiguous stage in their name
 	whole    int                 // how many are a stage and nothing else
 	regions  int                 // how many are regions
 	variants map[string][]string // stages, by the rest of the name
@@ -42,25 +43,25 @@ type family struct {
 func restOf(word stage.Word) string { return word.Before + "|" + word.After }
 
 type placer struct {
-	*Survey
-	families map[string]*family
-	mirrors  map[string]bool // directories that hold the same layers as a sibling named for a stage
+	*Inventory
+	groups  map[string]*siblingGroup
+	mirrors map[string]bool // directories that hold the same layers as a sibling named for a stage
 }
 
-func (s *Survey) place(roots []*Root) {
-	p := placer{s, map[string]*family{}, map[string]bool{}}
+func (s *Inventory) place(roots []*Root) {
+	p := placer{s, map[string]*siblingGroup{}, map[string]bool{}}
 	for dir := range s.above {
 		if dir != "." {
-			p.enrol(dir)
+			p.count(dir)
 		}
 	}
 	eachAncestor(roots, func(dir, rest string) {
-		if word, ok := stage.Find(path.Base(dir)); ok && word.Sure && len(Telling(tree.Segments(rest))) > 0 {
-			p.families[path.Dir(dir)].beneath[rest] = true
+		if word, ok := stage.Find(path.Base(dir)); ok && word.Unambiguous && len(Distinctive(tree.Segments(rest))) > 0 {
+			p.groups[path.Dir(dir)].beneath[rest] = true
 		}
 	})
 	eachAncestor(roots, func(dir, rest string) {
-		p.mirrors[dir] = p.mirrors[dir] || p.families[path.Dir(dir)].beneath[rest]
+		p.mirrors[dir] = p.mirrors[dir] || p.groups[path.Dir(dir)].beneath[rest]
 	})
 	for _, root := range roots {
 		root.Place = p.placeOf(root.Dir)
@@ -76,11 +77,11 @@ func eachAncestor(roots []*Root, visit func(dir, rest string)) {
 	}
 }
 
-func (p placer) enrol(dir string) {
-	f := p.families[path.Dir(dir)]
+func (p placer) count(dir string) {
+	f := p.groups[path.Dir(dir)]
 	if f == nil {
-		f = &family{variants: map[string][]string{}, beneath: map[string]bool{}}
-		p.families[path.Dir(dir)] = f
+		f = &siblingGroup{variants: map[string][]string{}, beneath: map[string]bool{}}
+		p.groups[path.Dir(dir)] = f
 	}
 	f.size++
 	if stage.IsRegion(path.Base(dir)) {
@@ -88,7 +89,7 @@ func (p placer) enrol(dir string) {
 	}
 	if word, ok := stage.Find(path.Base(dir)); ok {
 		f.variants[restOf(word)] = append(f.variants[restOf(word)], word.Text)
-		if word.Sure {
+		if word.Unambiguous {
 			f.staged++
 		}
 		if word.Whole() {
@@ -106,12 +107,13 @@ func (p placer) placeOf(dir string) Place {
 		at = p.findOtherEnvironment(segments, &place)
 	}
 	for i, segment := range segments {
-		family := p.families[path.Join(".", path.Join(segments[:i]...))]
-		isRegion := stage.IsRegion(segment) && (segment != "ca" || family.regions > 1) || segment == "global" && family.regions > 0
+		group := p.groups[path.Join(".", path.Join(segments[:i]...))]
+		namesRegion := stage.IsRegion(segment) && (segment != "ca" || group.regions > 1)
+		isRegion := namesRegion || segment == "global" && group.regions > 0
 		if isRegion && i != at && place.Region == "" {
 			place.Region, place.Layer[i] = segment, ""
 		}
-		if word, ok := stage.Find(segment); ok && word.Sure && word.Whole() {
+		if word, ok := stage.Find(segment); ok && word.Unambiguous && word.Whole() {
 			place.Layer[i] = "" // an account above the environment, as in non-prod/qa
 		}
 	}
@@ -127,8 +129,8 @@ func (p placer) findStage(segments []string, place *Place) int {
 			continue
 		}
 		place.Label, place.Layer[i] = segment, ""
-		// In the layer's own name the stage is a suffix. A directory above the layer, like an account, is all environment.
-		below := slices.DeleteFunc(Telling(segments[i+1:]), stage.IsRegion)
+		// In the layer's own directory only the stage is the label. Above it, the whole directory name is.
+		below := slices.DeleteFunc(Distinctive(segments[i+1:]), stage.IsRegion)
 		rest := strings.Trim(word.Before+"-"+word.After, "-")
 		switch {
 		case word.Whole() || len(below) > 0:
@@ -143,22 +145,22 @@ func (p placer) findStage(segments []string, place *Place) int {
 	return -1
 }
 
-func isSure(name string) bool {
+func isUnambiguousStage(name string) bool {
 	word, ok := stage.Find(name)
-	return ok && word.Sure
+	return ok && word.Unambiguous
 }
 
 func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
-// isEnvironment weighs the word against its neighbours: load-test and dev-tools are layers.
+// isEnvironment judges a stage word by the directory's siblings: load-test and dev-tools are layers.
 func (p placer) isEnvironment(dir string, word stage.Word) bool {
-	f := p.families[path.Dir(dir)]
+	f := p.groups[path.Dir(dir)]
 	ends := word.After == "" || stage.IsRegion(word.After) || isNumber(word.After)
 	inFolder := environmentFolders.has(path.Base(path.Dir(dir))) && p.roots[path.Dir(dir)] == nil
 	switch {
-	case len(f.variants[restOf(word)]) > 1 && (ends || slices.ContainsFunc(f.variants[restOf(word)], isSure)):
+	case len(f.variants[restOf(word)]) > 1 && (ends || slices.ContainsFunc(f.variants[restOf(word)], isUnambiguousStage)):
 		return true
-	case word.Sure:
+	case word.Unambiguous:
 		return ends || word.Production() || inFolder && f.staged*2 > f.size
 	case word.Whole():
 		return f.whole > 1 || inFolder || !word.Production() && words("test stage").has(word.Text) && !p.isTestDir(dir)
@@ -170,9 +172,11 @@ func (p placer) isEnvironment(dir string, word stage.Word) bool {
 func (p placer) findOtherEnvironment(segments []string, place *Place) int {
 	for i, segment := range slices.Backward(segments) {
 		dir := path.Join(segments[:i+1]...)
-		f, parent := p.families[path.Dir(dir)], path.Dir(dir)
+		f, parent := p.groups[path.Dir(dir)], path.Dir(dir)
 		inFolder := environmentFolders.has(path.Base(parent)) && p.roots[parent] == nil
-		if p.mirrors[dir] || inFolder && (f.whole > 0 || f.staged*2 >= f.size && dir != path.Join(segments...)) || (f.whole > 0 || inFolder) && sharedFolders.has(segment) {
+		amongStages := inFolder && (f.whole > 0 || f.staged*2 >= f.size && dir != path.Join(segments...))
+		isShared := (f.whole > 0 || inFolder) && sharedFolders.has(segment)
+		if p.mirrors[dir] || amongStages || isShared {
 			place.Label, place.Layer[i] = segment, ""
 			return i
 		}
@@ -182,11 +186,12 @@ func (p placer) findOtherEnvironment(segments []string, place *Place) int {
 
 var sharedFolders = words("shared common global management mgmt")
 
-// isUnsuffixedProduction recognises acme beside acme-staging.
+// isUnsuffixedProduction reports whether a directory is production because a sibling is its copy, as acme-staging is of
+// acme.
 func (p placer) isUnsuffixedProduction(dir string) bool {
 	for ; dir != "."; dir = path.Dir(dir) {
-		copies := p.families[path.Dir(dir)].variants[path.Base(dir)+"|"]
-		if slices.ContainsFunc(copies, isSure) {
+		copies := p.groups[path.Dir(dir)].variants[path.Base(dir)+"|"]
+		if slices.ContainsFunc(copies, isUnambiguousStage) {
 			return !slices.ContainsFunc(copies, func(name string) bool { return stage.Rank(name) == stage.Rank("prod") })
 		}
 	}

@@ -24,7 +24,7 @@ type Root struct {
 	Place
 }
 
-// Hints are what is known of directories before the survey decides.
+// Hints are what Terragrunt's files and terrace.yaml say about directories.
 type Hints struct {
 	Terragrunt map[string]bool       // Terragrunt's units
 	Sources    map[string]bool       // the modules that they run
@@ -33,7 +33,7 @@ type Hints struct {
 }
 
 // Roots decides which directories are roots, and places them. It must be called before Variants.
-func (s *Survey) Roots(hints Hints) []*Root {
+func (s *Inventory) Roots(hints Hints) []*Root {
 	used := s.usage()
 	maps.Copy(used.called, hints.Sources)
 	s.roots, s.above = map[string]*Root{}, map[string]bool{}
@@ -46,25 +46,26 @@ func (s *Survey) Roots(hints Hints) []*Root {
 		case hints.Terragrunt[dir]:
 		case hints.Declared(dir):
 			s.addRoot(dir, false)
-		case hints.Sources[dir] || used.onlyLends(m):
+		case hints.Sources[dir] || used.onlyHoldsLinkTargets(m):
 		case !hasRemoteBackend(m):
 			undecided = append(undecided, m)
 		case !s.isScaffold(m) && !s.isModuleWithBackend(m, used):
 			s.addRoot(dir, false)
 		}
 	}
-	for _, m := range slices.DeleteFunc(undecided, func(m *source.Module) bool { return used.called[m.Dir] || !s.runsAlone(m, used) }) {
+	isModule := func(m *source.Module) bool { return used.called[m.Dir] || !s.runsAlone(m, used) }
+	for _, m := range slices.DeleteFunc(undecided, isModule) {
 		s.addRoot(m.Dir, false)
 	}
-	s.catalogue()
+	s.groupSettings()
 	roots := slices.SortedFunc(maps.Values(s.roots), func(a, b *Root) int { return strings.Compare(a.Dir, b.Dir) })
 	s.place(roots)
 	s.index(roots)
-	// Ignored roots have had their say above, so that ignoring one changes nothing for the rest.
+	// Ignored roots are dropped last, so that ignoring one does not change how the others are read.
 	return slices.DeleteFunc(roots, func(root *Root) bool { return hints.Ignored(root.Dir) })
 }
 
-func (s *Survey) addRoot(dir string, terragrunt bool) {
+func (s *Inventory) addRoot(dir string, terragrunt bool) {
 	s.roots[dir] = &Root{Dir: dir, Module: s.module(dir), Terragrunt: terragrunt}
 	for _, ancestor := range tree.Upwards(dir) {
 		s.above[ancestor] = true
@@ -102,7 +103,7 @@ type usage struct {
 
 var remoteSubdirectory = regexp.MustCompile(`[^:]//([^?]+)`)
 
-func (s *Survey) usage() usage {
+func (s *Inventory) usage() usage {
 	used := usage{map[string]bool{}, map[string]bool{}}
 	for _, dir := range s.CodeDirs {
 		m := s.module(dir)
@@ -113,8 +114,10 @@ func (s *Survey) usage() usage {
 			from := eval.String(eval.Literal(block.Arguments["source"]))
 			if match := remoteSubdirectory.FindStringSubmatch(from); !source.IsLocal(from) && match != nil {
 				used.called[path.Clean(match[1])] = true // perhaps this repository, at a pinned commit
-			} else if target, err := s.loader.Tree.Resolve(dir + "/" + strings.ReplaceAll(from, `\`, "/")); err == nil && source.IsLocal(from) {
-				used.called[target.Path] = true
+			} else if source.IsLocal(from) {
+				if target, err := s.loader.Tree.Resolve(dir + "/" + strings.ReplaceAll(from, `\`, "/")); err == nil {
+					used.called[target.Path] = true
+				}
 			}
 		}
 		for _, entry := range s.loader.Tree.Entries(dir) {
@@ -128,16 +131,17 @@ func (s *Survey) usage() usage {
 	return used
 }
 
-// onlyLends reports whether a directory just holds the targets of other directories' links.
-func (u usage) onlyLends(m *source.Module) bool {
-	lent := len(slices.DeleteFunc(slices.Clone(m.Paths), func(name string) bool { return !u.linked[name] }))
-	return lent > 0 && !namesItsState(m) && (lent == len(m.Paths) || !m.Has(source.Resource, source.Call))
+// onlyHoldsLinkTargets reports whether a directory just holds the targets of other directories' links.
+func (u usage) onlyHoldsLinkTargets(m *source.Module) bool {
+	linked := len(slices.DeleteFunc(slices.Clone(m.Paths), func(name string) bool { return !u.linked[name] }))
+	return linked > 0 && !namesItsState(m) && (linked == len(m.Paths) || !m.Has(source.Resource, source.Call))
 }
 
 var (
-	scaffoldWords = words("template templates skeleton skel scaffold scaffolds scaffolding boilerplate cookiecutter blueprint blueprints")
-	sampleWords   = words("example examples sample samples fixture fixtures testdata tests docs doc vendor")
-	moduleWords   = words("module modules")
+	scaffoldWords = words(`template templates skeleton skel scaffold scaffolds scaffolding boilerplate cookiecutter
+		blueprint blueprints`)
+	sampleWords = words("example examples sample samples fixture fixtures testdata tests docs doc vendor")
+	moduleWords = words("module modules")
 )
 
 // named reports whether a segment of dir is one of the words, or else begins or ends with one.
@@ -150,10 +154,12 @@ func named(dir string, v vocabulary) (wholly, partly bool) {
 	return wholly, partly
 }
 
-var scaffoldBlank = regexp.MustCompile(`"[^"\n]*(\{\{ *[.\w][^"\n]*\}\}|\$[a-z]+_\w+|#[A-Z_]{4,}#|__[A-Z_]+__|<[A-Za-z_-]{4,}>)`)
+var scaffoldBlank = regexp.MustCompile(
+	`"[^"\n]*(\{\{ *[.\w][^"\n]*\}\}|\$[a-z]+_\w+|#[A-Z_]{4,}#|__[A-Z_]+__|<[A-Za-z_-]{4,}>)`)
 
-// isScaffold takes more than a name, since a real root may be called launch-template.
-func (s *Survey) isScaffold(m *source.Module) bool {
+// isScaffold reports whether a module is a template to copy.
+// Its name is not enough: a root may be called launch-template.
+func (s *Inventory) isScaffold(m *source.Module) bool {
 	if strings.Contains(m.Dir, "{{") {
 		return true
 	}
@@ -171,32 +177,33 @@ func (s *Survey) isScaffold(m *source.Module) bool {
 }
 
 // isModuleWithBackend recognises the empty backend block that wrappers once needed in every module.
-func (s *Survey) isModuleWithBackend(m *source.Module, used usage) bool {
+func (s *Inventory) isModuleWithBackend(m *source.Module, used usage) bool {
 	_, amongModules := named(m.Dir, moduleWords)
 	return amongModules && used.called[m.Dir] && len(m.Backend.Settings) == 0 && !s.holdsBackendFile(m.Dir)
 }
 
-func (s *Survey) holdsBackendFile(dir string) bool {
-	return slices.ContainsFunc(s.candidates, func(name string) bool {
+func (s *Inventory) holdsBackendFile(dir string) bool {
+	return slices.ContainsFunc(s.settingsPaths, func(name string) bool {
 		if !tree.Within(name, dir) {
 			return false
 		}
 		f := s.readSettings(name, dir)
-		return f != nil && f.backend && !slices.ContainsFunc(f.Keys, func(key string) bool { return backend.HasPlaceholder(eval.String(f.Values[key])) })
+		hasPlaceholder := func(key string) bool { return backend.HasPlaceholder(eval.String(f.Values[key])) }
+		return f != nil && f.backend && !slices.ContainsFunc(f.Keys, hasPlaceholder)
 	})
 }
 
-// runsAlone decides about a directory with no remote backend that nobody calls. Most of those are unused modules.
-func (s *Survey) runsAlone(m *source.Module, used usage) bool {
-	if s.isSideshow(m.Dir) || !m.Has(source.Resource, source.Call) && len(m.Faults) == 0 && m.Backend == nil {
+// runsAlone reports whether an uncalled directory with no remote backend is a root. Most are unused modules.
+func (s *Inventory) runsAlone(m *source.Module, used usage) bool {
+	if s.isNonRootPath(m.Dir) || !m.Has(source.Resource, source.Call) && len(m.Faults) == 0 && m.Backend == nil {
 		return false
 	}
 	name, parent := path.Base(m.Dir), path.Dir(m.Dir)
-	if word, ok := stage.Find(name); ok && word.Whole() && (word.Sure || s.hasStagedSibling(m.Dir)) {
+	if word, ok := stage.Find(name); ok && word.Whole() && (word.Unambiguous || s.hasStagedSibling(m.Dir)) {
 		return true
 	}
 	switch {
-	case m.Backend != nil || slices.ContainsFunc(s.loader.Tree.Entries(m.Dir), showsUse):
+	case m.Backend != nil || slices.ContainsFunc(s.loader.Tree.Entries(m.Dir), isRootOnlyFile):
 		return true
 	case s.isAmongModules(m.Dir, used):
 		return false
@@ -218,7 +225,7 @@ var (
 )
 
 // isAmongModules reports whether a directory's siblings are modules in use, and none is a root.
-func (s *Survey) isAmongModules(dir string, used usage) bool {
+func (s *Inventory) isAmongModules(dir string, used usage) bool {
 	called := 0
 	for _, name := range s.siblings(dir) {
 		sibling := tree.Join(path.Dir(dir), name)
@@ -232,27 +239,30 @@ func (s *Survey) isAmongModules(dir string, used usage) bool {
 	return called > 1
 }
 
-func (s *Survey) hasStagedSibling(dir string) bool {
-	return slices.ContainsFunc(s.siblings(dir), isSure)
+func (s *Inventory) hasStagedSibling(dir string) bool {
+	return slices.ContainsFunc(s.siblings(dir), isUnambiguousStage)
 }
 
-// showsUse recognises files that only a root has.
-func showsUse(entry tree.Entry) bool {
+// isRootOnlyFile recognises files that only a root has.
+func isRootOnlyFile(entry tree.Entry) bool {
 	name := strings.TrimSuffix(entry.Name, ".json")
-	return strings.HasSuffix(name, ".tfvars") && !isSample(name) || strings.HasSuffix(name, ".tfstate") || strings.HasPrefix(name, "backend.tf.")
+	isVarFile := strings.HasSuffix(name, ".tfvars") && !isSample(name)
+	return isVarFile || strings.HasSuffix(name, ".tfstate") || strings.HasPrefix(name, "backend.tf.")
 }
 
-// isSideshow reports whether a path marks modules, examples, fixtures or scaffolds.
-func (s *Survey) isSideshow(dir string) bool {
-	if _, partly := named(dir, slices.Concat(moduleWords, sampleWords, scaffoldWords)); partly || strings.Contains(dir, "{{") {
+// isNonRootPath reports whether a path marks modules, examples, fixtures or scaffolds.
+func (s *Inventory) isNonRootPath(dir string) bool {
+	_, partly := named(dir, slices.Concat(moduleWords, sampleWords, scaffoldWords))
+	if partly || strings.Contains(dir, "{{") {
 		return true
 	}
 	return slices.ContainsFunc(tree.Upwards(dir), s.isTestDir)
 }
 
 // isTestDir tells a directory of tests from an environment called test.
-func (s *Survey) isTestDir(dir string) bool {
-	return words("test testing e2e").has(path.Base(dir)) && !environmentFolders.has(path.Base(path.Dir(dir))) && !s.hasStagedSibling(dir)
+func (s *Inventory) isTestDir(dir string) bool {
+	inFolder := environmentFolders.has(path.Base(path.Dir(dir)))
+	return words("test testing e2e").has(path.Base(dir)) && !inFolder && !s.hasStagedSibling(dir)
 }
 
 func requiredVariables(m *source.Module) map[string]bool {

@@ -18,8 +18,8 @@ type settingsFile struct {
 	*source.Settings
 	path    string
 	backend bool
-	layers  []string // the layers beneath its home that it is named for
-	words   []string // what its path from its home says: perhaps an environment, a region, a layer or a subject
+	layers  []string // the layers beneath its scope that it is named for
+	words   []string // the parts of its path: perhaps an environment, a region, a layer or a subject
 }
 
 var (
@@ -28,8 +28,9 @@ var (
 
 	backendWords = words("backend backends tfbackend state states tfstate")
 	// fillers are the words in a settings file's path that only say what kind of file it is.
-	fillers = slices.Concat(backendWords, environmentFolders, words("terraform tofu tf tfvars var vars variables config configs configuration conf "+
-		"settings inputs values params parameters remote partial s3 gcs azurerm http consul pg auto main account"))
+	fillers = slices.Concat(backendWords, environmentFolders, words(`terraform tofu tf tfvars var vars variables config
+		configs configuration conf settings inputs values params parameters remote partial s3 gcs azurerm http consul pg
+		auto main account`))
 	// generalWords name a file that applies to every environment.
 	generalWords = words("common global globals shared default defaults base all secret secrets")
 )
@@ -48,35 +49,35 @@ func IsGeneral(word string) bool {
 	return generalWords.has(word) || fillers.has(word) || isSample(word)
 }
 
-// catalogue gives each settings file its home: the nearest directory with a root at or beneath it.
-func (s *Survey) catalogue() {
+// groupSettings groups the settings files by scope, which is the nearest directory with a root at or beneath it.
+func (s *Inventory) groupSettings() {
 	s.settings = map[string][]*settingsFile{}
-	for _, name := range s.candidates {
-		home := path.Dir(name)
-		for home != "." && !s.above[home] && !s.isForeign(home) {
-			home = path.Dir(home)
+	for _, name := range s.settingsPaths {
+		scope := path.Dir(name)
+		for scope != "." && !s.above[scope] && !s.holdsNonRootFiles(scope) {
+			scope = path.Dir(scope)
 		}
-		if !s.above[home] || s.roots[path.Dir(name)] != nil && tfconfig.IsAutoVars(path.Base(name)) {
+		if !s.above[scope] || s.roots[path.Dir(name)] != nil && tfconfig.IsAutoVars(path.Base(name)) {
 			continue
 		}
-		if f := s.readSettings(name, home); f != nil {
-			s.settings[home] = append(s.settings[home], f)
+		if f := s.readSettings(name, scope); f != nil {
+			s.settings[scope] = append(s.settings[scope], f)
 		}
 	}
 }
 
-// isForeign reports whether the files beneath a directory belong to a module, a test or a scaffold.
-func (s *Survey) isForeign(dir string) bool {
+// holdsNonRootFiles reports whether the files beneath a directory belong to a module, a test or a scaffold.
+func (s *Inventory) holdsNonRootFiles(dir string) bool {
 	wholly, _ := named(path.Base(dir), slices.Concat(moduleWords, sampleWords, scaffoldWords))
 	return wholly || s.isTestDir(dir) || s.code[dir] && s.module(dir).Has(source.Resource, source.Call)
 }
 
 // readSettings returns nil for a file that turns out to be something else.
-func (s *Survey) readSettings(name, home string) *settingsFile {
+func (s *Inventory) readSettings(name, scope string) *settingsFile {
 	if isSample(path.Base(name)) {
 		return nil
 	}
-	relative := tree.Rel(home, name)
+	relative := tree.Rel(scope, name)
 	extension := strings.ToLower(settingsName.FindString(relative))
 	isVars := strings.HasPrefix(extension, ".tfvars")
 	saysBackend := slices.ContainsFunc(stage.Tokens(strings.ReplaceAll(relative, "/", ".")), backendWords.has)
@@ -86,8 +87,9 @@ func (s *Survey) readSettings(name, home string) *settingsFile {
 	case extension == ".tfbackend":
 		f.backend = true
 	case isVars:
-		f.backend = saysBackend && (most || len(f.Keys) == 0 && fillers.has(strings.TrimSuffix(path.Base(name), extension))) ||
-			all && f.Sets("bucket") && f.Sets("key") && !s.declares(home, "bucket")
+		isBlank := len(f.Keys) == 0 && fillers.has(strings.TrimSuffix(path.Base(name), extension))
+		namesBucket := all && f.Sets("bucket") && f.Sets("key") && !s.declares(scope, "bucket")
+		f.backend = saysBackend && (most || isBlank) || namesBucket
 	default:
 		f.backend = saysBackend && most || all && f.Fault == nil && extension != ".properties"
 	}
@@ -98,7 +100,7 @@ func (s *Survey) readSettings(name, home string) *settingsFile {
 	return f
 }
 
-func (s *Survey) declares(dir, variable string) bool {
+func (s *Inventory) declares(dir, variable string) bool {
 	_, ok := s.module(dir).Variables[variable]
 	return ok
 }

@@ -18,9 +18,9 @@ type Variant struct {
 	VarFiles     []string
 }
 
-// A seed is a variant that some files, or the code, or terrace.yaml call for.
-type seed struct {
-	marks         []string
+// A variantKey is an environment that some files, the code or terrace.yaml call for, before its files are chosen.
+type variantKey struct {
+	envWords      []string
 	tokens        tokenSet
 	backend, vars bool // which kinds of file call for it
 	namesState    bool
@@ -30,9 +30,9 @@ type seed struct {
 // A tokenSet is sorted, so that weu-prod and production/weu are equal.
 type tokenSet []string
 
-func tokensOf(marks ...string) (set tokenSet) {
-	for _, mark := range marks {
-		set = append(set, stage.Tokens(stage.Key(mark))...)
+func tokensOf(envWords ...string) (set tokenSet) {
+	for _, word := range envWords {
+		set = append(set, stage.Tokens(stage.Key(word))...)
 	}
 	slices.Sort(set)
 	return slices.Compact(set)
@@ -45,76 +45,77 @@ func (t tokenSet) within(other tokenSet) bool {
 func (t tokenSet) key() string { return strings.Join(t, "-") }
 
 // Variants lists the ways in which a root is run. If labels are declared, there is one for each.
-func (s *Survey) Variants(root *Root, declared []string) []Variant {
-	offers, seeds := s.offers(root, s.unset(root)), declaredSeeds(declared)
+func (s *Inventory) Variants(root *Root, declared []string) []Variant {
+	candidates, keys := s.candidatesFor(root, s.unset(root)), declaredKeys(declared)
 	if !root.Terragrunt {
-		if len(seeds) == 0 {
-			seeds = dropBases(seedsOf(seeders(root, offers), root))
+		if len(keys) == 0 {
+			keys = dropBases(keysOf(definingFiles(root, candidates), root))
 		}
-		seeds = s.withWorkspaces(root, seeds)
+		keys = s.withWorkspaces(root, keys)
 	}
-	if len(seeds) == 0 {
-		seeds = []*seed{{}}
+	if len(keys) == 0 {
+		keys = []*variantKey{{}}
 	}
 	exact := map[string]bool{}
-	for _, seed := range seeds {
-		exact[seed.tokens.key()] = true
+	for _, key := range keys {
+		exact[key.tokens.key()] = true
 	}
-	variants := make([]Variant, len(seeds))
-	for i, seed := range seeds {
-		variants[i] = seed.variant(root.Place, len(declared) > 0)
-		variants[i].attach(seed, root, offers, exact)
+	variants := make([]Variant, len(keys))
+	for i, key := range keys {
+		variants[i] = key.variant(root.Place, len(declared) > 0)
+		variants[i].attach(key, root, candidates, exact)
 	}
 	return variants
 }
 
-func declaredSeeds(labels []string) (seeds []*seed) {
+func declaredKeys(labels []string) (keys []*variantKey) {
 	for _, label := range labels {
-		seeds = append(seeds, &seed{marks: []string{label}, tokens: tokensOf(label)})
+		keys = append(keys, &variantKey{envWords: []string{label}, tokens: tokensOf(label)})
 	}
-	return seeds
+	return keys
 }
 
-// seeders picks the files that say in which environments a root runs: its own, or failing those, shared ones that it needs.
-func seeders(root *Root, offers []*offer) []*offer {
-	marked := slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return len(o.marks) == 0 })
-	if own := slices.DeleteFunc(slices.Clone(marked), func(o *offer) bool { return !o.own }); len(own) > 0 || root.Label != "" {
+// definingFiles picks the files that say in which environments a root runs: its own, or else shared ones that it needs.
+func definingFiles(root *Root, candidates []*candidate) []*candidate {
+	marked := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return len(c.envWords) == 0 })
+	own := slices.DeleteFunc(slices.Clone(marked), func(c *candidate) bool { return !c.own })
+	if len(own) > 0 || root.Label != "" {
 		return own
 	}
-	if slices.ContainsFunc(marked, func(o *offer) bool { return o.backend }) {
-		return slices.DeleteFunc(marked, func(o *offer) bool { return !o.backend })
+	if slices.ContainsFunc(marked, func(c *candidate) bool { return c.backend }) {
+		return slices.DeleteFunc(marked, func(c *candidate) bool { return !c.backend })
 	}
 	open := hasRemoteBackend(root.Module) && !namesItsState(root.Module) || root.Module.UsesWorkspace
-	return slices.DeleteFunc(marked, func(o *offer) bool { return !o.supplies && !open })
+	return slices.DeleteFunc(marked, func(c *candidate) bool { return !c.supplies && !open })
 }
 
-func seedsOf(offers []*offer, root *Root) (seeds []*seed) {
-	byKey := map[string]*seed{}
-	for _, o := range offers {
-		tokens := o.tokens
+func keysOf(candidates []*candidate, root *Root) (keys []*variantKey) {
+	byKey := map[string]*variantKey{}
+	for _, c := range candidates {
+		tokens := c.tokens
 		// A file that repeats what the path says adds no variant.
 		if root.Label != "" && tokens.within(tokensOf(root.Label, root.Region)) {
 			continue
 		}
 		found := byKey[tokens.key()]
 		if found == nil {
-			found = &seed{marks: o.marks, tokens: tokens}
-			byKey[tokens.key()], seeds = found, append(seeds, found)
+			found = &variantKey{envWords: c.envWords, tokens: tokens}
+			byKey[tokens.key()], keys = found, append(keys, found)
 		}
-		found.backend, found.vars = found.backend || o.backend, found.vars || !o.backend
-		found.namesState = found.namesState || o.namesState()
+		found.backend, found.vars = found.backend || c.backend, found.vars || !c.backend
+		found.namesState = found.namesState || c.namesState()
 	}
-	return seeds
+	return keys
 }
 
-// dropBases removes seeds whose files only serve narrower ones, such as prod beside prod.eu and prod.us.
-func dropBases(seeds []*seed) []*seed {
-	return slices.DeleteFunc(slices.Clone(seeds), func(base *seed) bool {
-		return slices.ContainsFunc(seeds, func(other *seed) bool {
+// dropBases removes keys whose files only serve narrower ones, such as prod beside prod.eu and prod.us.
+func dropBases(keys []*variantKey) []*variantKey {
+	return slices.DeleteFunc(slices.Clone(keys), func(base *variantKey) bool {
+		return slices.ContainsFunc(keys, func(other *variantKey) bool {
 			if len(other.tokens) <= len(base.tokens) || !base.tokens.within(other.tokens) {
 				return false
 			}
-			narrower := len(other.marks) > len(base.marks)
+			narrower := len(other.envWords) > len(base.envWords)
 			switch {
 			case !base.backend:
 				return narrower || other.backend
@@ -126,47 +127,49 @@ func dropBases(seeds []*seed) []*seed {
 	})
 }
 
-// variant names a seed. A stage in a file's name wins over the path; any other word only qualifies the path's label.
-func (s *seed) variant(place Place, declared bool) Variant {
-	v, marks := Variant{Label: place.Label, Workspace: s.workspace}, slices.Clone(s.marks)
-	at := slices.IndexFunc(marks, func(mark string) bool { return stage.Rank(mark) != stage.Unranked })
+// variant gives a key its label and region.
+// A stage in a file's name wins over the path's; any other word only qualifies it.
+func (k *variantKey) variant(place Place, declared bool) Variant {
+	v, envWords := Variant{Label: place.Label, Workspace: k.workspace}, slices.Clone(k.envWords)
+	at := slices.IndexFunc(envWords, func(word string) bool { return stage.Rank(word) != stage.Unranked })
 	if at < 0 && (place.Label == "" || declared) {
-		at = slices.IndexFunc(marks, func(mark string) bool { return declared || !stage.IsRegion(mark) })
+		at = slices.IndexFunc(envWords, func(word string) bool { return declared || !stage.IsRegion(word) })
 	}
 	if at >= 0 {
-		v.Label = marks[at]
-		marks = slices.Delete(marks, at, at+1)
+		v.Label = envWords[at]
+		envWords = slices.Delete(envWords, at, at+1)
 	}
-	if place.Region != "" && !slices.Contains(marks, place.Region) {
-		marks = append([]string{place.Region}, marks...)
+	if place.Region != "" && !slices.Contains(envWords, place.Region) {
+		envWords = append([]string{place.Region}, envWords...)
 	}
 	word, _ := stage.Find(v.Label)
-	for _, candidate := range append(slices.Clip(marks), word.Before, word.After) {
-		if v.Region == "" && stage.IsRegion(candidate) {
-			v.Region = candidate
+	for _, name := range append(slices.Clip(envWords), word.Before, word.After) {
+		if v.Region == "" && stage.IsRegion(name) {
+			v.Region = name
 		}
 	}
-	v.Region, v.Qualifier = cmp.Or(place.Region, v.Region), strings.Join(marks, "-")
+	v.Region, v.Qualifier = cmp.Or(place.Region, v.Region), strings.Join(envWords, "-")
 	return v
 }
 
 // attach adds the files that fit a variant: general before specific, shared before own.
-func (v *Variant) attach(s *seed, root *Root, offers []*offer, exact map[string]bool) {
-	whole := tokensOf(append(slices.Clip(s.marks), v.Label, root.Region)...)
-	fitting := slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool {
-		tokens := o.tokens
+func (v *Variant) attach(k *variantKey, root *Root, candidates []*candidate, exact map[string]bool) {
+	whole := tokensOf(append(slices.Clip(k.envWords), v.Label, root.Region)...)
+	fitting := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool {
+		tokens := c.tokens
 		if len(tokens) == 0 {
-			return !o.appliesEverywhere(offers)
+			return !c.appliesEverywhere(candidates)
 		}
-		return !slices.Equal(tokens, s.tokens) && (!tokens.within(whole) || exact[tokens.key()])
+		return !slices.Equal(tokens, k.tokens) && (!tokens.within(whole) || exact[tokens.key()])
 	})
-	slices.SortStableFunc(fitting, func(a, b *offer) int { return cmp.Compare(a.precedence(), b.precedence()) })
-	for _, o := range fitting {
-		if o.backend {
-			v.BackendFiles = append(v.BackendFiles, o.path)
+	slices.SortStableFunc(fitting, func(a, b *candidate) int { return cmp.Compare(a.precedence(), b.precedence()) })
+	for _, c := range fitting {
+		if c.backend {
+			v.BackendFiles = append(v.BackendFiles, c.path)
 		}
-		if !o.backend || o.supplies && !slices.ContainsFunc(fitting, func(other *offer) bool { return !other.backend && covers(other, o, root) }) {
-			v.VarFiles = append(v.VarFiles, o.path)
+		replacesIt := func(other *candidate) bool { return !other.backend && covers(other, c, root) }
+		if !c.backend || c.supplies && !slices.ContainsFunc(fitting, replacesIt) {
+			v.VarFiles = append(v.VarFiles, c.path)
 		}
 	}
 	// A backend file that doubles as a var file only fills gaps.
@@ -176,32 +179,33 @@ func (v *Variant) attach(s *seed, root *Root, offers []*offer, exact map[string]
 }
 
 // covers reports whether a var file sets every required variable that a backend file could.
-func covers(vars, backendFile *offer, root *Root) bool {
+func covers(vars, backendFile *candidate, root *Root) bool {
 	return !slices.ContainsFunc(backendFile.Keys, func(key string) bool {
 		variable, declared := root.Module.Variables[key]
 		return declared && variable.Default == nil && !vars.Sets(key)
 	})
 }
 
-func (o *offer) precedence() int {
-	precedence := 2 * len(o.marks)
-	if o.own {
+func (c *candidate) precedence() int {
+	precedence := 2 * len(c.envWords)
+	if c.own {
 		precedence += 100
 	}
-	if !slices.ContainsFunc(o.words, func(word string) bool { return generalWords.has(word) && !strings.HasPrefix(word, "secret") }) {
+	isGeneral := func(word string) bool { return generalWords.has(word) && !strings.HasPrefix(word, "secret") }
+	if !slices.ContainsFunc(c.words, isGeneral) {
 		precedence++
 	}
 	return precedence
 }
 
-// appliesEverywhere decides about a file that names no environment.
-func (o *offer) appliesEverywhere(offers []*offer) bool {
-	if !slices.ContainsFunc(o.words, func(word string) bool { return !generalWords.has(word) }) {
+// appliesEverywhere reports whether a file that names no environment belongs to all of them.
+func (c *candidate) appliesEverywhere(candidates []*candidate) bool {
+	if !slices.ContainsFunc(c.words, func(word string) bool { return !generalWords.has(word) }) {
 		return true
 	}
-	staged := slices.ContainsFunc(offers, func(other *offer) bool { return len(other.marks) > 0 })
-	if o.backend {
-		return !staged || !o.namesState()
+	staged := slices.ContainsFunc(candidates, func(other *candidate) bool { return len(other.envWords) > 0 })
+	if c.backend {
+		return !staged || !c.namesState()
 	}
-	return o.supplies || o.own && (!staged || len(o.words) == 1)
+	return c.supplies || c.own && (!staged || len(c.words) == 1)
 }

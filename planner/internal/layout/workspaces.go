@@ -9,24 +9,24 @@ import (
 	"github.com/terrace/terrace/planner/internal/source"
 )
 
-// withWorkspaces adds what the code proves: where it looks up terraform.workspace in a table, the keys are the workspaces.
-func (s *Survey) withWorkspaces(root *Root, seeds []*seed) []*seed {
-	if root.Label != "" || slices.ContainsFunc(seeds, func(s *seed) bool { return s.backend }) {
-		return seeds
+// withWorkspaces adds a variant for each key of a table that the code looks terraform.workspace up in.
+func (s *Inventory) withWorkspaces(root *Root, keys []*variantKey) []*variantKey {
+	if root.Label != "" || slices.ContainsFunc(keys, func(k *variantKey) bool { return s.backend }) {
+		return keys
 	}
-	settled := len(seeds) > 0
+	settled := len(keys) > 0
 	for _, name := range s.workspaces(root) {
-		i := slices.IndexFunc(seeds, func(s *seed) bool { return len(s.marks) == 1 && s.marks[0] == name })
+		i := slices.IndexFunc(keys, func(k *variantKey) bool { return len(k.envWords) == 1 && k.envWords[0] == name })
 		if i >= 0 {
-			seeds[i].workspace = name
+			keys[i].workspace = name
 		} else if !settled {
-			seeds = append(seeds, &seed{marks: []string{name}, tokens: tokensOf(name), workspace: name})
+			keys = append(keys, &variantKey{envWords: []string{name}, tokens: tokensOf(name), workspace: name})
 		}
 	}
-	return seeds
+	return keys
 }
 
-func (s *Survey) workspaces(root *Root) []string {
+func (s *Inventory) workspaces(root *Root) []string {
 	m, names := root.Module, map[string]bool{}
 	scope := eval.NewScope(rootConstants{s, root}, &eval.Budget{})
 	for _, table := range m.WorkspaceTables {
@@ -49,7 +49,7 @@ func (s *Survey) workspaces(root *Root) []string {
 
 // rootConstants resolves the names that a table of workspaces is usually kept under, one step deep.
 type rootConstants struct {
-	*Survey
+	*Inventory
 	root *Root
 }
 

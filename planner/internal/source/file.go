@@ -115,7 +115,9 @@ func (f *File) add(syntax *hclsyntax.Block) {
 	case "variable":
 		secret, _ := eval.Truth(eval.Literal(argument(arguments, "sensitive")))
 		ephemeral, _ := eval.Truth(eval.Literal(argument(arguments, "ephemeral")))
-		put(&f.Variables, block.Name, Variable{argument(arguments, "default"), argument(arguments, "type"), secret || ephemeral})
+		put(&f.Variables, block.Name, Variable{
+			Default: argument(arguments, "default"), Type: argument(arguments, "type"), Secret: secret || ephemeral,
+		})
 	case "locals":
 		for name, local := range arguments {
 			put(&f.Locals, name, local.Expr)
@@ -149,7 +151,8 @@ func (b *Block) keepArguments(body *hclsyntax.Body) {
 		if all && nested.Type == "config" {
 			object := &hclsyntax.ObjectConsExpr{}
 			for name, attribute := range nested.Body.Attributes {
-				key := &hclsyntax.ObjectConsKeyExpr{Wrapped: &hclsyntax.ScopeTraversalExpr{Traversal: hcl.Traversal{hcl.TraverseRoot{Name: name}}}}
+				keyword := &hclsyntax.ScopeTraversalExpr{Traversal: hcl.Traversal{hcl.TraverseRoot{Name: name}}}
+				key := &hclsyntax.ObjectConsKeyExpr{Wrapped: keyword}
 				object.Items = append(object.Items, hclsyntax.ObjectConsItem{KeyExpr: key, ValueExpr: attribute.Expr})
 			}
 			put(&b.Arguments, "config", Expr(object))
@@ -170,7 +173,8 @@ func (f *File) addSettings(body *hclsyntax.Body) {
 		case block.Type == "required_providers":
 			for name, attribute := range block.Body.Attributes {
 				entry := eval.Literal(attribute.Expr)
-				put(&f.Requirements, name, Requirement{eval.String(eval.Attr(entry, "source")), eval.String(entry) + eval.String(eval.Attr(entry, "version"))})
+				constraint := eval.String(entry) + eval.String(eval.Attr(entry, "version"))
+				put(&f.Requirements, name, Requirement{eval.String(eval.Attr(entry, "source")), constraint})
 			}
 		}
 	}

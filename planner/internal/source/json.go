@@ -16,18 +16,20 @@ import (
 var jsonBlocks = map[string]map[string]int{
 	"": {"terraform": 0, "locals": 0, "variable": 1, "output": 1, "module": 1, "provider": 1, "check": 1, "import": 0,
 		"resource": 2, "data": 2, "ephemeral": 2, "action": 2},
-	"terraform":  {"backend": 1, "cloud": 0, "required_providers": 0},
-	"backend":    {"workspaces": 0},
-	"cloud":      {"workspaces": 0},
-	"resource":   {"provisioner": 1, "dynamic": 1},
-	"data":       {"dynamic": 1},
-	"dynamic":    {"content": 0},
-	"content":    {"dynamic": 1},
-	"terragrunt": {"terraform": 0, "locals": 0, "include": 0, "remote_state": 0, "dependencies": 0, "dependency": 1, "generate": 1},
+	"terraform": {"backend": 1, "cloud": 0, "required_providers": 0},
+	"backend":   {"workspaces": 0},
+	"cloud":     {"workspaces": 0},
+	"resource":  {"provisioner": 1, "dynamic": 1},
+	"data":      {"dynamic": 1},
+	"dynamic":   {"content": 0},
+	"content":   {"dynamic": 1},
+	"terragrunt": {
+		"terraform": 0, "locals": 0, "include": 0, "remote_state": 0, "dependencies": 0, "dependency": 1, "generate": 1,
+	},
 }
 
 func parseJSON(data []byte) (hcl.Body, *Fault) {
-	if fault := refuse(data, true); fault != nil {
+	if fault := precheck(data, true); fault != nil {
 		return hcl.EmptyBody(), fault
 	}
 	file, diagnostics := hcljson.Parse(bytes.TrimPrefix(data, []byte(tfconfig.ByteOrderMark)), "")
@@ -45,7 +47,9 @@ func nativeBody(body hcl.Body, kind string) (*hclsyntax.Body, hcl.Diagnostics) {
 	for _, block := range content.Blocks {
 		inner, more := nativeBody(block.Body, block.Type)
 		diagnostics = append(diagnostics, more...)
-		native.Blocks = append(native.Blocks, &hclsyntax.Block{Type: block.Type, Labels: block.Labels, Body: inner, TypeRange: block.DefRange})
+		native.Blocks = append(native.Blocks, &hclsyntax.Block{
+			Type: block.Type, Labels: block.Labels, Body: inner, TypeRange: block.DefRange,
+		})
 	}
 	attributes, _ := rest.JustAttributes()
 	for name, attribute := range attributes {
@@ -65,7 +69,9 @@ func nativeExpr(expr hcl.Expression) Expr {
 	if pairs, diagnostics := hcl.ExprMap(expr); !diagnostics.HasErrors() {
 		object := &hclsyntax.ObjectConsExpr{}
 		for _, pair := range pairs {
-			object.Items = append(object.Items, hclsyntax.ObjectConsItem{KeyExpr: nativeExpr(pair.Key), ValueExpr: nativeExpr(pair.Value)})
+			object.Items = append(object.Items, hclsyntax.ObjectConsItem{
+				KeyExpr: nativeExpr(pair.Key), ValueExpr: nativeExpr(pair.Value),
+			})
 		}
 		return object
 	}

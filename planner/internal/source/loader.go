@@ -101,9 +101,10 @@ func load[T any](l *Loader, name, as string, parse func([]byte) T) (parsed T, fa
 }
 
 // Fail notes an error from the file system, unless it is the fault of the one file.
-// A tree that has stopped answering must not pass for one with broken files.
+// Otherwise a tree that can no longer be read would look like one with broken files.
 func (l *Loader) Fail(name string, err error) {
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, tree.ErrTooLarge) && l.Tree.Check(name) == nil {
+	ofTheFile := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, tree.ErrTooLarge)
+	if !ofTheFile && l.Tree.Check(name) == nil {
 		l.failureOnce.Do(func() { l.failure = err })
 	}
 }
@@ -116,7 +117,8 @@ func describe(err error, target tree.Target) *Fault {
 	case errors.Is(err, tree.ErrOutside), errors.Is(err, tree.ErrLoop):
 		return &Fault{Message: err.Error() + "; point it at a file in the repository"}
 	case errors.Is(err, fs.ErrNotExist) && len(target.Links) > 0:
-		return &Fault{Message: "is a link to " + target.Path + ", which is not in the repository; commit that file or remove the link"}
+		return &Fault{Message: "is a link to " + target.Path + ", which is not in the repository; " +
+			"commit that file or remove the link"}
 	case errors.Is(err, fs.ErrNotExist):
 		return &Fault{Message: "is not in the repository"}
 	}
@@ -132,7 +134,8 @@ func syntaxOf(name, kind string) string {
 
 // File returns a configuration file.
 func (l *Loader) File(name string) *File {
-	file, fault := load(l, name, syntaxOf(name, "tf"), func(data []byte) *File { return ParseFile(data, tfconfig.IsJSON(name)) })
+	parse := func(data []byte) *File { return ParseFile(data, tfconfig.IsJSON(name)) }
+	file, fault := load(l, name, syntaxOf(name, "tf"), parse)
 	if fault != nil {
 		return &File{Fault: fault}
 	}
@@ -141,7 +144,8 @@ func (l *Loader) File(name string) *File {
 
 // Settings returns a var file or backend file.
 func (l *Loader) Settings(name string) *Settings {
-	settings, fault := load(l, name, syntaxOf(name, "tfvars"), func(data []byte) *Settings { return parseSettings(data, tfconfig.IsJSON(name)) })
+	parse := func(data []byte) *Settings { return parseSettings(data, tfconfig.IsJSON(name)) }
+	settings, fault := load(l, name, syntaxOf(name, "tfvars"), parse)
 	if fault != nil {
 		return &Settings{Fault: fault}
 	}
@@ -159,7 +163,8 @@ func (l *Loader) Lock(name string) *Lock {
 
 // Document returns a whole file.
 func (l *Loader) Document(name string) *Document {
-	document, fault := load(l, name, syntaxOf(name, "hcl"), func(data []byte) *Document { return parseDocument(data, tfconfig.IsJSON(name)) })
+	parse := func(data []byte) *Document { return parseDocument(data, tfconfig.IsJSON(name)) }
+	document, fault := load(l, name, syntaxOf(name, "hcl"), parse)
 	if fault != nil {
 		document = parseDocument(nil, false)
 		document.Fault = fault
@@ -183,7 +188,7 @@ func (l *Loader) Text(name string) (string, bool) {
 	return *text, true
 }
 
-// fileCall spares the parser, which is slow on long texts, the many templates that read nothing.
+// fileCall finds templates that may read files. Only those are parsed, since the parser is slow on long texts.
 var fileCall = regexp.MustCompile(`[$%]\{[^}]*\b(templatefile|file\w*)\(`)
 
 // Template returns a template file's expression if it reads files itself, or else nil.

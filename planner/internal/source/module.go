@@ -13,9 +13,9 @@ import (
 type Module struct {
 	File     // Fault is unset; see Faults
 	Dir      string
-	Paths    []string // its configuration files, even those that the tool passes over
+	Paths    []string // its configuration files, even those that the tool ignores
 	Faults   []string
-	TofuOnly []string // files that Terraform would pass over, with no .tf twin
+	TofuOnly []string // .tofu files that have no .tf file of the same name
 	HasTofu  bool
 	origins  map[*Block]string
 	blocks   map[string]*Block
@@ -79,7 +79,9 @@ func (m *Module) merge(name string, f *File, override bool) {
 	putAll(&m.Outputs, f.Outputs)
 	for name, variable := range f.Variables {
 		base := m.Variables[name]
-		put(&m.Variables, name, Variable{cmp.Or(variable.Default, base.Default), cmp.Or(variable.Type, base.Type), variable.Secret || base.Secret})
+		put(&m.Variables, name, Variable{
+			cmp.Or(variable.Default, base.Default), cmp.Or(variable.Type, base.Type), variable.Secret || base.Secret,
+		})
 	}
 	for _, block := range f.Blocks {
 		if base := m.blocks[block.Address()]; override && base != nil {

@@ -28,7 +28,7 @@ var (
 
 func parseSettings(data []byte, json bool) *Settings {
 	s := &Settings{Values: map[string]eval.Value{}}
-	if !tfconfig.IsUTF16(data) && (bytes.IndexByte(data, 0) >= 0 || cipherText.Match(data) || isNoise(data)) {
+	if !tfconfig.IsUTF16(data) && (bytes.IndexByte(data, 0) >= 0 || cipherText.Match(data) || isBinary(data)) {
 		s.Encrypted = true
 		return s
 	}
@@ -51,8 +51,8 @@ func parseSettings(data []byte, json bool) *Settings {
 	return s
 }
 
-// isNoise tells binary data from text with a few bytes in another encoding.
-func isNoise(data []byte) bool {
+// isBinary tells binary data from text with a few bytes in another encoding.
+func isBinary(data []byte) bool {
 	return !utf8.Valid(data) && len(bytes.ToValidUTF8(data, nil)) < len(data)*3/4
 }
 

@@ -43,12 +43,14 @@ func RoleOf(name string) Role {
 	switch name {
 	case "command", "commands", "program", "inline", "interpreter", "execute", "cmd", "args":
 		return Command
-	case "source_dir", "source_directory", "source_path", "context", "build_context", "context_path", "docker_context_path", "chart",
+	case "source_dir", "source_directory", "source_path", "context", "build_context", "context_path",
+		"docker_context_path", "chart",
 		"base_dir", "directory", "source_code_path":
 		return Directory
 	}
 	switch name[strings.LastIndexByte(name, '_')+1:] {
-	case "path", "paths", "file", "files", "filename", "filepath", "dir", "source", "script", "scripts", "dockerfile", "playbook", "zip", "package":
+	case "path", "paths", "file", "files", "filename", "filepath", "dir", "source", "script", "scripts", "dockerfile",
+		"playbook", "zip", "package":
 		return Path
 	}
 	return Plain
@@ -190,7 +192,10 @@ func (r *References) noteStateUse(traversal hcl.Traversal) {
 		return
 	}
 	use, rest := StateUse{Type: names[0], Name: names[1]}, names[2:]
-	i := slices.IndexFunc(rest, func(name string) bool { return name == "outputs" || name == "values" || name == "nonsensitive_values" })
+	holdsOutputs := func(name string) bool {
+		return name == "outputs" || name == "values" || name == "nonsensitive_values"
+	}
+	i := slices.IndexFunc(rest, holdsOutputs)
 	if i >= 0 && i+1 < len(rest) {
 		use.Output = rest[i+1]
 	}

@@ -43,8 +43,8 @@ func faultOf(diagnostics hcl.Diagnostics) *Fault {
 	return nil
 }
 
-// refuse names what must not reach a parser.
-func refuse(data []byte, json bool) *Fault {
+// precheck returns why a file is unsafe to give to a parser, if it is.
+func precheck(data []byte, json bool) *Fault {
 	if err := tfconfig.Check(data, json, tfconfig.MaxNesting); err != nil {
 		return &Fault{Message: err.Error()}
 	}
@@ -53,7 +53,7 @@ func refuse(data []byte, json bool) *Fault {
 
 // parseNative returns as much of a file as can be parsed.
 func parseNative(data []byte) (*hclsyntax.Body, *Fault) {
-	if fault := refuse(data, false); fault != nil {
+	if fault := precheck(data, false); fault != nil {
 		return &hclsyntax.Body{}, fault
 	}
 	if bytes.Count(data, []byte("\r")) > 1 && !bytes.Contains(data, []byte("\n")) {
@@ -93,7 +93,7 @@ func salvage(data []byte) *hclsyntax.Body {
 	return body
 }
 
-// outlineOf rewrites a broken block as the one fact in it that decides what is a root.
+// outlineOf reduces a broken block to its backend type or its module source, which decide what is a root.
 func outlineOf(block []byte) string {
 	if match := backendStart.FindSubmatch(block); match != nil && bytes.HasPrefix(block, []byte("terraform")) {
 		return fmt.Sprintf("terraform {\nbackend \"%s%s\" {}\n}", match[1], match[2])
@@ -106,7 +106,7 @@ func outlineOf(block []byte) string {
 
 // ParseTemplate parses the content of a file given to templatefile. It returns nil if that fails.
 func ParseTemplate(data []byte) Expr {
-	if refuse([]byte("x = <<END_OF_TEMPLATE\n"+string(data)), false) != nil {
+	if precheck([]byte("x = <<END_OF_TEMPLATE\n"+string(data)), false) != nil {
 		return nil
 	}
 	expr, diagnostics := hclsyntax.ParseTemplate(data, "", hcl.InitialPos)

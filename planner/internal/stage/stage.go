@@ -9,8 +9,8 @@ import (
 
 // A stage is a step of promotion with its usual spellings, written without separators.
 type stage struct {
-	sure  string // spellings that mean an environment wherever they stand
-	maybe string // spellings that are ordinary words too
+	unambiguous string // spellings that mean an environment wherever they stand
+	ambiguous   string // spellings that are ordinary words too
 }
 
 // stages is in promotion order.
@@ -29,17 +29,17 @@ var stages = []stage{
 var Unranked = len(stages)
 
 type spelling struct {
-	rank int
-	sure bool
+	rank        int
+	unambiguous bool
 }
 
 var spellings = func() map[string]spelling {
 	all := map[string]spelling{}
 	for rank, s := range stages {
-		for word := range strings.FieldsSeq(s.sure) {
+		for word := range strings.FieldsSeq(s.unambiguous) {
 			all[word] = spelling{rank, true}
 		}
-		for word := range strings.FieldsSeq(s.maybe) {
+		for word := range strings.FieldsSeq(s.ambiguous) {
 			all[word] = spelling{rank, false}
 		}
 	}
@@ -51,7 +51,7 @@ type Word struct {
 	Text          string // as the name spells it, without a trailing number
 	Before, After string // the rest of the name, without the separators next to the word
 	Rank          int
-	Sure          bool
+	Unambiguous   bool
 }
 
 // Whole reports whether the name is nothing but the stage, perhaps with a number.
@@ -65,7 +65,7 @@ func isSeparator(r rune) bool { return r == '-' || r == '_' || r == '.' || r == 
 // Tokens splits a name at its separators.
 func Tokens(name string) []string { return strings.FieldsFunc(name, isSeparator) }
 
-// Find returns the stage in a name. It matches whole tokens, and prefers a sure word, then the last.
+// Find returns the stage in a name. It matches whole tokens, and prefers an unambiguous word, then the last.
 func Find(name string) (found Word, ok bool) {
 	offset, previous, previousStart := 0, "", 0
 	for _, token := range Tokens(name) {
@@ -76,9 +76,9 @@ func Find(name string) (found Word, ok bool) {
 		if _, joined := spellings[previous+word]; joined && (previous == "non" || previous == "pre") {
 			from, word = previousStart, previous+word
 		}
-		if s, known := spellings[word]; known && (s.sure || !found.Sure) {
+		if s, known := spellings[word]; known && (s.unambiguous || !found.Unambiguous) {
 			found, ok = Word{name[from : start+len(letters)], strings.TrimRightFunc(name[:from], isSeparator),
-				strings.TrimLeftFunc(name[offset:], isSeparator), s.rank, s.sure}, true
+				strings.TrimLeftFunc(name[offset:], isSeparator), s.rank, s.unambiguous}, true
 		}
 		previous, previousStart = strings.ToLower(token), start
 	}
@@ -97,24 +97,30 @@ func Rank(name string) int {
 func Key(name string) string {
 	if word, ok := Find(name); ok {
 		s := stages[word.Rank]
-		name = strings.Replace(name, word.Text, strings.Fields(s.sure + " " + s.maybe)[0], 1)
+		name = strings.Replace(name, word.Text, strings.Fields(s.unambiguous + " " + s.ambiguous)[0], 1)
 	}
 	return strings.ToLower(strings.Join(Tokens(name), "-"))
 }
 
-var sharedNames = strings.Fields("shared common global management mgmt tools tooling shared-services security network " +
-	"networking audit logging log-archive root org organization bootstrap")
+var sharedNames = strings.Fields(`shared common global management mgmt tools tooling shared-services security network
+	networking audit logging log-archive root org organization bootstrap`)
 
 // IsShared reports whether a name usually stands for what all environments share.
 func IsShared(name string) bool { return slices.Contains(sharedNames, Key(name)) }
 
-var region = regexp.MustCompile(`^(?i:` +
-	`(us|eu|ap|sa|ca|me|af|il|mx|cn|uk)(-gov)?([-_]?(north|south|east|west|central){1,2}[-_]?|-[a-z]{5,}-)\d` + // AWS and Oracle
-	`|(europe|asia|australia|africa|northamerica|southamerica)-(north|south|east|west|central){1,2}\d+` + // Google Cloud
-	`|(north|south|east|west|central){1,2}(us|europe|asia|india)\d?` + // Azure
-	`|(uk|australia|brazil|canada|france|germany|italy|japan|korea|norway|poland|spain|sweden|switzerland|uae|southafrica)(north|south|east|west|central){1,2}\d?` +
-	`|(us|eu|ap|ca|sa)(e|w|n|s|c|ne|se)\d|(us|eu)(-(east|west|north|central))?\d?|uk|ca|au|jp|apac|emea|weu|neu|itn|eus\d?|wus\d?|uks|ukw` +
-	`)$`)
+const compass = `(north|south|east|west|central){1,2}`
+
+// These are the forms of each cloud's region names, and their usual short forms.
+const (
+	awsRegion    = `(us|eu|ap|sa|ca|me|af|il|mx|cn|uk)(-gov)?([-_]?` + compass + `[-_]?|-[a-z]{5,}-)\d` // and Oracle's
+	googleRegion = `(europe|asia|australia|africa|northamerica|southamerica)-` + compass + `\d+`
+	azureRegion  = compass + `(us|europe|asia|india)\d?|(uk|australia|brazil|canada|france|germany|italy|japan|korea|` +
+		`norway|poland|spain|sweden|switzerland|uae|southafrica)` + compass + `\d?`
+	shortRegion = `(us|eu|ap|ca|sa)(e|w|n|s|c|ne|se)\d|(us|eu)(-(east|west|north|central))?\d?|` +
+		`uk|ca|au|jp|apac|emea|weu|neu|itn|eus\d?|wus\d?|uks|ukw`
+)
+
+var region = regexp.MustCompile(`^(?i:` + awsRegion + `|` + googleRegion + `|` + azureRegion + `|` + shortRegion + `)$`)
 
 // IsRegion reports whether a name is a cloud region, or a usual short form of one.
 func IsRegion(name string) bool { return region.MatchString(name) }

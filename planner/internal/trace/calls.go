@@ -18,16 +18,18 @@ func (n *instance) called(block *source.Block) []*instance {
 	address := strings.TrimPrefix(n.address+".module."+block.Name, ".")
 	for _, from := range eval.Texts(n.scope.Eval(block.Arguments["source"])) {
 		if !source.IsLocal(from) {
-			n.tracer.Remote = append(n.tracer.Remote, RemoteCall{address, from, eval.String(n.scope.Eval(block.Arguments["version"]))})
+			version := eval.String(n.scope.Eval(block.Arguments["version"]))
+			n.tracer.Remote = append(n.tracer.Remote, RemoteCall{address, from, version})
 			continue
 		}
 		for _, dir := range n.moduleDirs(block, strings.ReplaceAll(from, `\`, "/")) {
-			n.children[block] = append(n.children[block], n.tracer.instantiate(dir, n, address, func(name string, fallback eval.Value) eval.Value {
+			argument := func(name string, fallback eval.Value) eval.Value {
 				if expr, ok := block.Arguments[name]; ok {
-					return orDefault(n.anyTurn(block).Eval(expr), fallback)
+					return orDefault(n.anyInstance(block).Eval(expr), fallback)
 				}
 				return fallback
-			}))
+			}
+			n.children[block] = append(n.children[block], n.tracer.instantiate(dir, n, address, argument))
 		}
 	}
 	return n.children[block]
@@ -44,20 +46,21 @@ func orDefault(value, fallback eval.Value) eval.Value {
 func (n *instance) moduleDirs(block *source.Block, from string) (dirs []string) {
 	where := n.module.Origin(block)
 	if !eval.Exact(from) {
-		for _, dir := range n.session.codeDirs(n.home + "/" + from) {
+		for _, dir := range n.session.codeDirs(n.moduleDir + "/" + from) {
 			if dir != n.cwd && !slices.Contains(n.via, dir) {
-				dirs = append(dirs, n.moduleDirs(block, "./"+tree.Rel(n.home, dir))...)
+				dirs = append(dirs, n.moduleDirs(block, "./"+tree.Rel(n.moduleDir, dir))...)
 			}
 		}
 		return dirs
 	}
-	target, err := n.Follow(n.home+"/"+from, n.via)
+	target, err := n.Follow(n.moduleDir+"/"+from, n.via)
 	if err != nil {
-		n.Problem("%s:%d: the source of module %q %v; move the module into the repository, or give it a remote source", where, block.Line, block.Name, err)
+		n.Problem("%s:%d: the source of module %q %v; move the module into the repository, or give it a remote source", where,
+			block.Line, block.Name, err)
 		return nil
 	}
 	for caller := n; caller != nil; caller = caller.parent {
-		if caller.home == target.Path {
+		if caller.moduleDir == target.Path {
 			n.Problem("%s:%d: modules call each other in a circle: %s; remove one of the calls", where, block.Line,
 				strings.Join(slices.Concat([]string{n.cwd}, n.via, []string{target.Path}), " → "))
 			return nil

@@ -54,7 +54,7 @@ func (n *instance) variable(name string) eval.Value {
 }
 
 func (n *instance) path(name string) eval.Value {
-	switch relative := tree.Rel(n.cwd, n.home); {
+	switch relative := tree.Rel(n.cwd, n.moduleDir); {
 	case name == "cwd":
 		return absolute(n.cwd)
 	case name == "root":
@@ -99,7 +99,7 @@ func (n *instance) resources(kind, typ string) eval.Value {
 			return eval.Unknown
 		}
 		return repeated(block, n.lazy(block.Address(), func(argument string) eval.Value {
-			return evalOrUnknown(n.anyTurn(block), block.Arguments[argument])
+			return evalOrUnknown(n.anyInstance(block), block.Arguments[argument])
 		}))
 	})
 }

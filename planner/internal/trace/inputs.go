@@ -51,10 +51,10 @@ type Style int
 // The styles.
 const (
 	Exactly  Style = iota // Base is the one path
-	Glob                  // a glob
+	Glob                  // a pattern of package glob
 	FileSet               // a pattern of Terraform's fileset function
 	Holes                 // a text with holes
-	Loosely               // the same, but its end is unknown, so it stops short of docs, code and other roots
+	Loosely               // a text that ends in a hole; docs, code and other roots are left out
 	Code                  // a module's configuration files
 	AutoVars              // the var files that Terraform loads by itself
 )
@@ -74,8 +74,8 @@ func (w Watch) Covers(file string, isRoot func(string) bool) bool {
 
 func isHidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }
 
-var notData = regexp.MustCompile(`(?i)(^|/)((readme|changelog|license|licence|codeowners|contributing|makefile)(\.\w+)?|terrace\.yaml|terragrunt\.hcl)$|` +
-	`\.(md|tfvars|tfvars\.json|tfbackend|tftest\.hcl)$`)
+var notData = regexp.MustCompile(`(?i)(^|/)((readme|changelog|license|licence|codeowners|contributing|makefile)` +
+	`(\.\w+)?|terrace\.yaml|terragrunt\.hcl)$|\.(md|tfvars|tfvars\.json|tfbackend|tftest\.hcl)$`)
 
 func (w Watch) matches(name string) bool {
 	switch w.Style {
@@ -187,7 +187,7 @@ func (in *Inputs) WatchGlob(rooted string) {
 	}
 }
 
-// Through puts a module at the head of the chain of every input within it, or reached through a module that it calls.
+// Through prepends a module to the chain of each input that lies in it, or that is reached through a module it calls.
 func (in *Inputs) Through(dir string) {
 	for file, via := range in.Files {
 		if len(via) > 0 || path.Dir(file) == dir {

@@ -20,9 +20,9 @@ func absolute(name string) eval.Value { return eval.Text(path.Join(checkout, nam
 // A reader turns the paths in one module's expressions into inputs.
 type reader struct {
 	*Inputs
-	cwd  string // where Terraform runs
-	home string // the module's directory
-	via  []string
+	cwd       string // where Terraform runs
+	moduleDir string // the module's directory
+	via       []string
 }
 
 // locate returns a path from the repository's root, not yet cleaned, unless it lies elsewhere.
@@ -30,7 +30,8 @@ func (r reader) locate(text string) (string, bool) {
 	if rest, ok := strings.CutPrefix(text, checkout); ok && (rest == "" || rest[0] == '/' || !eval.Exact(rest[:1])) {
 		return "./" + rest, true
 	}
-	return r.cwd + "/" + text, text != "" && text[0] != '/' && text[0] != '~' && len(text) <= maxPath && !strings.Contains(text, "\n")
+	isRelative := text != "" && text[0] != '/' && text[0] != '~'
+	return r.cwd + "/" + text, isRelative && len(text) <= maxPath && !strings.Contains(text, "\n")
 }
 
 // read notes a path that is certainly opened.
@@ -47,7 +48,7 @@ func (r reader) read(text string) {
 		r.watchHoles("./" + eval.Hole + strings.TrimPrefix(path.Clean("/"+text[strings.LastIndex(text, eval.Hole)+1:]), "/"))
 	default:
 		r.watchHoles(r.cwd + "/" + text)
-		r.watchHoles(r.home + "/" + text)
+		r.watchHoles(r.moduleDir + "/" + text)
 	}
 }
 
@@ -73,8 +74,11 @@ func (r reader) mention(text string, role source.Role) {
 	if role != source.Command || !strings.ContainsAny(text, " \n") {
 		r.mentionWord(text, role)
 	}
-	if role == source.Command || strings.Contains(text, " ./") || strings.Contains(text, " ../") || strings.Contains(text, " "+checkout) {
-		for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`;&|<>()=@,", c) }) {
+	hasPathWord := strings.Contains(text, " ./") || strings.Contains(text, " ../") ||
+		strings.Contains(text, " "+checkout)
+	if role == source.Command || hasPathWord {
+		isSeparator := func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`;&|<>()=@,", c) }
+		for word := range strings.FieldsFuncSeq(text, isSeparator) {
 			r.mentionWord(word, max(role, source.Path))
 		}
 	}
@@ -95,10 +99,11 @@ func (r reader) mentionWord(text string, role source.Role) {
 		return
 	}
 	target, err := r.session.Tree.Resolve(name)
-	encloses := tree.Within(r.cwd, target.Path) || tree.Within(r.home, target.Path)
+	encloses := tree.Within(r.cwd, target.Path) || tree.Within(r.moduleDir, target.Path)
+	mayBeAdded := anchored || role == source.Directory || path.Ext(name) != ""
 	switch {
 	case err != nil:
-	case target.Kind == tree.File, target.Kind == tree.Missing && (anchored || role == source.Directory || path.Ext(name) != ""):
+	case target.Kind == tree.File, target.Kind == tree.Missing && mayBeAdded:
 		r.Add(name, r.via)
 	case target.Kind == tree.Dir && (role == source.Directory || !encloses && (anchored || role == source.Command)):
 		r.Watch(Watch{name, "**", Glob}, r.via)
@@ -107,11 +112,13 @@ func (r reader) mentionWord(text string, role source.Role) {
 
 func (r reader) mentionHoles(name string, role source.Role, anchored bool) {
 	known := name[:strings.Index(name, eval.Hole)]
+	hasDir := strings.Contains(strings.TrimPrefix(known, r.cwd+"/"), "/")
+	hasExtension := path.Ext(name) != "" && eval.Exact(path.Ext(name))
 	switch {
 	case role == source.Directory:
 		r.watchHoles(name)
 		r.watchHoles(name + "/" + eval.Hole)
-	case anchored, strings.Contains(strings.TrimPrefix(known, r.cwd+"/"), "/"), path.Ext(name) != "" && eval.Exact(path.Ext(name)):
+	case anchored, hasDir, hasExtension:
 		r.watchHoles(name)
 	}
 }

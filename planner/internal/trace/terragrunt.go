@@ -48,7 +48,9 @@ type Dependency struct {
 
 // Terragrunt reads a terragrunt.hcl.
 func (s *Session) Terragrunt(file string) *Terragrunt {
-	t := &Terragrunt{Inputs: s.NewInputs(), Dir: path.Dir(file), Variables: eval.Object(nil), configs: map[string]*terragruntConfig{}}
+	t := &Terragrunt{
+		Inputs: s.NewInputs(), Dir: path.Dir(file), Variables: eval.Object(nil), configs: map[string]*terragruntConfig{},
+	}
 	child := t.open(file, t.Dir)
 	configs := append(child.included(), child)
 	var references source.References
@@ -56,9 +58,10 @@ func (s *Session) Terragrunt(file string) *Terragrunt {
 		references.StateUses = append(references.StateUses, config.document.StateUses...)
 	}
 	for _, config := range configs {
-		config.touch(config.document.Body)
+		config.evaluateAll(config.document.Body)
 		if config.strategy != "no_merge" {
-			t.merge(config, &references, slices.ContainsFunc(configs, func(c *terragruntConfig) bool { return c.strategy == "deep" }))
+			deep := slices.ContainsFunc(configs, func(c *terragruntConfig) bool { return c.strategy == "deep" })
+			t.merge(config, &references, deep)
 		}
 	}
 	t.findSource(configs)
@@ -95,10 +98,12 @@ func (t *Terragrunt) merge(c *terragruntConfig, references *source.References, d
 			}
 		})
 	}
-	if binary := path.Base(eval.String(c.attribute(c.document.Body, "terraform_binary"))); binary == "terraform" || binary == "tofu" {
+	binary := path.Base(eval.String(c.attribute(c.document.Body, "terraform_binary")))
+	if binary == "terraform" || binary == "tofu" {
 		t.Binary = binary
 	}
-	if constraint := eval.String(c.attribute(c.document.Body, "terraform_version_constraint")); constraint != "" && eval.Exact(constraint) {
+	constraint := eval.String(c.attribute(c.document.Body, "terraform_version_constraint"))
+	if constraint != "" && eval.Exact(constraint) {
 		t.Constraint = constraint
 	}
 	if skip, known := eval.Truth(c.attribute(c.document.Body, "skip")); known && c.dir == path.Dir(c.file) {
@@ -141,7 +146,8 @@ func (t *Terragrunt) mergeBackend(c *terragruntConfig, deep bool) {
 	generated, _ := eval.Elements(c.section("generate"))
 	for _, generate := range generated {
 		contents := eval.String(eval.Attr(generate.Value, "contents"))
-		if disabled, _ := eval.Truth(eval.Attr(generate.Value, "disable")); disabled || !strings.Contains(contents, "terraform") {
+		disabled, _ := eval.Truth(eval.Attr(generate.Value, "disable"))
+		if disabled || !strings.Contains(contents, "terraform") {
 			continue
 		}
 		// U+E000 carries the holes through the parser.
@@ -162,8 +168,12 @@ func (t *Terragrunt) mergeBlock(c *terragruntConfig, block *hclsyntax.Block, ref
 		}
 		outputs, all := references.Outputs(source.Dependency, block.Labels[0])
 		skipped, _ := eval.Truth(c.attribute(block.Body, "skip_outputs"))
-		t.depend(c, c.attribute(block.Body, "config_path"), Dependency{Outputs: outputs, All: all || len(outputs) == 0 && !skipped,
-			Mocked: block.Body.Attributes["mock_outputs"] != nil, OnlyOrder: skipped})
+		t.depend(c, c.attribute(block.Body, "config_path"), Dependency{
+			Outputs:   outputs,
+			All:       all || len(outputs) == 0 && !skipped,
+			Mocked:    block.Body.Attributes["mock_outputs"] != nil,
+			OnlyOrder: skipped,
+		})
 	case "dependencies":
 		t.depend(c, c.attribute(block.Body, "paths"), Dependency{OnlyOrder: true})
 	case "terraform":

@@ -27,8 +27,10 @@ type terragruntConfig struct {
 }
 
 func (t *Terragrunt) open(file, dir string) *terragruntConfig {
-	c := &terragruntConfig{reader: reader{Inputs: t.Inputs, cwd: dir, home: path.Dir(file)}, unit: t, file: file, dir: dir,
-		document: t.session.Document(file), memo: eval.Memo{}}
+	c := &terragruntConfig{
+		reader: reader{Inputs: t.Inputs, cwd: dir, moduleDir: path.Dir(file)}, unit: t, file: file, dir: dir,
+		document: t.session.Document(file), memo: eval.Memo{},
+	}
 	c.scope = eval.NewScope(c, &t.budget)
 	t.Add(file, nil)
 	if fault := c.document.Fault; fault != nil {
@@ -47,7 +49,8 @@ func (c *terragruntConfig) included() []*terragruntConfig {
 		name, ok := c.locate(text)
 		if !ok || !eval.Exact(text) {
 			c.read(text)
-			c.Problem("%s:%d: the included file cannot be found without running anything; name one that is in the repository", c.file, block.TypeRange.Start.Line)
+			c.Problem("%s:%d: the included file cannot be found without running anything; name one that is in the repository",
+				c.file, block.TypeRange.Start.Line)
 			continue
 		}
 		parent := c.unit.open(path.Clean(name), c.dir)
@@ -64,13 +67,13 @@ func (c *terragruntConfig) attribute(body *hclsyntax.Body, name string) eval.Val
 	return eval.Nothing
 }
 
-// touch evaluates everything, for the files that it reads.
-func (c *terragruntConfig) touch(body *hclsyntax.Body) {
+// evaluateAll evaluates every expression, so that the files they read are noted.
+func (c *terragruntConfig) evaluateAll(body *hclsyntax.Body) {
 	for _, attribute := range body.Attributes {
 		c.scope.Eval(attribute.Expr)
 	}
 	for _, block := range body.Blocks {
-		c.touch(block.Body)
+		c.evaluateAll(block.Body)
 	}
 }
 
@@ -172,14 +175,14 @@ func (c *terragruntConfig) Call(name string, args []eval.Value) (eval.Value, boo
 		return args[0], true
 	}
 	// In an included file, a relative path may start at either file.
-	if c.home != c.cwd && source.ReadsFile(name) {
-		reader{c.Inputs, c.home, c.home, nil}.call(name, args, c.scope)
+	if c.moduleDir != c.cwd && source.ReadsFile(name) {
+		reader{c.Inputs, c.moduleDir, c.moduleDir, nil}.call(name, args, c.scope)
 	}
 	return c.call(name, args, c.scope)
 }
 
 func (c *terragruntConfig) directory(function string, args []eval.Value) (eval.Value, bool) {
-	parent := c.parent(args).home
+	parent := c.parent(args).moduleDir
 	switch function {
 	case "get_terragrunt_dir":
 		return absolute(c.dir), true
@@ -227,7 +230,7 @@ func (c *terragruntConfig) readConfig(text string, fallback []eval.Value) eval.V
 		return eval.Unknown
 	}
 	if name = path.Clean(name); !c.session.Tree.Exists(name) {
-		if beside := path.Join(c.home, text); c.session.Tree.Exists(beside) {
+		if beside := path.Join(c.moduleDir, text); c.session.Tree.Exists(beside) {
 			name = beside
 		} else {
 			return eval.Either(fallback...)
@@ -237,7 +240,7 @@ func (c *terragruntConfig) readConfig(text string, fallback []eval.Value) eval.V
 		read := c.unit.open(name, path.Dir(name))
 		c.unit.configs[name] = read
 		for _, config := range append(read.included(), read) {
-			config.touch(config.document.Body)
+			config.evaluateAll(config.document.Body)
 			for _, block := range config.document.Body.Blocks {
 				if block.Type == source.Dependency {
 					c.unit.mergeBlock(config, block, &source.References{})

@@ -58,7 +58,8 @@ func (in *Inputs) Trace(run Run) Result {
 		}
 	}
 	if t.budget.Spent() {
-		in.Problem("%s is too large to follow, so some of its inputs may be unknown; split it, or simplify its loops", run.Dir)
+		in.Problem("%s is too large to follow, so some of its inputs may be unknown; split it, or simplify its loops",
+			run.Dir)
 		in.Watch(Watch{".", eval.Hole, Loosely}, nil)
 	}
 	return t.Result
@@ -98,9 +99,14 @@ type instance struct {
 	children map[*source.Block][]*instance
 }
 
-func (t *tracer) instantiate(dir string, parent *instance, address string, argument func(string, eval.Value) eval.Value) *instance {
-	n := &instance{tracer: t, module: t.inputs.session.Module(dir, t.Tofu), parent: parent, address: address, argument: argument,
-		reader: reader{Inputs: t.inputs, cwd: t.Dir, home: dir}, memo: eval.Memo{}, children: map[*source.Block][]*instance{}}
+func (t *tracer) instantiate(
+	dir string, parent *instance, address string, argument func(string, eval.Value) eval.Value,
+) *instance {
+	n := &instance{
+		tracer: t, module: t.inputs.session.Module(dir, t.Tofu), parent: parent, address: address, argument: argument,
+		reader: reader{Inputs: t.inputs, cwd: t.Dir, moduleDir: dir}, memo: eval.Memo{},
+		children: map[*source.Block][]*instance{},
+	}
 	if parent != nil {
 		n.via = append(slices.Clip(parent.via), dir)
 	}
@@ -116,7 +122,7 @@ func (t *tracer) instantiate(dir string, parent *instance, address string, argum
 func (n *instance) walk() {
 	for _, block := range n.module.Blocks {
 		if len(block.Sites) > 0 || block.ReadsState() {
-			for _, scope := range n.turns(block) {
+			for _, scope := range n.instanceScopes(block) {
 				n.visit(block, scope)
 			}
 		}
@@ -128,8 +134,8 @@ func (n *instance) walk() {
 	}
 }
 
-// turns returns a scope for each instance of a block.
-func (n *instance) turns(block *source.Block) (scopes []eval.Scope) {
+// instanceScopes returns a scope for each instance of a block.
+func (n *instance) instanceScopes(block *source.Block) (scopes []eval.Scope) {
 	if block.ForEach == nil {
 		return []eval.Scope{n.scope}
 	}
@@ -152,8 +158,8 @@ func each(element eval.Element, isForEach bool) eval.Value {
 	return eval.Object(map[string]eval.Value{"key": element.Key, "value": element.Value})
 }
 
-// anyTurn returns one scope that stands for all instances of a block.
-func (n *instance) anyTurn(block *source.Block) eval.Scope {
+// anyInstance returns one scope that stands for all instances of a block.
+func (n *instance) anyInstance(block *source.Block) eval.Scope {
 	if block.ForEach == nil {
 		return n.scope
 	}
@@ -197,7 +203,8 @@ func (n *instance) visit(block *source.Block, scope eval.Scope) {
 // mentionFiles notes the files handed to a local module. What it does with a directory, its own code shows.
 func (n *instance) mentionFiles(value eval.Value) {
 	eval.Leaves(value, "", func(_, text string) {
-		if name, ok := n.locate(text); ok && (source.IsLocal(text) || strings.HasPrefix(text, checkout)) && n.session.Tree.Exists(name) {
+		anchored := source.IsLocal(text) || strings.HasPrefix(text, checkout)
+		if name, ok := n.locate(text); ok && anchored && n.session.Tree.Exists(name) {
 			n.Add(name, n.via)
 		}
 	})
@@ -208,7 +215,7 @@ func (n *instance) mentionFrom(workingDir eval.Value, name string, command eval.
 	for _, dir := range eval.Texts(workingDir) {
 		if located, ok := n.locate(dir); ok && eval.Exact(dir) && source.RoleOf(name) == source.Command {
 			if target, err := n.session.Tree.Resolve(located); err == nil {
-				reader{n.Inputs, target.Path, n.home, n.via}.mentions(name, command)
+				reader{n.Inputs, target.Path, n.moduleDir, n.via}.mentions(name, command)
 			}
 		}
 	}
@@ -220,9 +227,11 @@ func (n *instance) readState(block *source.Block, scope eval.Scope) {
 	add := func(address backend.Address) {
 		n.tracer.States = append(n.tracer.States, StateRead{address, outputs, all})
 	}
-	for _, workspace := range eval.Texts(eval.Call("coalesce", argument("workspace"), eval.Text(backend.DefaultWorkspace))) {
+	workspaces := eval.Call("coalesce", argument("workspace"), eval.Text(backend.DefaultWorkspace))
+	for _, workspace := range eval.Texts(workspaces) {
 		if block.Type == source.TFEOutputs {
-			add(backend.Address{Type: backend.Cloud, Store: eval.Hole + "/" + eval.String(eval.Call("coalesce", argument("organization"), eval.Unknown)), Key: workspace})
+			organization := eval.String(eval.Call("coalesce", argument("organization"), eval.Unknown))
+			add(backend.Address{Type: backend.Cloud, Store: eval.Hole + "/" + organization, Key: workspace})
 			continue
 		}
 		typ := eval.String(argument("backend"))

@@ -94,7 +94,8 @@ func (t *Tree) Entries(dir string) []Entry {
 
 func (t *Tree) kind(dir, name string) Kind {
 	listing := t.Entries(dir)
-	if i, ok := slices.BinarySearchFunc(listing, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) }); ok {
+	byName := func(e Entry, name string) int { return strings.Compare(e.Name, name) }
+	if i, ok := slices.BinarySearchFunc(listing, name, byName); ok {
 		return listing[i].Kind
 	}
 	return Missing

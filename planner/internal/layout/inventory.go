@@ -15,29 +15,29 @@ import (
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
-// A Survey lists the files of a repository that bear on its layout.
-type Survey struct {
+// An Inventory lists the files of a repository that bear on its layout.
+type Inventory struct {
 	CodeDirs   []string // those with configuration files
 	Terragrunt []string // terragrunt.hcl files
 	Warnings   []string
 
-	loader     *source.Loader
-	code       map[string]bool
-	candidates []string // files that may be var files or backend files
-	roots      map[string]*Root
-	above      map[string]bool            // directories with a root at or beneath them
-	settings   map[string][]*settingsFile // by home
-	lenders    map[string][]string        // roots with backend files, by their parent
-	deployed   map[string]bool            // the cousins of those roots
+	loader                *source.Loader
+	code                  map[string]bool
+	settingsPaths         []string // files that may be var files or backend files
+	roots                 map[string]*Root
+	above                 map[string]bool            // directories with a root at or beneath them
+	settings              map[string][]*settingsFile // by scope
+	withBackendFiles      map[string][]string        // the roots that have any, by parent directory
+	peersWithBackendFiles map[string]bool            // the peerPattern of each of those roots
 }
 
-// NewSurvey walks a tree.
-func NewSurvey(loader *source.Loader) (*Survey, error) {
-	s := &Survey{loader: loader, code: map[string]bool{}}
+// NewInventory walks a tree.
+func NewInventory(loader *source.Loader) (*Inventory, error) {
+	s := &Inventory{loader: loader, code: map[string]bool{}}
 	return s, s.walk(".")
 }
 
-func (s *Survey) walk(dir string) error {
+func (s *Inventory) walk(dir string) error {
 	entries, err := s.loader.Tree.List(dir)
 	if errors.Is(err, fs.ErrPermission) && dir != "." {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("%s cannot be read, so any layers in it are missing: %v", dir, err))
@@ -60,16 +60,16 @@ func (s *Survey) walk(dir string) error {
 		case entry.Name == "terragrunt.stack.hcl":
 			s.Warnings = append(s.Warnings, name+" generates its units, and Terrace plans only committed ones")
 		case mayBeSettings(name):
-			s.candidates = append(s.candidates, name)
+			s.settingsPaths = append(s.unread, name)
 		}
 	}
 	return nil
 }
 
-func (s *Survey) module(dir string) *source.Module { return s.loader.Module(dir, true) }
+func (s *Inventory) module(dir string) *source.Module { return s.loader.Module(dir, true) }
 
 // siblings lists the other directories beside dir.
-func (s *Survey) siblings(dir string) (names []string) {
+func (s *Inventory) siblings(dir string) (names []string) {
 	for _, entry := range s.loader.Tree.Entries(path.Dir(dir)) {
 		if entry.Kind == tree.Dir && entry.Name != path.Base(dir) {
 			names = append(names, entry.Name)
