@@ -60,7 +60,7 @@ func (s *Inventory) walk(dir string) error {
 		case entry.Name == "terragrunt.stack.hcl":
 			s.Warnings = append(s.Warnings, name+" generates its units, and Terrace plans only committed ones")
 		case mayBeSettings(name):
-			s.settingsPaths = append(s.unread, name)
+			s.settingsPaths = append(s.settingsPaths, name)
 		}
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 
 // withWorkspaces adds a variant for each key of a table that the code looks terraform.workspace up in.
 func (s *Inventory) withWorkspaces(root *Root, keys []*variantKey) []*variantKey {
-	if root.Label != "" || slices.ContainsFunc(keys, func(k *variantKey) bool { return s.backend }) {
+	if root.Label != "" || slices.ContainsFunc(keys, func(k *variantKey) bool { return k.backend }) {
 		return keys
 	}
 	settled := len(keys) > 0
