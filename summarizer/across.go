@@ -8,7 +8,7 @@ import (
 )
 
 // bumps lists each change of version once, the major ones first.
-func (e *estate) bumps(running []Running) []Bump {
+func (e *unitIndex) bumps(running []Running) []Bump {
 	var byVersion buckets[Version, *unit]
 	for _, u := range e.units {
 		for _, v := range u.Versions {
@@ -48,7 +48,8 @@ func (b Bump) weight() int {
 }
 
 // versionPattern finds the number in "5.1.0", "~> 5.0", "v2" and "vpc/v1.4.2", and none in a commit's hash.
-var versionPattern = regexp.MustCompile(`(?:^|[^0-9A-Za-z.])v?(\d{1,6})(?:\.(\d{1,9}))?(?:\.(\d{1,9}))?(?:$|[^0-9A-Za-z])`)
+var versionPattern = regexp.MustCompile(
+	`(?:^|[^0-9A-Za-z.])v?(\d{1,6})(?:\.(\d{1,9}))?(?:\.(\d{1,9}))?(?:$|[^0-9A-Za-z])`)
 
 func versionNumbers(version string) []int {
 	match := versionPattern.FindStringSubmatch(version)
@@ -64,7 +65,7 @@ func versionNumbers(version string) []int {
 	return numbers
 }
 
-func (e *estate) overlaps() []Overlap {
+func (e *unitIndex) overlaps() []Overlap {
 	var byPull buckets[int, *unit]
 	for _, u := range e.units {
 		for _, pull := range u.OtherPulls {
@@ -79,8 +80,8 @@ func (e *estate) overlaps() []Overlap {
 	return all
 }
 
-// push compares the plans that are in with those before the last push.
-func (e *estate) push() *Push {
+// push compares the finished plans with those from before the last push.
+func (e *unitIndex) push() *Push {
 	var changed, added []*unit
 	same := 0
 	for _, u := range e.units {

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// MaxComment is the most bytes that GitHub takes in a comment or on a check's page, on every reading of its limits.
+	// MaxComment is the most bytes that GitHub takes in a comment or on a check's page.
 	MaxComment = 65535
-	// condensed is what a comment aims at, not counting failures and the caller's own Markdown.
+	// condensed is the size that a comment aims at, not counting failures and the caller's own Markdown.
 	condensed = 4800
 )
 
 // detail is how much of each part of the report a page shows.
 type detail struct {
-	risks    int // spelled out, at the top
+	risks    int // risks explained at the top
 	items    int // in any other list or table
 	groups   int // diffs in each section
 	lines    int // of each diff
@@ -30,14 +30,17 @@ type detail struct {
 
 	errors       int // shown with their text
 	errorBytes   int
-	failures     int // named at all
+	failures     int // units named as failed
 	trustedItems int // notices, and blockers of each environment
 }
 
 const unlimited = 1 << 30
 
 var (
-	everything = detail{unlimited, unlimited, unlimited, 200, 20, unlimited, 300, 20000, unlimited, 20000, unlimited, unlimited}
+	everything = detail{
+		risks: unlimited, items: unlimited, groups: unlimited, lines: 200, variants: 20, names: unlimited, width: 300,
+		extras: 20000, errors: unlimited, errorBytes: 20000, failures: unlimited, trustedItems: unlimited,
+	}
 
 	// pageLevels are tried for the check's page before commentLevels.
 	pageLevels = []detail{
@@ -59,7 +62,7 @@ var (
 		{5, 3, 2, 3, 2, 3, 60, 0, 4, 1500, unlimited, 12},
 	}
 
-	// lastResorts are for when the budget itself is in the way. The text of errors goes before the names of what failed.
+	// lastResorts are for a report that is still over budget. They drop errors' text before the names of failed units.
 	lastResorts = []detail{
 		{5, 3, 2, 3, 2, 3, 60, 0, 2, 500, unlimited, 4},
 		{3, 1, 1, 2, 1, 1, 50, 0, 1, 300, unlimited, 2},
@@ -76,7 +79,7 @@ func (r *Report) Markdown(budget int) string {
 	budget = min(budget, MaxComment)
 	for i, level := range commentLevels {
 		p := r.render(gfm{}, level, r.commentRest())
-		if text := p.String(); len(text) <= budget && (len(text)-p.exempt <= condensed || i == len(commentLevels)-1) {
+		if text := p.String(); len(text) <= budget && (len(text)-p.uncondensed <= condensed || i == len(commentLevels)-1) {
 			return text
 		}
 	}
@@ -144,7 +147,8 @@ func (r *Report) firstThatFits(levels []detail, budget int, rest string) string 
 		}
 	}
 	title := gfm{}.heading(r.Title) + "\n"
-	counts := strings.Join(append(r.failureCounts(), english.Plural(r.Counts.Delete, "destroy"), english.Plural(r.Counts.Replace, "replacement")), ", ")
+	destroys, replacements := english.Plural(r.Counts.Delete, "destroy"), english.Plural(r.Counts.Replace, "replacement")
+	counts := strings.Join(append(r.failureCounts(), destroys, replacements), ", ")
 	for _, text := range []string{title + "\nAll else is cut to fit: " + rest + ".\n", title, counts} {
 		if len(text) <= budget {
 			return text

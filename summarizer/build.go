@@ -7,7 +7,7 @@ import (
 
 // Build groups, ranks and compares the units' plans. It does not change its input.
 func Build(in Input) *Report {
-	e := newEstate(in)
+	e := newUnitIndex(in)
 	r := &Report{Notices: in.Notices, URL: in.URL, Commit: in.Commit, Units: make([]UnitSummary, 0, len(in.Units))}
 	for _, u := range e.given {
 		r.Units = append(r.Units, UnitSummary{Unit: u.Unit, Counts: u.counts(), HasChanges: u.Plan.HasChanges()})
@@ -32,20 +32,20 @@ func Build(in Input) *Report {
 	return r
 }
 
-// estate indexes the units of one report.
-type estate struct {
-	given        []*unit
-	units        []*unit // by layer, then environment
-	environments []Environment
-	rank         map[string]int // of each environment
-	perPlace     map[place]int  // how many units a layer has in an environment
-	inUse        int            // how many environments have units
-	readers      map[string][]reader
+// unitIndex indexes the units of one report.
+type unitIndex struct {
+	given         []*unit
+	units         []*unit // by layer, then environment
+	environments  []Environment
+	rank          map[string]int // of each environment
+	unitsPerPlace map[place]int  // how many units a layer has in an environment
+	inUse         int            // how many environments have units
+	readers       map[string][]reader
 }
 
 type unit struct {
 	Unit
-	order int // its position in estate.units
+	order int // its position in unitIndex.units
 	rank  int // of its environment
 }
 
@@ -59,8 +59,8 @@ type reader struct {
 	StateRead
 }
 
-func newEstate(in Input) *estate {
-	e := &estate{rank: map[string]int{}, perPlace: map[place]int{}, readers: map[string][]reader{}}
+func newUnitIndex(in Input) *unitIndex {
+	e := &unitIndex{rank: map[string]int{}, unitsPerPlace: map[place]int{}, readers: map[string][]reader{}}
 	addEnvironment := func(env Environment) {
 		if _, ok := e.rank[env.Name]; !ok {
 			e.rank[env.Name] = len(e.environments)
@@ -74,7 +74,7 @@ func newEstate(in Input) *estate {
 		u.Status, u.Layer = cmp.Or(u.Status, Planned), cmp.Or(u.Layer, u.ID)
 		addEnvironment(Environment{Name: u.Environment})
 		e.given = append(e.given, &unit{Unit: u, rank: e.rank[u.Environment]})
-		e.perPlace[place{u.Layer, e.rank[u.Environment]}]++
+		e.unitsPerPlace[place{u.Layer, e.rank[u.Environment]}]++
 		for _, read := range u.Reads {
 			e.readers[read.Upstream] = append(e.readers[read.Upstream], reader{u.Layer, read})
 		}
@@ -98,7 +98,7 @@ func (u *unit) counts() Counts {
 }
 
 // byLayer yields the units of each layer in turn.
-func (e *estate) byLayer(yield func([]*unit) bool) {
+func (e *unitIndex) byLayer(yield func([]*unit) bool) {
 	for start, end := 0, 0; start < len(e.units); start = end {
 		for end < len(e.units) && e.units[end].Layer == e.units[start].Layer {
 			end++
@@ -110,7 +110,7 @@ func (e *estate) byLayer(yield func([]*unit) bool) {
 }
 
 // scope describes some units, which may come in any order and more than once. It reorders its argument.
-func (e *estate) scope(units []*unit) Scope {
+func (e *unitIndex) scope(units []*unit) Scope {
 	slices.SortFunc(units, func(a, b *unit) int { return a.order - b.order })
 	var s Scope
 	var ranks []int
@@ -122,7 +122,7 @@ func (e *estate) scope(units []*unit) Scope {
 	all := 0
 	for _, layer := range s.Layers {
 		for _, rank := range ranks {
-			all += e.perPlace[place{layer, rank}]
+			all += e.unitsPerPlace[place{layer, rank}]
 		}
 	}
 	s.Partial, s.Everywhere = all > len(s.Units), len(ranks) > 2 && len(ranks) == e.inUse
@@ -130,7 +130,7 @@ func (e *estate) scope(units []*unit) Scope {
 }
 
 // names lists the environments of some ranks, leaving out the one without a name.
-func (e *estate) names(ranks []int) []string {
+func (e *unitIndex) names(ranks []int) []string {
 	var names []string
 	for _, rank := range ranks {
 		if name := e.environments[rank].Name; name != "" {
@@ -141,7 +141,7 @@ func (e *estate) names(ranks []int) []string {
 }
 
 // readersOf lists the layers that read an output of a unit.
-func (e *estate) readersOf(u *unit, output string) []string {
+func (e *unitIndex) readersOf(u *unit, output string) []string {
 	var layers []string
 	for _, r := range e.readers[u.ID] {
 		if r.All || slices.Contains(r.Outputs, output) {

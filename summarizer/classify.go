@@ -53,7 +53,7 @@ type classifier struct {
 	entries []entry
 }
 
-func (e *estate) classify(in Input) []entry {
+func (e *unitIndex) classify(in Input) []entry {
 	size := 0
 	for _, u := range e.units {
 		if u.Plan != nil {
@@ -70,7 +70,8 @@ func (e *estate) classify(in Input) []entry {
 		}
 		for i := range u.Plan.Outputs {
 			output := &u.Plan.Outputs[i]
-			c.add(entry{unit: u, change: output, address: output.Address, action: output.Action, lines: output.Lines}, inOutputs, "")
+			e := entry{unit: u, change: output, address: output.Address, action: output.Action, lines: output.Lines}
+			c.add(e, inOutputs, "")
 		}
 	}
 	return c.entries
@@ -84,7 +85,8 @@ func (c *classifier) add(e entry, s section, note string) {
 func (c *classifier) resource(u *unit, change *plan.Change) {
 	e := entry{unit: u, change: change, address: plan.WithoutKeys(change.Address, ""), action: change.Action}
 	if change.Deferred {
-		c.add(e, inBookkeeping, "deferred to a later plan ("+strings.ReplaceAll(cmp.Or(change.Why, "no reason given"), "_", " ")+")")
+		why := strings.ReplaceAll(cmp.Or(change.Why, "no reason given"), "_", " ")
+		c.add(e, inBookkeeping, "deferred to a later plan ("+why+")")
 		return
 	}
 	c.bookkeeping(e)
@@ -197,17 +199,18 @@ func (c *classifier) update(e entry) {
 	}
 }
 
-// noiseNote reports whether an attribute, or with "" the whole resource, is known noise, and words why.
+// noiseNote reports whether an attribute, or with "" the whole resource, is known noise, and says why.
 func (c *classifier) noiseNote(e entry, attribute string) (string, bool) {
 	for _, n := range c.noise {
-		if (attribute != "" || len(n.Attributes) == 0) && coversAttribute(n, attribute) && coversResource(n, e.unit.Layer, e.change.Type, e.address) {
+		inScope := (attribute != "" || len(n.Attributes) == 0) && coversAttribute(n, attribute)
+		if inScope && coversResource(n, e.unit.Layer, e.change.Type, e.address) {
 			return strings.TrimSuffix("known noise: "+n.Reason, ": "), true
 		}
 	}
 	return "", false
 }
 
-// causes words Terraform's action_reason. The set grows, and a reason that is not here is left unsaid.
+// causes explains Terraform's action_reason. Terraform adds new ones, and those are not shown.
 var causes = map[string]string{
 	"replace_because_tainted":           "marked as tainted",
 	"replace_by_request":                "the replacement was requested",

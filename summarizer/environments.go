@@ -34,13 +34,18 @@ func (e *entry) step(attribute string) step {
 type comparison struct {
 	compared map[string][]int
 	taken    buckets[step, int]
-	asked    map[step]bool // by the pull request, as opposed to drift or noise, and not already told among the risks
+	asked    map[step]bool // the pull request asks for it: it is not drift, noise or a listed risk
 }
 
-// comparable is false of a plan that may lack changes: a partial one, or one made after the unit's apply.
+// comparable reports whether a unit's plan can be compared with other environments'. A partial plan, or one made after
+// the unit's apply, may lack changes.
 func (u *unit) comparable() bool {
-	return u.Plan != nil && !u.Plan.Errored && !u.Plan.Incomplete && !u.Recurring && u.Status != Planning && u.Status != Failed &&
-		(u.Status != Applied && u.Status != Waiting || u.Plan.HasChanges()) && u.Environment != shared && u.Environment != ""
+	if u.Plan == nil || u.Environment == shared || u.Environment == "" {
+		return false
+	}
+	partial := u.Plan.Errored || u.Plan.Incomplete || u.Status == Planning || u.Status == Failed
+	mayLackChanges := (u.Status == Applied || u.Status == Waiting) && !u.Plan.HasChanges()
+	return !partial && !u.Recurring && !mayLackChanges
 }
 
 // comparedRanks lists the environments in which every unit of a layer has a whole plan.
@@ -56,7 +61,7 @@ func comparedRanks(units []*unit) []int {
 	return slices.DeleteFunc(slices.Compact(ranks), func(rank int) bool { return slices.Contains(unsure, rank) })
 }
 
-func (e *estate) compare(entries []entry) *comparison {
+func (e *unitIndex) compare(entries []entry) *comparison {
 	c := &comparison{compared: map[string][]int{}, asked: map[step]bool{}}
 	for units := range e.byLayer {
 		c.compared[units[0].Layer] = comparedRanks(units)
@@ -113,8 +118,8 @@ func (c *comparison) lacking(members []*entry) []int {
 	return ranks
 }
 
-// differences says each difference once for all its layers, and once for all its resources.
-func (e *estate) differences(c *comparison) []Difference {
+// differences lists how environments differ, merging the layers and resources that differ in the same way.
+func (e *unitIndex) differences(c *comparison) []Difference {
 	var byStep, byLayers buckets[string, Difference]
 	for _, s := range c.taken.keys {
 		in, notIn := c.sides(s)
@@ -122,7 +127,7 @@ func (e *estate) differences(c *comparison) []Difference {
 			continue
 		}
 		if whole, _ := c.sides(step{s.layer, s.address, s.action, ""}); s.attribute != "" && len(whole) == len(in) {
-			continue // the update as a whole says it
+			continue // the difference of the whole update covers it
 		}
 		byStep.add(fmt.Sprint(s.address, s.action, s.attribute, in, notIn),
 			Difference{[]string{s.address}, s.action, s.attribute, []string{s.layer}, e.names(in), e.names(notIn)})

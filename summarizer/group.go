@@ -30,12 +30,12 @@ func (e entry) kind() kind {
 	return k
 }
 
-func (e *estate) groupChanges(r *Report, entries []entry, compared *comparison) {
+func (e *unitIndex) groupChanges(r *Report, entries []entry, compared *comparison) {
 	sections := map[section]*[]Group{
 		inRisks: &r.Risks, inChanges: &r.Changes, inCreates: &r.Creates, inBookkeeping: &r.Bookkeeping,
 		inOutputs: &r.Outputs, inReverts: &r.Reverts, inNoise: &r.Noise,
 	}
-	for _, members := range mergeAlike(groupByAttributes(entries)) {
+	for _, members := range mergeEqualGroups(groupByAttributes(entries)) {
 		list := sections[members[0].section]
 		*list = append(*list, e.group(members, compared))
 	}
@@ -44,8 +44,8 @@ func (e *estate) groupChanges(r *Report, entries []entry, compared *comparison) 
 	}
 }
 
-// groupByAttributes groups on the action and on which attributes change. An attribute whose new value is
-// unknown counts only where another resource of the type knows it, so it neither splits a group nor hides in one.
+// groupByAttributes groups entries by action and by which attributes change. An attribute whose new value is unknown
+// counts only if another resource of the same type has a known value for it.
 func groupByAttributes(entries []entry) [][]*entry {
 	type attributeOf struct {
 		typ, attribute string
@@ -86,9 +86,9 @@ func groupByAttributes(entries []entry) [][]*entry {
 	return groups.values
 }
 
-// mergeAlike joins groups at different addresses that say the same: a tag put on every type of
+// mergeEqualGroups joins groups at different addresses that say the same: a tag put on every type of
 // resource, several resources destroyed for one reason in the same units, or the grants of a new layer.
-func mergeAlike(groups [][]*entry) [][]*entry {
+func mergeEqualGroups(groups [][]*entry) [][]*entry {
 	type key struct {
 		kind
 		typ, lines, units string
@@ -138,7 +138,7 @@ func unitsKey(members []*entry) string {
 	return fmt.Sprint(sortedSet(orders))
 }
 
-func (e *estate) group(members []*entry, compared *comparison) Group {
+func (e *unitIndex) group(members []*entry, compared *comparison) Group {
 	first := members[0]
 	g := Group{Action: first.action, Count: len(members), Risks: first.risks, Note: first.note, Applied: true}
 	units := make([]*unit, len(members))
@@ -154,7 +154,8 @@ func (e *estate) group(members []*entry, compared *comparison) Group {
 		}
 	}
 	g.Scope, g.ReadBy = e.scope(units), sortedSet(g.ReadBy)
-	slices.SortFunc(g.Renames, func(a, b Rename) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
+	byAddress := func(a, b Rename) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) }
+	slices.SortFunc(g.Renames, byAddress)
 	g.Renames = slices.Compact(g.Renames)
 	g.Addresses = addresses(members, first.section == inRisks, func(e *entry) string { return e.change.Address })
 	g.Attributes, g.AfterApply = attributes(members)
@@ -190,10 +191,15 @@ func addresses(members []*entry, exact bool, address func(*entry) string) []stri
 	return all
 }
 
-// byImportance puts first the gravest; then, of risks, those in the latest environment, and otherwise the widest.
-func (e *estate) byImportance(a, b Group) int {
+// byImportance orders risks by gravity and then by latest environment, and other groups by how many units they touch.
+func (e *unitIndex) byImportance(a, b Group) int {
 	if len(a.Risks) == 0 {
-		return cmp.Or(bookkeepingRank(a)-bookkeepingRank(b), len(b.ReadBy)-len(a.ReadBy), len(b.Scope.Units)-len(a.Scope.Units), b.Count-a.Count)
+		return cmp.Or(
+			bookkeepingRank(a)-bookkeepingRank(b),
+			len(b.ReadBy)-len(a.ReadBy),
+			len(b.Scope.Units)-len(a.Scope.Units),
+			b.Count-a.Count,
+		)
 	}
 	latest := func(g Group) int {
 		if n := len(g.Scope.Environments); n > 0 {
@@ -201,7 +207,13 @@ func (e *estate) byImportance(a, b Group) int {
 		}
 		return -1
 	}
-	return cmp.Or(a.Risks[0].Rank()-b.Risks[0].Rank(), len(b.Risks)-len(a.Risks), latest(b)-latest(a), len(b.NotIn)-len(a.NotIn), b.Count-a.Count)
+	return cmp.Or(
+		a.Risks[0].Rank()-b.Risks[0].Rank(),
+		len(b.Risks)-len(a.Risks),
+		latest(b)-latest(a),
+		len(b.NotIn)-len(a.NotIn),
+		b.Count-a.Count,
+	)
 }
 
 func bookkeepingRank(g Group) int {
@@ -234,14 +246,17 @@ func dangers(entries []entry) []Danger {
 	var all []Danger
 	for _, e := range risky {
 		c := e.change
-		g := Group{Action: c.Action, Addresses: []string{c.Address}, Count: 1, Risks: e.risks, ForcedBy: c.ForcedBy, Note: e.note}
-		all = append(all, Danger{e.unit.ID, c.Module, c.Type, c.Name, c.Address, e.risks[0].Kind, explainRisk(terminal{}, g, 1)})
+		g := Group{
+			Action: c.Action, Addresses: []string{c.Address}, Count: 1, Risks: e.risks, ForcedBy: c.ForcedBy, Note: e.note,
+		}
+		reason := explainRisk(terminal{}, g, 1)
+		all = append(all, Danger{e.unit.ID, c.Module, c.Type, c.Name, c.Address, e.risks[0].Kind, reason})
 	}
 	return all
 }
 
 // inventory counts creates by module and type, largest first.
-func (e *estate) inventory() []Tally {
+func (e *unitIndex) inventory() []Tally {
 	counts := map[string]map[string]int{}
 	for _, u := range e.units {
 		if u.Plan == nil {

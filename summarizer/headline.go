@@ -14,7 +14,8 @@ import (
 func (r *Report) headline() string {
 	var parts []string
 	if r.Planning > 0 {
-		parts = append(parts, fmt.Sprintf("Planning: %s of %s done", english.Number(len(r.Units)-r.Planning), english.Number(len(r.Units))))
+		done, all := english.Number(len(r.Units)-r.Planning), english.Number(len(r.Units))
+		parts = append(parts, fmt.Sprintf("Planning: %s of %s done", done, all))
 	}
 	parts = append(parts, r.dataLoss(false), r.dataLoss(true))
 	parts = append(parts, r.failureCounts()...)
@@ -33,7 +34,7 @@ func (r *Report) headline() string {
 	if totals := r.totals(); totals != "" {
 		parts = append(parts, totals)
 	} else if len(parts) == 0 {
-		parts = append(parts, r.nothing())
+		parts = append(parts, r.noChanges())
 	}
 	return capitalise(strings.Join(parts, " · "))
 }
@@ -62,7 +63,8 @@ func (r *Report) dataLoss(replaced bool) string {
 		verb = "replaced"
 	}
 	words := english.Plural(count, noun) + " " + verb
-	if environments = sortedSet(environments); len(environments) == 1 && isPlain(environments[0]) && len(environments[0]) <= 40 {
+	environments = sortedSet(environments)
+	if len(environments) == 1 && isPlain(environments[0]) && len(environments[0]) <= 40 {
 		return words + " in " + environments[0]
 	} else if len(environments) > 1 {
 		return words + " in " + english.Plural(len(environments), "environment")
@@ -102,7 +104,7 @@ func (r *Report) totals() string {
 	lost := func(replaced bool) int {
 		return sum(r.Risks, func(g Group) bool { return g.has(risk.Data) && g.Action.Replaces() == replaced })
 	}
-	if c.Delete > lost(false) || c.Replace > lost(true) || c.Update+c.Create == 0 { // otherwise dataLoss has told them all
+	if c.Delete > lost(false) || c.Replace > lost(true) || c.Update+c.Create == 0 { // or else dataLoss has listed them
 		count(c.Delete, "destroy")
 		count(c.Replace, "replacement")
 	}
@@ -138,8 +140,8 @@ func (r *Report) totals() string {
 	return words
 }
 
-// nothing words a report with no changes, without promising that of a unit that has no plan.
-func (r *Report) nothing() string {
+// noChanges is the title of a report with no changes. It does not say "no changes" if some unit has no plan.
+func (r *Report) noChanges() string {
 	statuses := map[Status]int{}
 	for _, u := range r.Units {
 		statuses[u.Status]++

@@ -42,10 +42,10 @@ type Unit struct {
 	Plan        *Plan       `json:"-"`
 	Error       string      `json:"error,omitempty"`   // already scrubbed
 	Note        string      `json:"note,omitempty"`    // plain text
-	Because     []string    `json:"because,omitempty"` // the changed files or modules that reach it
+	Because     []string    `json:"because,omitempty"` // the changed files that it reads
 	Reads       []StateRead `json:"reads,omitempty"`
 	Versions    []Version   `json:"versions,omitempty"`
-	Previous    string      `json:"-"`                   // the plan's Digest before the last push; empty if the unit is new
+	Previous    string      `json:"-"`                   // the Digest before the last push; empty for a new unit
 	Recurring   bool        `json:"recurring,omitempty"` // its diff came back after an apply
 	OtherPulls  []int       `json:"other_pulls,omitempty"`
 	Violations  []Violation `json:"violations,omitempty"`

@@ -72,11 +72,15 @@ func (gfm) heading(words string) string { return "### " + words }
 func (gfm) small(words string) string   { return "<sub>" + words + "</sub>" }
 func (gfm) list(items []string) string  { return "- " + strings.Join(items, "\n- ") }
 
+var addressEscaper = strings.NewReplacer(
+	" ", "%20", "(", "%28", ")", "%29", "<", "%3C", ">", "%3E", "|", "%7C", "`", "%60", `\`, "%5C",
+)
+
 func (gfm) link(label, address string) string {
 	if u, err := url.Parse(address); err != nil || u.Scheme != "https" && u.Scheme != "http" || len(address) > 500 {
 		return label
 	}
-	escaped := strings.NewReplacer(" ", "%20", "(", "%28", ")", "%29", "<", "%3C", ">", "%3E", "|", "%7C", "`", "%60", `\`, "%5C").Replace(address)
+	escaped := addressEscaper.Replace(address)
 	return "[" + label + "](" + markdown.Visible(escaped) + ")"
 }
 

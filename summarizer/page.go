@@ -13,23 +13,23 @@ import (
 type page struct {
 	markup
 	detail
-	report *Report
-	blocks []string
-	unread []Group        // outputs that no other layer reads, which go in a fold
-	legend bool           // the table of layers is shown
-	exempt int            // bytes of failures and of the caller's Markdown, which condensing does not touch
-	cut    map[string]int // what was left out, by noun
+	report      *Report
+	blocks      []string
+	unread      []Group        // outputs that no other layer reads, which go in a fold
+	legend      bool           // the table of layers is shown
+	uncondensed int            // bytes of failures and of the caller's Markdown, which condensing does not touch
+	cut         map[string]int // what was left out, by noun
 }
 
-// render writes the page in the order of a reviewer's questions: is anything dangerous, what do I do next, what changes.
+// render writes the page in the order that a reviewer needs: what is dangerous, what to do next, and what changes.
 func (r *Report) render(m markup, d detail, rest string) *page {
 	p := &page{markup: m, detail: d, report: r, cut: map[string]int{}}
 	p.add(p.heading(r.Title))
 	p.progress()
 	p.riskList()
-	p.exempting(p.failureList)
+	p.addUncondensed(p.failureList)
 	p.environmentTable()
-	p.exempting(p.gate)
+	p.addUncondensed(p.gate)
 	p.remarkList()
 	p.differenceList()
 	p.diffs()
@@ -52,10 +52,10 @@ func (p *page) capture(write func()) string {
 	return text
 }
 
-func (p *page) exempting(write func()) {
+func (p *page) addUncondensed(write func()) {
 	if text := p.capture(write); text != "" {
 		p.add(text)
-		p.exempt += len(text)
+		p.uncondensed += len(text)
 	}
 }
 
@@ -97,7 +97,8 @@ func (p *page) progress() {
 	const width = 20
 	if r := p.report; r.Planning > 0 {
 		done := width * (len(r.Units) - r.Planning) / len(r.Units)
-		p.add(p.code(strings.Repeat("█", done)+strings.Repeat("░", width-done)) + " " + english.Plural(r.Planning, "plan") + " to go. What follows is not complete yet.")
+		bar := p.code(strings.Repeat("█", done) + strings.Repeat("░", width-done))
+		p.add(bar + " " + english.Plural(r.Planning, "plan") + " to go. What follows is not complete yet.")
 	}
 }
 

@@ -31,7 +31,7 @@ func (p *page) differenceList() {
 func (p *page) diffs() {
 	r := p.report
 	risky, _ := p.topRisks()
-	risky = slices.DeleteFunc(risky, Group.toldInFull)
+	risky = slices.DeleteFunc(risky, Group.fullyExplained)
 	shown := slices.Concat(first(p, risky, p.groups, "diff"), first(p, r.Changes, p.groups, "diff"))
 	spelled := len(r.Creates) <= p.groups
 	if spelled {
@@ -151,7 +151,7 @@ func (p *page) groupLines(g Group) []string {
 func (p *page) groupBody(g Group) []string {
 	limit := p.lines
 	if g.Action == plan.Create && len(g.Risks) == 0 && limit < everything.lines {
-		limit = (limit + 1) / 2 // what is new is in the pull request's own diff
+		limit = (limit + 1) / 2 // the pull request's own diff shows a new resource
 	}
 	width := p.width
 	if len(g.Risks) > 0 {
@@ -173,7 +173,8 @@ func (p *page) groupBody(g Group) []string {
 // byWeight puts first the attributes that force a replacement or show a risk.
 func (g Group) byWeight() []Attribute {
 	weight := func(a Attribute) int {
-		if a.Variants[0].Lines[0].Forces || slices.ContainsFunc(g.Risks, func(f risk.Finding) bool { return f.Attribute == a.Name }) {
+		showsRisk := func(f risk.Finding) bool { return f.Attribute == a.Name }
+		if a.Variants[0].Lines[0].Forces || slices.ContainsFunc(g.Risks, showsRisk) {
 			return 1
 		}
 		return 0
@@ -198,12 +199,15 @@ func (p *page) attributeLines(a Attribute, width int) []string {
 			count += v.Count
 		}
 		p.cut["value"] += len(rest)
-		lines = append(lines, "#   "+diff.Clip(a.Name, maxName)+": "+english.Plural(len(rest), "other value")+" in "+english.Plural(count, "resource"))
+		values, resources := english.Plural(len(rest), "other value"), english.Plural(count, "resource")
+		lines = append(lines, "#   "+diff.Clip(a.Name, maxName)+": "+values+" in "+resources)
 	}
 	return lines
 }
 
-var driftNotes = map[diff.Drift]string{diff.Undoes: "undoes an outside change", diff.Overwrites: "overwrites an outside change"}
+var driftNotes = map[diff.Drift]string{
+	diff.Undoes: "undoes an outside change", diff.Overwrites: "overwrites an outside change",
+}
 
 func diffLine(line diff.Line, width int, where string) string {
 	mark := map[byte]string{'+': "+", '-': "-", '~': "!"}[line.Sign()]
@@ -239,7 +243,9 @@ func (p *page) bookkeepingLine(g Group) string {
 // folds holds what few reviewers need.
 func (p *page) folds() {
 	r := p.report
-	p.folded(english.Plural(sum(p.unread, every), "output change"), func() { p.groupDiffs(first(p, p.unread, p.groups/2, "output")) })
+	p.folded(english.Plural(sum(p.unread, every), "output change"), func() {
+		p.groupDiffs(first(p, p.unread, p.groups/2, "output"))
+	})
 	p.folded("Recurring diffs and known noise in "+english.Plural(sum(r.Noise, every), "resource"), func() {
 		p.groupDiffs(first(p, r.Noise, p.groups, "diff"))
 	})

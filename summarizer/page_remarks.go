@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
-// remarkLine words a remark without its error.
+// remarkLine writes a remark without its error.
 func (p *page) remarkLine(r Remark) string {
 	line := remarkIcons[r.Kind.rank()].icon + " " + p.bold(string(r.Kind))
 	if at := p.at(r.Scope); at != "" {
@@ -61,7 +61,7 @@ func (p *page) failureList() {
 	p.add(p.fold("❌ "+english.Plural(len(rest), "more failure"), p.list(lines)))
 }
 
-// unitNames names every unit of a scope, as layers where that says the same, and takes them from an allowance.
+// unitNames lists a scope's units, or its layers if that means the same. Each name uses up one of the allowance.
 func (p *page) unitNames(s Scope, allowance *int) string {
 	names, suffix := s.Units, ""
 	if !s.Partial && len(s.Environments) > 1 {
@@ -131,7 +131,7 @@ func (p *page) gate() {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// remarkList is what a reviewer should know besides the changes: warnings, versions, other pull requests, the last push.
+// remarkList adds what is not a change: warnings, versions, other pull requests and the last push.
 func (p *page) remarkList() {
 	r := p.report
 	var lines []string
@@ -163,7 +163,8 @@ func (p *page) remarkList() {
 
 // separate keeps a list from running on from the one before it.
 func (p *page) separate() {
-	if last := p.blocks[len(p.blocks)-1]; strings.HasPrefix(strings.TrimSpace(last[strings.LastIndex(last, "\n")+1:]), "- ") {
+	last := p.blocks[len(p.blocks)-1]
+	if lastLine := last[strings.LastIndex(last, "\n")+1:]; strings.HasPrefix(strings.TrimSpace(lastLine), "- ") {
 		p.add(p.bold("Also"))
 	}
 }
@@ -187,7 +188,8 @@ func (p *page) pushWords(push Push) string {
 
 func (p *page) bumpLine(b Bump) string {
 	version := func(v string) string { return p.code(diff.Clip(cmp.Or(v, "none"), 60)) }
-	line := "📦 " + capitalise(p.text(b.Kind)) + " " + p.code(diff.Clip(b.Source, maxName)) + " " + version(b.From) + " → " + version(b.To)
+	source := p.code(diff.Clip(b.Source, maxName))
+	line := "📦 " + capitalise(p.text(b.Kind)) + " " + source + " " + version(b.From) + " → " + version(b.To)
 	switch {
 	case b.Downgrade:
 		line += ", " + p.bold("a downgrade") + ","

@@ -9,7 +9,9 @@ import (
 	"github.com/terrace/terrace/summarizer/risk"
 )
 
-var riskIcons = map[risk.Kind]string{risk.Data: "🔴", risk.Unknown: "🔴", risk.Destroy: "🟠", risk.Replace: "🟠", risk.Access: "🔓", risk.Protection: "🔓"}
+var riskIcons = map[risk.Kind]string{
+	risk.Data: "🔴", risk.Unknown: "🔴", risk.Destroy: "🟠", risk.Replace: "🟠", risk.Access: "🔓", risk.Protection: "🔓",
+}
 
 // topRisks splits the risks into those spelled out and the rest. Every kind gets a place, so that
 // fifty replacements cannot push an open firewall out of sight.

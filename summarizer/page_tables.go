@@ -54,7 +54,7 @@ func (p *page) environmentTable() {
 		columns = append(columns, column{title: "Next"})
 		for i, env := range environments {
 			rows[i] = append(rows[i], p.trusted(strings.ReplaceAll(oneLine(env.Next), `\|`, "|")))
-			p.exempt += len(env.Next)
+			p.uncondensed += len(env.Next)
 		}
 	}
 	p.add(p.table(columns, rows))
@@ -145,6 +145,7 @@ func (p *page) inventoryTable() {
 		rows = append(rows, []string{module, english.Number(t.Count), strings.Join(types, ", ")})
 	}
 	if len(rows) > 0 {
-		p.add(p.bold(english.Plural(p.report.Counts.Create, "new resource")), p.table([]column{{title: "Module"}, {"Create", true}, {title: "Types"}}, rows))
+		columns := []column{{title: "Module"}, {"Create", true}, {title: "Types"}}
+		p.add(p.bold(english.Plural(p.report.Counts.Create, "new resource")), p.table(columns, rows))
 	}
 }

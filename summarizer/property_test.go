@@ -28,10 +28,14 @@ func everyForm(t rapid.TB, r *summarizer.Report, budget int) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []string{r.Markdown(budget), r.Details(summarizer.MaxComment), r.FullText(true), string(data), fmt.Sprint(r.Dangers())}
+	return []string{
+		r.Markdown(budget), r.Details(summarizer.MaxComment), r.FullText(true), string(data), fmt.Sprint(r.Dangers()),
+	}
 }
 
-var actions = rapid.SampledFrom([]string{"create", "update", "delete", "delete,create", "create,delete", "forget", "forget,create", "melt"})
+var actions = rapid.SampledFrom([]string{
+	"create", "update", "delete", "delete,create", "create,delete", "forget", "forget,create", "melt",
+})
 
 // maskedValue draws a value and its mask. Every string under the mask is a new secret, and so is every key beneath it.
 func maskedValue(t *rapid.T, depth int, hidden bool, secrets *[]string) (value, mask any) {
@@ -83,15 +87,23 @@ func TestNoMaskedValueIsEverShown(t *testing.T) {
 				changes = append(changes, change(fmt.Sprintf("aws_s3_bucket.b[%d]", i), actions.Draw(rt, "action"), before, after).
 					With("before_sensitive", beforeMask).With("after_sensitive", afterMask).With("replace_paths", `[["name"]]`))
 			}
-			fields := plantest.Object{"resource_drift": changes, "relevant_attributes": []plantest.Object{{"resource": "aws_s3_bucket.b[0]"}}}
+			fields := plantest.Object{
+				"resource_drift": changes, "relevant_attributes": []plantest.Object{{"resource": "aws_s3_bucket.b[0]"}},
+			}
 			for i, secret := range secrets[:min(len(secrets), 3)] { // copies that a provider made, without masks
-				copied := rapid.SampledFrom([]any{"x" + secret, plantest.Encode([]string{secret}), "k: v\ns: " + secret, plantest.Object{secret: 1}, []plantest.Object{{"name": secret}}}).Draw(rt, "copy")
-				changes = append(changes, change(fmt.Sprintf("a_copy.c[%d]", i), "update", `{"v": "k: v\n"}`, plantest.Encode(plantest.Object{"v": copied})))
+				copied := rapid.SampledFrom([]any{
+					"x" + secret, plantest.Encode([]string{secret}), "k: v\ns: " + secret, plantest.Object{secret: 1},
+					[]plantest.Object{{"name": secret}},
+				}).Draw(rt, "copy")
+				changes = append(changes, change(fmt.Sprintf("a_copy.c[%d]", i), "update", `{"v": "k: v\n"}`,
+					plantest.Encode(plantest.Object{"v": copied})))
 				fields["output_changes"] = plantest.Object{"o": plantest.Output("create", "", plantest.Encode(copied))}
 			}
-			in.Units = append(in.Units, unit("app@"+environments[u], summarizer.Planned, read(t, plantest.Document(fields, changes...))))
+			in.Units = append(in.Units,
+				unit("app@"+environments[u], summarizer.Planned, read(t, plantest.Document(fields, changes...))))
 		}
-		for _, text := range append(everyForm(rt, summarizer.Build(in), rapid.IntRange(0, 8000).Draw(rt, "budget")), plantest.Encode(in.Units[0].Plan)) {
+		forms := everyForm(rt, summarizer.Build(in), rapid.IntRange(0, 8000).Draw(rt, "budget"))
+		for _, text := range append(forms, plantest.Encode(in.Units[0].Plan)) {
 			if strings.Contains(text, "CANARY") {
 				rt.Fatalf("a secret is shown:\n%s", text)
 			}
@@ -113,9 +125,11 @@ func TestNoDestroyOrFailureIsLost(t *testing.T) {
 			id := fmt.Sprintf("l%d@%s", u/3, environments[u%3])
 			var changes []plantest.Resource
 			for i := range rapid.IntRange(0, 12).Draw(rt, "changes") {
-				resource := rapid.SampledFrom([]string{"aws_db_instance", "a_b", "a_c"}).Draw(rt, "type") + ".r" + fmt.Sprint(rapid.IntRange(0, 9).Draw(rt, "name"))
+				resource := rapid.SampledFrom([]string{"aws_db_instance", "a_b", "a_c"}).Draw(rt, "type") + ".r" +
+					fmt.Sprint(rapid.IntRange(0, 9).Draw(rt, "name"))
 				action := actions.Draw(rt, "action")
-				changes = append(changes, change(fmt.Sprintf("%s[%d]", resource, i), action, `{"v": 0}`, fmt.Sprintf(`{"v": %d}`, i%3)))
+				changes = append(changes,
+					change(fmt.Sprintf("%s[%d]", resource, i), action, `{"v": 0}`, fmt.Sprintf(`{"v": %d}`, i%3)))
 				if action == "delete" {
 					destroyed[resource]++
 					total++
@@ -123,7 +137,8 @@ func TestNoDestroyOrFailureIsLost(t *testing.T) {
 			}
 			next := planned(t, id, changes...)
 			if next.Recurring = rapid.Bool().Draw(rt, "recurring"); rapid.IntRange(0, 3).Draw(rt, "fails") == 0 {
-				next.Status, next.Error = summarizer.Failed, "Error: "+strings.Repeat(fmt.Sprint(u%7, " "), rapid.IntRange(1, 3000).Draw(rt, "length"))
+				next.Status, next.Error = summarizer.Failed,
+					"Error: "+strings.Repeat(fmt.Sprint(u%7, " "), rapid.IntRange(1, 3000).Draw(rt, "length"))
 				failed = append(failed, next.Layer)
 			}
 			in.Units = append(in.Units, next)
@@ -174,13 +189,15 @@ func TestNoDestroyOrFailureIsLost(t *testing.T) {
 var (
 	hostileText = rapid.Custom(func(t *rapid.T) string {
 		return "z" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{
-			"`", "```", "|", `\`, "\n", "\n\n", "\r", " ", "<script>", "</details>", "<!--", "@victim", "#7", "GH-7", ":boom:", "[x](http://evil.test)",
+			"`", "```", "|", `\`, "\n", "\n\n", "\r", " ", "<script>", "</details>", "<!--", "@victim", "#7", "GH-7", ":boom:",
+			"[x](http://evil.test)",
 			"www.evil.test", "*", "_", "~~", "$", "&lt;", "# ", "\x1b[2J", "\u202e", "]", `"`,
 		}), 1, 6).Draw(t, "pieces"), "")
 	})
 	codeElement = regexp.MustCompile(`(?s)<code[ >].*?</code>`)
-	ownElement  = regexp.MustCompile(`</?(h3|p|ul|li|strong|pre|table|thead|tbody|tr|th|td|details|summary|sub)( style="text-align:right")?>`)
-	markupLeft  = regexp.MustCompile("<|@victim|#7|GH-7|:boom:|evil|`|\\$|\\*")
+	ownElement  = regexp.MustCompile(
+		`</?(h3|p|ul|li|strong|pre|table|thead|tbody|tr|th|td|details|summary|sub)( style="text-align:right")?>`)
+	markupLeft = regexp.MustCompile("<|@victim|#7|GH-7|:boom:|evil|`|\\$|\\*")
 )
 
 func TestUsersTextStaysText(t *testing.T) {
@@ -189,14 +206,20 @@ func TestUsersTextStaysText(t *testing.T) {
 		text := func() string { return hostileText.Draw(rt, "text") }
 		var in summarizer.Input
 		layer := text()
-		for _, status := range []summarizer.Status{summarizer.Planned, summarizer.Planned, summarizer.Failed, summarizer.Skipped} {
+		for _, status := range []summarizer.Status{
+			summarizer.Planned, summarizer.Planned, summarizer.Failed, summarizer.Skipped,
+		} {
 			object := func() string { return plantest.Encode(plantest.Object{"v": text(), text(): text()}) }
 			address := func(resource string) string { return resource + `["` + text() + `"]` }
 			p := read(t, plantest.JSON(change(address("a_b.c"), actions.Draw(rt, "action"), object(), object()).
 				With("replace_paths", `[["v"]]`).Set("previous_address", address("a_b.old"))))
-			in.Units = append(in.Units, summarizer.Unit{ID: text(), Layer: layer, Environment: text(), Status: status, Plan: p, Error: text(), Note: text(), Because: []string{text()},
-				Versions: []summarizer.Version{{Kind: "module", Source: text(), From: text(), To: text()}}, Extras: []summarizer.Extra{{Name: text(), Text: text()}},
-				Violations: []summarizer.Violation{{Policy: text(), Message: text()}}})
+			in.Units = append(in.Units, summarizer.Unit{
+				ID: text(), Layer: layer, Environment: text(), Status: status, Plan: p, Error: text(), Note: text(),
+				Because:    []string{text()},
+				Versions:   []summarizer.Version{{Kind: "module", Source: text(), From: text(), To: text()}},
+				Extras:     []summarizer.Extra{{Name: text(), Text: text()}},
+				Violations: []summarizer.Violation{{Policy: text(), Message: text()}},
+			})
 		}
 		in.Units[3].Layer = text()
 		in.Notices = []string{markdown.Code(text()), markdown.Fence(text())}
@@ -208,11 +231,13 @@ func TestUsersTextStaysText(t *testing.T) {
 				rt.Fatal(err)
 			}
 			outside := codeElement.ReplaceAllString(page.String(), "")
-			if found := markupLeft.FindString(ownElement.ReplaceAllString(outside, "")); found != "" || strings.Count(outside, "<details>") != strings.Count(outside, "</details>") {
+			found := markupLeft.FindString(ownElement.ReplaceAllString(outside, ""))
+			if found != "" || strings.Count(outside, "<details>") != strings.Count(outside, "</details>") {
 				rt.Fatalf("%q got out:\n%s\n%s", found, source, outside)
 			}
 		}
-		if plain := report.FullText(false) + report.Markdown(summarizer.MaxComment); strings.ContainsFunc(plain, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+		plain := report.FullText(false) + report.Markdown(summarizer.MaxComment)
+		if strings.ContainsFunc(plain, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
 			rt.Fatalf("a control character got out: %q", plain)
 		}
 	})

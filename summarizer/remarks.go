@@ -37,9 +37,9 @@ var remarkIcons = []struct {
 	icon string
 }{
 	{RemarkApplyFailed, "❌"}, {RemarkInterrupted, "❌"}, {RemarkPlanFailed, "❌"}, {RemarkPolicy, "⛔"},
-	{RemarkRemoved, "⚠️"}, {RemarkCheck, "⚠️"}, {RemarkWarning, "⚠️"}, {RemarkIncomplete, "⚠️"}, {RemarkUnmasked, "⚠️"}, {RemarkWaived, "⚠️"},
-	{RemarkWaiting, "⏸️"}, {RemarkValidated, "⚠️"}, {RemarkSkipped, "⏭️"}, {RemarkApplying, "⏳"}, {RemarkNote, "ℹ️"}, {RemarkApplied, "✅"},
-	{RemarkDrift, "ℹ️"},
+	{RemarkRemoved, "⚠️"}, {RemarkCheck, "⚠️"}, {RemarkWarning, "⚠️"}, {RemarkIncomplete, "⚠️"},
+	{RemarkUnmasked, "⚠️"}, {RemarkWaived, "⚠️"}, {RemarkWaiting, "⏸️"}, {RemarkValidated, "⚠️"},
+	{RemarkSkipped, "⏭️"}, {RemarkApplying, "⏳"}, {RemarkNote, "ℹ️"}, {RemarkApplied, "✅"}, {RemarkDrift, "ℹ️"},
 }
 
 func (k RemarkKind) rank() int {
@@ -53,7 +53,8 @@ func (k RemarkKind) rank() int {
 
 var statusRemarks = map[Status]RemarkKind{
 	ApplyFailed: RemarkApplyFailed, Interrupted: RemarkInterrupted, Failed: RemarkPlanFailed, Removed: RemarkRemoved,
-	Waiting: RemarkWaiting, Validated: RemarkValidated, Skipped: RemarkSkipped, Applying: RemarkApplying, Applied: RemarkApplied,
+	Waiting: RemarkWaiting, Validated: RemarkValidated, Skipped: RemarkSkipped, Applying: RemarkApplying,
+	Applied: RemarkApplied,
 }
 
 func (s Status) failure() bool { return s == Failed || s == ApplyFailed || s == Interrupted }
@@ -75,7 +76,7 @@ func (s *remarkSet) add(u *unit, r Remark) {
 	s.buckets.add([4]string{string(r.Kind), r.Subject, u.anonymise(r.Note), u.anonymise(r.Error)}, unitRemark{u, r})
 }
 
-func (e *estate) merge(s remarkSet) []Remark {
+func (e *unitIndex) merge(s remarkSet) []Remark {
 	var all []Remark
 	for key, same := range s.all {
 		r := same[0].Remark
@@ -95,7 +96,7 @@ func (e *estate) merge(s remarkSet) []Remark {
 	return all
 }
 
-func (e *estate) failures() []Remark {
+func (e *unitIndex) failures() []Remark {
 	var s remarkSet
 	for _, u := range e.units {
 		if u.failed() {
@@ -114,7 +115,7 @@ func (e *estate) failures() []Remark {
 	return e.merge(s)
 }
 
-func (e *estate) remarks() []Remark {
+func (e *unitIndex) remarks() []Remark {
 	var s remarkSet
 	for _, u := range e.units {
 		routine := u.Status == Applied || u.Status == Applying || statusRemarks[u.Status] == ""
@@ -139,16 +140,18 @@ func (e *estate) remarks() []Remark {
 			s.add(u, Remark{Kind: RemarkCheck, Subject: check.Address, Note: check.Message})
 		}
 		if u.Plan.Incomplete {
-			s.add(u, Remark{Kind: RemarkIncomplete, Note: "It is targeted or defers changes, so another plan must follow its apply."})
+			note := "It is targeted or defers changes, so another plan must follow its apply."
+			s.add(u, Remark{Kind: RemarkIncomplete, Note: note})
 		}
 		if u.Plan.Unmasked {
-			s.add(u, Remark{Kind: RemarkUnmasked, Note: "The plan does not say which values are sensitive. Terraform 0.15 and later do."})
+			note := "The plan does not say which values are sensitive. Terraform 0.15 and later do."
+			s.add(u, Remark{Kind: RemarkUnmasked, Note: note})
 		}
 	}
 	return e.merge(s)
 }
 
-func (e *estate) drift() []Remark {
+func (e *unitIndex) drift() []Remark {
 	var s remarkSet
 	for _, u := range e.units {
 		if u.Plan == nil {

@@ -17,7 +17,7 @@ type Report struct {
 	Failures     []Remark             `json:"failures,omitempty"`
 	Remarks      []Remark             `json:"remarks,omitempty"` // warnings, and units that wait or are set aside
 	Environments []EnvironmentSummary `json:"environments"`
-	Columns      []string             `json:"columns,omitempty"` // the environments of a LayerRow's cells; none if one cell sums them
+	Columns      []string             `json:"columns,omitempty"` // each cell's environment; none if one cell sums all
 	Layers       []LayerRow           `json:"layers,omitempty"`
 	Differences  []Difference         `json:"differences,omitempty"`
 	Changes      []Group              `json:"changes,omitempty"` // updates and provider actions, widest first
@@ -79,7 +79,7 @@ type Scope struct {
 	Partial      bool     `json:"partial,omitempty"`    // not in every unit of those layers in those environments
 }
 
-// Group is one change, said once for all the instances, layers and environments that it is in.
+// Group is one change, with all the instances, layers and environments that have it.
 type Group struct {
 	Action     plan.Action    `json:"action"`
 	Addresses  []string       `json:"addresses"` // [*] stands for several instance keys
@@ -142,12 +142,12 @@ type Difference struct {
 	NotIn     []string    `json:"not_in"`
 }
 
-// Remark is something said once of all the units that it is true of.
+// Remark is a note or failure, with all the units that it applies to.
 type Remark struct {
 	Kind    RemarkKind `json:"kind"`
 	Subject string     `json:"subject,omitempty"` // a policy's name or an address
 	Note    string     `json:"note,omitempty"`
-	Error   string     `json:"error,omitempty"` // as the first unit has it; the others' differ at most in the unit's name
+	Error   string     `json:"error,omitempty"` // the first unit's; the others differ only in the unit's name
 	Scope   Scope      `json:"scope"`
 	URL     string     `json:"url,omitempty"` // the first unit's
 }

@@ -44,13 +44,16 @@ func TestUnknownValuesDoNotSplitAGroup(t *testing.T) {
 	if groups := summarizer.Build(in).Changes; len(groups) != 1 || groups[0].Count != 6 {
 		t.Errorf("got %+v", groups)
 	}
-	says(t, comment(in), `"v1" → "v2"  # in dev, staging`, `"v1" → (known after apply)  # in prod`, "known after apply: ip", "not: Environments differ")
+	says(t, comment(in), `"v1" → "v2"  # in dev, staging`, `"v1" → (known after apply)  # in prod`,
+		"known after apply: ip", "not: Environments differ")
 }
 
 func TestOneAddressWithOtherAttributesIsAnotherChange(t *testing.T) {
 	in := estate(t, 1, func(_, environment string) []plantest.Resource {
 		size := map[bool]int{true: 2, false: 1}[environment == "prod"]
-		return []plantest.Resource{change("a_vm.x", "update", `{"image": "v1", "size": 1}`, fmt.Sprintf(`{"image": "v2", "size": %d}`, size))}
+		return []plantest.Resource{
+			change("a_vm.x", "update", `{"image": "v1", "size": 1}`, fmt.Sprintf(`{"image": "v2", "size": %d}`, size)),
+		}
 	})
 	if groups := summarizer.Build(in).Changes; len(groups) != 2 {
 		t.Errorf("got %+v", groups)
@@ -63,19 +66,23 @@ func TestValuesThatDifferByUnit(t *testing.T) {
 		image := map[bool]string{true: "odd", false: "v2"}[layer == "svc-007" && environment == "prod"]
 		var changes []plantest.Resource
 		for i := range 4 {
-			changes = append(changes, change(fmt.Sprintf("a_vm.x[%d]", i), "update", fmt.Sprintf(`{"image": "v1", "size": "%x"}`, layer),
-				fmt.Sprintf(`{"image": %q, "size": "big", "host": "%s-%s-%d"}`, image, layer, environment, i)))
+			changes = append(changes,
+				change(fmt.Sprintf("a_vm.x[%d]", i), "update", fmt.Sprintf(`{"image": "v1", "size": "%x"}`, layer),
+					fmt.Sprintf(`{"image": %q, "size": "big", "host": "%s-%s-%d"}`, image, layer, environment, i)))
 		}
 		return changes
 	})
-	says(t, comment(in), `host: "{layer}-{environment}-{key}"`, `"v1" → "odd"  # in svc-007@prod`, `size: (20 different values) → "big"`)
+	says(t, comment(in), `host: "{layer}-{environment}-{key}"`, `"v1" → "odd"  # in svc-007@prod`,
+		`size: (20 different values) → "big"`)
 }
 
 func TestPlansThatMayLackChangesAreNotCompared(t *testing.T) {
 	prod := planned(t, "app@prod", change("a_b.c", "delete", `{}`, ""))
-	says(t, comment(summarizer.Input{Units: []summarizer.Unit{planned(t, "app@staging"), prod}}), "Staging does **not** do this")
+	says(t, comment(summarizer.Input{Units: []summarizer.Unit{planned(t, "app@staging"), prod}}),
+		"Staging does **not** do this")
 	for _, staging := range []summarizer.Unit{
-		unit("app@staging", summarizer.Failed, nil), unit("app@staging", summarizer.Planning, nil), unit("app@staging", summarizer.Applied, read(t, plantest.JSON())),
+		unit("app@staging", summarizer.Failed, nil), unit("app@staging", summarizer.Planning, nil),
+		unit("app@staging", summarizer.Applied, read(t, plantest.JSON())),
 		planned(t, "app@shared"), planned(t, "other@staging"),
 	} {
 		says(t, comment(summarizer.Input{Units: []summarizer.Unit{staging, prod}}), "not: do this")
@@ -83,9 +90,16 @@ func TestPlansThatMayLackChangesAreNotCompared(t *testing.T) {
 }
 
 func TestDriftIsToldApartFromCode(t *testing.T) {
-	drift := plantest.Object{"resource_drift": []plantest.Resource{change("a_vm.x", "update", `{"size": 1}`, `{"size": 8}`), change("a_vm.gone", "delete", `{}`, "")}}
-	p := read(t, plantest.Document(drift, change("a_vm.x", "update", `{"image": "v1", "size": 8}`, `{"image": "v2", "size": 1}`), change("a_vm.gone", "create", "", `{}`)))
-	asked, undone, _ := strings.Cut(comment(summarizer.Input{Units: []summarizer.Unit{unit("app", summarizer.Planned, p)}}), "Not from this pull request")
+	drift := plantest.Object{
+		"resource_drift": []plantest.Resource{
+			change("a_vm.x", "update", `{"size": 1}`, `{"size": 8}`), change("a_vm.gone", "delete", `{}`, ""),
+		},
+	}
+	p := read(t, plantest.Document(drift,
+		change("a_vm.x", "update", `{"image": "v1", "size": 8}`, `{"image": "v2", "size": 1}`),
+		change("a_vm.gone", "create", "", `{}`)))
+	asked, undone, _ := strings.Cut(
+		comment(summarizer.Input{Units: []summarizer.Unit{unit("app", summarizer.Planned, p)}}), "Not from this pull request")
 	says(t, asked, "image", "not: size", "not: gone")
 	says(t, undone, "size: 8 → 1", "a_vm.gone  (created; deleted outside Terraform)", "not: image")
 }
@@ -97,7 +111,8 @@ func TestNoiseIsFoldedButNeverADanger(t *testing.T) {
 	in := summarizer.Input{
 		Noise: []config.Noise{{Resources: []string{"*"}, Attributes: []string{"stamp"}, Layers: []string{"app"}}},
 		Units: []summarizer.Unit{
-			planned(t, "app@dev", replaced("a_hook.noisy", "stamp"), replaced("a_hook.real", "script"), replaced("aws_db_instance.db", "stamp"),
+			planned(t, "app@dev", replaced("a_hook.noisy", "stamp"), replaced("a_hook.real", "script"),
+				replaced("aws_db_instance.db", "stamp"),
 				change("a_vm.x", "update", `{"stamp": 1, "size": 1}`, `{"stamp": 2, "size": 2}`)),
 			planned(t, "other@dev", replaced("a_hook.elsewhere", "stamp")),
 			planned(t, "again@dev", change("a_vm.again", "update", `{"v": 1}`, `{"v": 2}`)),
@@ -105,7 +120,8 @@ func TestNoiseIsFoldedButNeverADanger(t *testing.T) {
 	}
 	in.Units[2].Recurring = true
 	shown, folded, _ := strings.Cut(comment(in), "<details><summary>Recurring")
-	says(t, shown, "4 replacements", "a_hook.real", "aws_db_instance.db", "a_hook.elsewhere", "size: 1 → 2", "not: a_hook.noisy", "not: a_vm.again")
+	says(t, shown, "4 replacements", "a_hook.real", "aws_db_instance.db", "a_hook.elsewhere", "size: 1 → 2",
+		"not: a_hook.noisy", "not: a_vm.again")
 	says(t, folded, "a_hook.noisy", "came back after its last apply", "not: size")
 	for _, n := range []config.Noise{{}, {Resources: []string{"*"}}, {Resources: []string{"a"}, Layers: []string{""}}} {
 		if n.Validate() == nil {
@@ -118,28 +134,39 @@ func TestARepositoryExtendsTheRiskTable(t *testing.T) {
 	in := summarizer.Input{
 		Risks: []config.Risk{
 			{Kind: "data", Types: []string{"acme_ledger*"}, Reason: "it holds invoices"},
-			{Kind: "access", Types: []string{"acme_gate"}, Attributes: []string{"rule.who"}, To: []string{"every*"}, Reason: "lets everyone in"},
+			{
+				Kind: "access", Types: []string{"acme_gate"}, Attributes: []string{"rule.who"}, To: []string{"every*"},
+				Reason: "lets everyone in",
+			},
 			{Kind: "protection", Types: []string{"acme_gate"}, Attributes: []string{"mfa"}, To: []string{"false"}},
 		},
 		Units: []summarizer.Unit{planned(t, "app@prod",
-			change(`module.m["k"].acme_ledger.x[0]`, "delete", `{}`, ""), change(`module.m["k"].acme_ledger.x[1]`, "delete", `{}`, ""),
-			change("acme_gate.open", "update", `{"rule": [{"who": "us"}]}`, `{"rule": [{"who": "us"}, {"port": 1, "who": "everyone"}]}`),
-			change("acme_gate.weak", "update", `{"mfa": true}`, `{"mfa": false}`), change("acme_gate.strong", "update", `{"mfa": false}`, `{"mfa": true}`))},
+			change(`module.m["k"].acme_ledger.x[0]`, "delete", `{}`, ""),
+			change(`module.m["k"].acme_ledger.x[1]`, "delete", `{}`, ""),
+			change("acme_gate.open", "update", `{"rule": [{"who": "us"}]}`,
+				`{"rule": [{"who": "us"}, {"port": 1, "who": "everyone"}]}`),
+			change("acme_gate.weak", "update", `{"mfa": true}`, `{"mfa": false}`),
+			change("acme_gate.strong", "update", `{"mfa": false}`, `{"mfa": true}`))},
 	}
-	says(t, comment(in), "2 data stores destroyed in prod", "it holds invoices", "`acme_gate.open` **lets everyone in**", "`acme_gate.weak` **switches a protection off**")
+	says(t, comment(in), "2 data stores destroyed in prod", "it holds invoices", "`acme_gate.open` **lets everyone in**",
+		"`acme_gate.weak` **switches a protection off**")
 	var got []string
 	for _, d := range summarizer.Build(in).Dangers() {
 		got = append(got, fmt.Sprint(d.Unit, " ", d.Module, " ", d.Type, " ", d.Name))
 	}
-	if want := []string{`app@prod module.m["k"] acme_ledger x`, "app@prod  acme_gate open", "app@prod  acme_gate weak"}; !slices.Equal(got, want) {
+	want := []string{`app@prod module.m["k"] acme_ledger x`, "app@prod  acme_gate open", "app@prod  acme_gate weak"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestEveryKindOfRiskStaysInSight(t *testing.T) {
-	changes := []plantest.Resource{change("aws_db_instance.x", "update", `{"publicly_accessible": false}`, `{"publicly_accessible": true}`)}
+	changes := []plantest.Resource{
+		change("aws_db_instance.x", "update", `{"publicly_accessible": false}`, `{"publicly_accessible": true}`),
+	}
 	for i := range 300 {
-		changes = append(changes, change(fmt.Sprintf("a_t%d.x", i), "delete,create", `{"v": 0}`, fmt.Sprintf(`{"v": %d}`, i+1)))
+		changes = append(changes,
+			change(fmt.Sprintf("a_t%d.x", i), "delete,create", `{"v": 0}`, fmt.Sprintf(`{"v": %d}`, i+1)))
 	}
 	text := comment(summarizer.Input{Units: []summarizer.Unit{planned(t, "app@prod", changes...)}, Commit: "1234567"})
 	top, _, _ := strings.Cut(text, "<details>")
@@ -172,7 +199,8 @@ func TestMajorVersions(t *testing.T) {
 		{"5.10.0", "5.9.0"}: "downgrade", {"1a2b3c4", "2f00d1e"}: "", {"main", "v2.0.0"}: "", {"", "1.0.0"}: "",
 	} {
 		u := summarizer.Unit{ID: "a", Versions: []summarizer.Version{{From: versions[0], To: versions[1]}}}
-		if b := summarizer.Build(summarizer.Input{Units: []summarizer.Unit{u}}).Versions[0]; b.Major != (want == "major") || b.Downgrade != (want == "downgrade") {
+		b := summarizer.Build(summarizer.Input{Units: []summarizer.Unit{u}}).Versions[0]
+		if b.Major != (want == "major") || b.Downgrade != (want == "downgrade") {
 			t.Errorf("%q: got %+v", versions, b)
 		}
 	}
@@ -184,7 +212,8 @@ func BenchmarkComment(b *testing.B) {
 		b.Run(fmt.Sprint(units), func(b *testing.B) {
 			in := estate(b, units/3, func(layer, environment string) []plantest.Resource {
 				return append(nodes(layer, environment, 7),
-					change("aws_ecs_task_definition.app", "delete,create", `{"image": "`+layer+`:1"}`, `{"image": "`+layer+`:2"}`).With("replace_paths", `[["image"]]`),
+					change("aws_ecs_task_definition.app", "delete,create", `{"image": "`+layer+`:1"}`, `{"image": "`+layer+`:2"}`).
+						With("replace_paths", `[["image"]]`),
 					change("aws_sqs_queue.work", "create", "", `{"name": "`+layer+"-"+environment+`", "delay": 5}`),
 					change("a_b."+strings.ReplaceAll(layer, "-", "_"), "update", `{"`+layer+`": 1}`, `{"`+layer+`": 2}`))
 			})

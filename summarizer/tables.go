@@ -7,7 +7,9 @@ import (
 )
 
 // attention orders statuses by how much they need a person; a cell shows the first that any of its units has.
-var attention = []Status{ApplyFailed, Interrupted, Failed, Planning, Applying, Removed, Waiting, Validated, Skipped, Planned, Applied}
+var attention = []Status{
+	ApplyFailed, Interrupted, Failed, Planning, Applying, Removed, Waiting, Validated, Skipped, Planned, Applied,
+}
 
 func (c Cell) with(u *unit) Cell {
 	status := u.Status
@@ -23,12 +25,12 @@ func (c Cell) with(u *unit) Cell {
 	return Cell{c.Units + 1, c.Counts.Add(u.counts()), c.HasChanges || u.Plan.HasChanges(), status}
 }
 
-func (e *estate) environmentRows() []EnvironmentSummary {
+func (e *unitIndex) environmentRows() []EnvironmentSummary {
 	rows := make([]EnvironmentSummary, len(e.environments))
 	for i, env := range e.environments {
 		rows[i].Environment = env
 	}
-	for p := range e.perPlace {
+	for p := range e.unitsPerPlace {
 		rows[p.rank].Layers++
 	}
 	for _, u := range e.units {
@@ -43,9 +45,9 @@ func (e *estate) environmentRows() []EnvironmentSummary {
 const maxColumns = 6
 
 // layerRows gives one row to the layers that are alike, and puts the rows that stand out first.
-func (e *estate) layerRows() (columns []string, rows []LayerRow) {
+func (e *unitIndex) layerRows() (columns []string, rows []LayerRow) {
 	var ranks []int
-	for p := range e.perPlace {
+	for p := range e.unitsPerPlace {
 		ranks = append(ranks, p.rank)
 	}
 	if ranks = sortedSet(ranks); len(ranks) > maxColumns {
@@ -79,7 +81,7 @@ func (e *estate) layerRows() (columns []string, rows []LayerRow) {
 	return columns, rows
 }
 
-func (e *estate) layerRow(units []*unit, ranks []int) LayerRow {
+func (e *unitIndex) layerRow(units []*unit, ranks []int) LayerRow {
 	row := LayerRow{Layers: []string{units[0].Layer}, Cells: make([]Cell, max(len(ranks), 1)), Quiet: true}
 	for _, u := range units {
 		column := max(slices.Index(ranks, u.rank), 0)
@@ -103,5 +105,6 @@ func (row LayerRow) weight() []int {
 			failed = 1
 		}
 	}
-	return []int{failed, sum.Delete, sum.Replace, len(row.ReadBy), min(sum.Create+sum.Update, 1), len(row.Layers), cmp.Or(sum.Update, sum.Create)}
+	addsOrUpdates, size := min(sum.Create+sum.Update, 1), cmp.Or(sum.Update, sum.Create)
+	return []int{failed, sum.Delete, sum.Replace, len(row.ReadBy), addsOrUpdates, len(row.Layers), size}
 }

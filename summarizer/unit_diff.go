@@ -9,8 +9,8 @@ import (
 	"github.com/terrace/terrace/summarizer/plan"
 )
 
-// Diff is the unit's whole masked plan, ungrouped. Each line starts with + (new), - (gone), ! (changed) or # (a remark),
-// and holds no control characters.
+// Diff is the unit's whole masked plan, ungrouped.
+// Each line starts with + (new), - (gone), ! (changed) or # (a remark), and holds no control characters.
 func (u Unit) Diff() []string {
 	if u.Plan == nil {
 		return nil

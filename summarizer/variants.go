@@ -40,17 +40,18 @@ func attributes(members []*entry) (all []Attribute, afterApply []string) {
 		}
 		attribute := Attribute{Name: name}
 		for _, alike := range condense(seen) {
-			attribute.Variants = append(attribute.Variants, Variant{Lines: alike[0].lines, Count: len(alike), Where: places.describe(alike)})
+			variant := Variant{Lines: alike[0].lines, Count: len(alike), Where: places.describe(alike)}
+			attribute.Variants = append(attribute.Variants, variant)
 		}
 		all = append(all, attribute)
 	}
 	return all, afterApply
 }
 
-// fewVariants can each be spelled out. More are first tried with placeholders.
+// fewVariants is how many variants are shown as they are. With more, names are replaced by placeholders to merge them.
 const fewVariants = 3
 
-// condense sorts observations into as few variants as say the same, commonest first.
+// condense sorts observations into as few variants as possible, the commonest first.
 func condense(seen []observation) [][]observation {
 	if len(seen) == 1 {
 		return [][]observation{seen}
@@ -182,7 +183,7 @@ var dimensions = [...]func(*entry) string{
 	func(e *entry) string { return e.change.Address + " of " + e.unit.ID },
 }
 
-// locator words where a variant is.
+// A locator describes which members of a group have a variant.
 type locator struct {
 	members []*entry
 	totals  [len(dimensions)]map[string]int

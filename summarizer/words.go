@@ -36,7 +36,7 @@ func enumerate(items []string, limit int, style func(string) string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }
 
-// where words a scope, such as "`billing` in **prod**" or "67 layers in **all 3 environments**".
+// where describes a scope, such as "`billing` in **prod**" or "67 layers in **all 3 environments**".
 func where(m markup, s Scope, names int) string {
 	if s.Partial && len(s.Units) <= names {
 		return enumerate(s.Units, names, m.code)
@@ -86,7 +86,7 @@ func participle(action plan.Action) string {
 	return participles[action]
 }
 
-// subject names a group's resources, with their number if the names do not tell it, and gives the verb "to be" for them.
+// subject names a group's resources, adds their number if the names do not show it, and returns "is" or "are" for them.
 func subject(m markup, g Group, names int) (words, be string) {
 	words, be = enumerate(g.Addresses, names, m.code), "is"
 	if g.Count > len(g.Addresses)*max(len(g.Scope.Units), 1) || len(g.Addresses) > names {
@@ -103,20 +103,23 @@ func explainRisk(m markup, g Group, names int) string {
 	words, be := subject(m, g, names)
 	sentences := []string{words + " " + be + " " + participles[g.Action]}
 	if !g.Action.Known() {
-		sentences[0] = words + " will be changed by " + m.bold("an action that Terrace does not know") + ": " + m.code(diff.Clip("["+string(g.Action)+"]", maxName))
+		action := m.code(diff.Clip("["+string(g.Action)+"]", maxName))
+		sentences[0] = words + " will be changed by " + m.bold("an action that Terrace does not know") + ": " + action
 	}
 	pronoun := choose(be == "is", "it", "each")
 	for i, f := range g.Risks {
 		reason := m.text(diff.Clip(strings.TrimSuffix(f.Reason, "."), maxName))
 		switch {
 		case f.Kind == risk.Data:
-			sentences[0] += ", and " + m.bold(choose(be == "is", "its", "their")+" "+cmp.Or(lostWith[f.Holds], "data is")+" lost")
+			lost := choose(be == "is", "its", "their") + " " + cmp.Or(lostWith[f.Holds], "data is") + " lost"
+			sentences[0] += ", and " + m.bold(lost)
 			if reason != "" {
 				sentences[0] += " (" + reason + ")"
 			}
 		case reason == "":
 		case i == 0 && be == "is" && (g.Action == plan.Update || g.Action == plan.Create):
-			sentences[0] = choose(g.Action == plan.Create, "the new ", "") + words + " " + m.bold(reason) + evidence(m, g, f.Attribute)
+			article := choose(g.Action == plan.Create, "the new ", "")
+			sentences[0] = article + words + " " + m.bold(reason) + evidence(m, g, f.Attribute)
 		case g.Action == plan.Delete:
 			sentences = append(sentences, "That "+m.bold(reason))
 		default:
@@ -130,7 +133,8 @@ func explainRisk(m markup, g Group, names int) string {
 		sentences = append(sentences, capitalise(g.Note))
 	}
 	if n := len(g.NotIn); n > 0 {
-		sentences = append(sentences, capitalise(enumerate(g.NotIn, 3, m.text))+choose(n == 1, " does ", " do ")+m.bold("not")+" do this")
+		environments := capitalise(enumerate(g.NotIn, 3, m.text))
+		sentences = append(sentences, environments+choose(n == 1, " does ", " do ")+m.bold("not")+" do this")
 	}
 	if g.Applied {
 		sentences = append(sentences, "Already applied")
@@ -138,7 +142,7 @@ func explainRisk(m markup, g Group, names int) string {
 	return strings.Join(sentences, ". ") + "."
 }
 
-// lostWith words the loss where "data" would be the wrong word.
+// lostWith says what is lost where "data" would be the wrong word.
 var lostWith = map[string]string{
 	"key": "key material is", "DNS zone": "records are", "cluster": "workloads are",
 	"namespace": "contents are", "resource group": "contents are", "project": "contents are",
@@ -166,7 +170,10 @@ func (g Group) only(attribute string) (diff.Line, bool) {
 	under := slices.DeleteFunc(slices.Clone(g.Attributes), func(a Attribute) bool {
 		return a.Name != attribute && !strings.HasPrefix(a.Name, attribute+".")
 	})
-	if len(under) != 1 || len(under[0].Variants) != 1 || under[0].Variants[0].Where != "" || len(under[0].Variants[0].Lines) != 1 {
+	if len(under) != 1 || len(under[0].Variants) != 1 {
+		return diff.Line{}, false
+	}
+	if variant := under[0].Variants[0]; variant.Where != "" || len(variant.Lines) != 1 {
 		return diff.Line{}, false
 	}
 	line := under[0].Variants[0].Lines[0]
@@ -186,8 +193,8 @@ func evidence(m markup, g Group, attribute string) string {
 	return " (see " + m.code(diff.Clip(attribute, maxName)) + ")"
 }
 
-// toldInFull reports whether explainRisk leaves nothing for a diff to show.
-func (g Group) toldInFull() bool {
+// fullyExplained reports whether explainRisk leaves nothing for a diff to show.
+func (g Group) fullyExplained() bool {
 	if g.Action == plan.Delete || len(g.Attributes) == 0 {
 		return true
 	}

@@ -94,7 +94,8 @@ func (c *comparison) texts(before, after Value) {
 	}
 	start := len(c.edits)
 	found := func() bool { return len(c.edits) > start }
-	multiline := before.Text != "" && after.Text != "" && (strings.Contains(before.Text, "\n") || strings.Contains(after.Text, "\n"))
+	hasLines := strings.Contains(before.Text, "\n") || strings.Contains(after.Text, "\n")
+	multiline := hasLines && before.Text != "" && after.Text != ""
 	if c.documentsIn(before, after, parseJSON) {
 		if !found() && !before.IsEmpty() && !after.IsEmpty() {
 			c.emit(Value{}, Value{Kind: remark, Text: reformatted})
@@ -159,7 +160,7 @@ func (c *comparison) emit(before, after Value) {
 		}
 		attribute.WriteString(s.text)
 	}
-	if before.Any(IsSecret) || after.Any(IsSecret) { // sides of different shapes: marks cannot be matched up
+	if before.Any(IsSecret) || after.Any(IsSecret) { // the sides differ in shape, so all of both is hidden
 		if before.Kind != Null && after.Kind != Null {
 			before.Secret, after.Secret = true, true
 		}

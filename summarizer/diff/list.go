@@ -11,7 +11,7 @@ var labels = []string{"name", "Sid", "Name", "key", "device_name", "id"}
 // maxPairs bounds the search for unnamed elements that resemble each other.
 const maxPairs = 2500
 
-// lists compares as sets, since plan JSON does not tell the two apart, and remarks on a change of order.
+// lists compares lists as sets, since plan JSON does not tell the two apart, and notes a change of order.
 func (c *comparison) lists(before, after Value) {
 	if before.Equal(after) {
 		return

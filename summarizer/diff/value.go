@@ -97,7 +97,8 @@ func (v Value) sortKeys() {
 }
 
 func (v Value) find(key string) (int, bool) {
-	return slices.BinarySearchFunc(v.Items, key, func(item Value, key string) int { return strings.Compare(item.Key, key) })
+	byKey := func(item Value, key string) int { return strings.Compare(item.Key, key) }
+	return slices.BinarySearchFunc(v.Items, key, byKey)
 }
 
 // Get returns an object's attribute, or null.
@@ -111,7 +112,7 @@ func (v Value) Get(key string) Value {
 // IsContainer reports whether v is a list or an object.
 func (v Value) IsContainer() bool { return v.Kind == List || v.Kind == Object }
 
-// IsEmpty reports whether v is null, "" or a container without items, which providers use alike.
+// IsEmpty reports whether v is null, "" or a container without items, which providers use interchangeably.
 func (v Value) IsEmpty() bool { return v.Kind != Unknown && v.Text == "" && len(v.Items) == 0 }
 
 // Any reports whether v or anything in it passes the test.

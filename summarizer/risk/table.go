@@ -5,29 +5,34 @@ import "strings"
 // builtin is the risk table. Lists are words; within a kind, the first row that fits gives the reason.
 var builtin = []row{
 	// What holds data. Destroying or replacing it loses the data.
-	data("database", `aws_db_instance aws_rds_cluster aws_rds_global_cluster aws_docdb_cluster aws_docdbelastic_cluster aws_neptune_cluster
-		aws_redshift_cluster aws_redshiftserverless_namespace aws_dynamodb_table aws_dynamodb_global_table aws_keyspaces_table
-		aws_timestreamwrite_database aws_timestreamwrite_table aws_dsql_cluster aws_lightsail_database aws_memorydb_cluster
-		azurerm_*sql_database azurerm_*sql_server azurerm_*_flexible_server azurerm_*_flexible_server_database azurerm_*_flexible_database
-		azurerm_mssql_managed_instance azurerm_mssql_managed_database azurerm_mariadb_server azurerm_mariadb_database azurerm_cosmosdb_account
-		azurerm_cosmosdb_*_database azurerm_cosmosdb_*_container azurerm_cosmosdb_*_collection azurerm_cosmosdb_*table azurerm_kusto_cluster azurerm_kusto_database
-		google_sql_database_instance google_sql_database google_spanner_instance google_spanner_database google_bigtable_instance
-		google_bigtable_table google_bigquery_dataset google_bigquery_table google_firestore_database google_alloydb_cluster
-		postgresql_database mysql_database mongodbatlas_*cluster snowflake_database`),
-	data("bucket", `aws_s3_bucket aws_s3_directory_bucket aws_glacier_vault azurerm_storage_container google_storage_bucket`),
+	data("database", `aws_db_instance aws_rds_cluster aws_rds_global_cluster aws_docdb_cluster aws_docdbelastic_cluster
+		aws_neptune_cluster aws_redshift_cluster aws_redshiftserverless_namespace aws_dynamodb_table
+		aws_dynamodb_global_table aws_keyspaces_table aws_timestreamwrite_database aws_timestreamwrite_table
+		aws_dsql_cluster aws_lightsail_database aws_memorydb_cluster azurerm_*sql_database azurerm_*sql_server
+		azurerm_*_flexible_server azurerm_*_flexible_server_database azurerm_*_flexible_database
+		azurerm_mssql_managed_instance azurerm_mssql_managed_database azurerm_mariadb_server azurerm_mariadb_database
+		azurerm_cosmosdb_account azurerm_cosmosdb_*_database azurerm_cosmosdb_*_container azurerm_cosmosdb_*_collection
+		azurerm_cosmosdb_*table azurerm_kusto_cluster azurerm_kusto_database google_sql_database_instance
+		google_sql_database google_spanner_instance google_spanner_database google_bigtable_instance google_bigtable_table
+		google_bigquery_dataset google_bigquery_table google_firestore_database google_alloydb_cluster postgresql_database
+		mysql_database mongodbatlas_*cluster snowflake_database`),
+	data("bucket", `aws_s3_bucket aws_s3_directory_bucket aws_glacier_vault azurerm_storage_container
+		google_storage_bucket`),
 	data("storage account", `azurerm_storage_account`),
-	data("volume", `aws_ebs_volume aws_efs_file_system aws_fsx_*_file_system aws_fsx_*_volume azurerm_managed_disk azurerm_storage_share
-		azurerm_netapp_volume azurerm_storage_data_lake_gen2_filesystem google_compute_disk google_compute_region_disk google_filestore_instance
-		kubernetes_persistent_volume* kubernetes_stateful_set*`),
-	data("cache", `aws_elasticache_cluster aws_elasticache_replication_group aws_elasticache_serverless_cache azurerm_redis_cache
-		google_redis_instance google_redis_cluster`),
-	data("search cluster", `aws_opensearch_domain aws_elasticsearch_domain aws_opensearchserverless_collection azurerm_search_service`),
-	data("queue", `aws_sqs_queue aws_kinesis_stream aws_msk_cluster aws_mq_broker azurerm_servicebus_namespace azurerm_servicebus_queue
-		azurerm_eventhub azurerm_eventhub_namespace azurerm_storage_queue google_pubsub_topic google_pubsub_subscription`),
+	data("volume", `aws_ebs_volume aws_efs_file_system aws_fsx_*_file_system aws_fsx_*_volume azurerm_managed_disk
+		azurerm_storage_share azurerm_netapp_volume azurerm_storage_data_lake_gen2_filesystem google_compute_disk
+		google_compute_region_disk google_filestore_instance kubernetes_persistent_volume* kubernetes_stateful_set*`),
+	data("cache", `aws_elasticache_cluster aws_elasticache_replication_group aws_elasticache_serverless_cache
+		azurerm_redis_cache google_redis_instance google_redis_cluster`),
+	data("search cluster", `aws_opensearch_domain aws_elasticsearch_domain aws_opensearchserverless_collection
+		azurerm_search_service`),
+	data("queue", `aws_sqs_queue aws_kinesis_stream aws_msk_cluster aws_mq_broker azurerm_servicebus_namespace
+		azurerm_servicebus_queue azurerm_eventhub azurerm_eventhub_namespace azurerm_storage_queue google_pubsub_topic
+		google_pubsub_subscription`),
 	data("key", `aws_kms_key azurerm_key_vault_key google_kms_crypto_key`),
 	data("secret store", `aws_secretsmanager_secret azurerm_key_vault google_secret_manager_secret`),
-	data("backup", `aws_backup_vault aws_db_snapshot aws_db_cluster_snapshot aws_ebs_snapshot azurerm_recovery_services_vault
-		azurerm_data_protection_backup_vault azurerm_snapshot google_compute_snapshot`),
+	data("backup", `aws_backup_vault aws_db_snapshot aws_db_cluster_snapshot aws_ebs_snapshot
+		azurerm_recovery_services_vault azurerm_data_protection_backup_vault azurerm_snapshot google_compute_snapshot`),
 	data("log store", `aws_cloudwatch_log_group azurerm_log_analytics_workspace google_logging_*_bucket_config`),
 	data("registry", `aws_ecr_repository azurerm_container_registry google_artifact_registry_repository`),
 	data("user pool", `aws_cognito_user_pool`),
@@ -44,34 +49,46 @@ var builtin = []row{
 	access(openIngress, `aws_vpc_security_group_ingress_rule`).on(`cidr_ipv4 cidr_ipv6`).to(anywhere),
 	access(openIngress, `aws_network_acl_rule`).on(`*cidr_block`).to(anywhere).except(`egress=true rule_action=deny`),
 	access(openIngress, `aws_network_acl`).on(`ingress.*cidr_block`).to(anywhere).except(`action=deny`),
-	access(openIngress, azureNetworkRules).on(`source_address_prefix*`).to(anywhere + ` \* Internet Any`).except(`access=Deny direction=Outbound`),
+	access(openIngress, azureNetworkRules).
+		on(`source_address_prefix*`).to(anywhere + ` \* Internet Any`).except(`access=Deny direction=Outbound`),
 	access(openIngress, `azurerm_*_firewall_rule`).on(`end_ip_address`).to(`255.255.255.255`),
-	access(openIngress, `google_compute_firewall`).on(`source_ranges`).to(anywhere).given(`allow=*`).except(`direction=EGRESS`),
-	access(openIngress, `aws_eks_cluster azurerm_kubernetes_cluster google_container_cluster google_sql_database_instance kubernetes_service*`).
-		on(`public_access_cidrs authorized_ip_ranges master_authorized_networks_config authorized_networks load_balancer_source_ranges`).to(anywhere),
+	access(openIngress, `google_compute_firewall`).
+		on(`source_ranges`).to(anywhere).given(`allow=*`).except(`direction=EGRESS`),
+	access(openIngress, `aws_eks_cluster azurerm_kubernetes_cluster google_container_cluster
+		google_sql_database_instance kubernetes_service*`).
+		on(`public_access_cidrs authorized_ip_ranges master_authorized_networks_config authorized_networks
+			load_balancer_source_ranges`).
+		to(anywhere),
 	access(openPorts, `aws_security_group aws_default_security_group`).on(`ingress.*_port ingress.protocol`).
 		given(`cidr_blocks=0.0.0.0/0 ipv6_cidr_blocks=::/0`),
 	access(openPorts, `aws_security_group_rule aws_vpc_security_group_ingress_rule`).on(`*_port *protocol`).
 		given(`cidr_blocks=0.0.0.0/0 ipv6_cidr_blocks=::/0 cidr_ipv4=0.0.0.0/0 cidr_ipv6=::/0`).except(`type=egress`),
-	access(openPorts, azureNetworkRules).on(`destination_port_range* access`).
-		given(`source_address_prefix=\* source_address_prefix=Internet source_address_prefix=0.0.0.0/0`).except(`access=Deny direction=Outbound`),
+	access(openPorts, azureNetworkRules).
+		on(`destination_port_range* access`).
+		given(`source_address_prefix=\* source_address_prefix=Internet source_address_prefix=0.0.0.0/0`).
+		except(`access=Deny direction=Outbound`),
 	access(openPorts, `google_compute_firewall`).on(`allow`).given(`source_ranges=0.0.0.0/0 source_ranges=::/0`),
 
 	// Public data and endpoints.
-	access(public, `aws_s3_bucket aws_s3_bucket_acl aws_s3_object`).on(`acl uri`).to(`public-read* authenticated-read */AllUsers */AuthenticatedUsers`),
-	access("allows public access", `aws_s3_*_public_access_block`).on(`block_public_* ignore_public_acls restrict_public_buckets`).to(`false`),
+	access(public, `aws_s3_bucket aws_s3_bucket_acl aws_s3_object`).
+		on(`acl uri`).to(`public-read* authenticated-read */AllUsers */AuthenticatedUsers`),
+	access("allows public access", `aws_s3_*_public_access_block`).
+		on(`block_public_* ignore_public_acls restrict_public_buckets`).to(`false`),
 	access(public, `aws_*`).on(`publicly_accessible`).to(`true`),
 	access(public, `aws_lambda_function_url`).on(`authorization_type`).to(`NONE`),
 	access(public, `aws_eks_cluster`).on(`endpoint_public_access`).was(`false`).to(`true`),
 	access(public, `aws_lb aws_alb aws_elb`).on(`internal`).was(`true`).to(`false`),
 	access(public, `azurerm_storage_container`).on(`container_access_type`).to(`blob container`),
-	access("allows public access", `azurerm_*`).on(`public_network_access_enabled allow_nested_items_to_be_public allow_blob_public_access`).was(`false`).to(`true`),
+	access("allows public access", `azurerm_*`).
+		on(`public_network_access_enabled allow_nested_items_to_be_public allow_blob_public_access`).was(`false`).
+		to(`true`),
 	access("allows public access", `azurerm_*`).on(`default_action`).was(`Deny`).to(`Allow`),
 	access(public, `google_*_iam_* google_storage_*_access_control google_storage_*_acl google_bigquery_dataset*`).
 		on(`member members entity role_entity special_group`).to(`*allUsers *allAuthenticatedUsers`),
 	access("allows public access", `google_storage_bucket`).on(`public_access_prevention`).was(`enforced`),
 	access(public, `google_sql_database_instance`).on(`ipv4_enabled`).was(`false`).to(`true`),
-	access("exposes a service outside the cluster", `kubernetes_service kubernetes_service_v1 kubernetes_manifest`).on(`spec.type`).to(`LoadBalancer NodePort`),
+	access("exposes a service outside the cluster", `kubernetes_service kubernetes_service_v1 kubernetes_manifest`).
+		on(`spec.type`).to(`LoadBalancer NodePort`),
 	access(public, `github_repository`).on(`visibility`).to(`public`),
 
 	// Permissions.
@@ -81,43 +98,66 @@ var builtin = []row{
 	access("allows every action of a service", `aws_*`).on(`Statement.Action`).to(`*:\*`).except(`Effect=Deny`),
 	access("lifts a Deny", `aws_*`).on(`Statement.Effect`).was(`Deny`),
 	access("lifts a condition", `aws_*`).on(`Statement.Condition`).was(`*`).to(`""`).except(`Effect=Deny`),
-	access(admin, `aws_iam_* aws_ssoadmin_* aws_eks_access_policy_association`).on(`*policy_arn*`).to(`*/AdministratorAccess */PowerUserAccess */IAMFullAccess *ClusterAdminPolicy`),
+	access(admin, `aws_iam_* aws_ssoadmin_* aws_eks_access_policy_association`).
+		on(`*policy_arn*`).to(`*/AdministratorAccess */PowerUserAccess */IAMFullAccess *ClusterAdminPolicy`),
 	access(admin, `azurerm_role_assignment`).on(`role_definition_name`).to(`Owner Contributor *Administrator`),
 	access(admin, `google_*_iam_*`).on(`role`).to(`roles/owner roles/editor roles/*.admin roles/iam.*Admin`),
-	access(admin, `kubernetes_*role_binding* kubernetes_manifest`).on(`role_ref.name roleRef.name`).to(`cluster-admin admin`),
-	access("allows every action", `kubernetes_*role kubernetes_*role_v1 kubernetes_manifest azurerm_role_definition`).on(`verbs permissions.actions`).to(`\*`),
-	access(grants, `aws_*`).on(`Statement.Action Statement.NotAction Statement.Resource Statement.Principal`).except(`Effect=Deny`).existing(),
-	access(grants, `aws_iam_*policy_attachment* aws_iam_role aws_ssoadmin_managed_policy_attachment`).on(`*policy_arn* roles users groups`),
-	access(grants, `aws_iam_role_policy aws_iam_user_policy aws_iam_group_policy aws_s3_bucket_policy`).on(`Statement.Action`).except(`Effect=Deny`),
+	access(admin, `kubernetes_*role_binding* kubernetes_manifest`).
+		on(`role_ref.name roleRef.name`).to(`cluster-admin admin`),
+	access("allows every action", `kubernetes_*role kubernetes_*role_v1 kubernetes_manifest azurerm_role_definition`).
+		on(`verbs permissions.actions`).to(`\*`),
+	access(grants, `aws_*`).
+		on(`Statement.Action Statement.NotAction Statement.Resource Statement.Principal`).except(`Effect=Deny`).existing(),
+	access(grants, `aws_iam_*policy_attachment* aws_iam_role aws_ssoadmin_managed_policy_attachment`).
+		on(`*policy_arn* roles users groups`),
+	access(grants, `aws_iam_role_policy aws_iam_user_policy aws_iam_group_policy aws_s3_bucket_policy`).
+		on(`Statement.Action`).except(`Effect=Deny`),
 	access(grants, `aws_iam_*group_membership`).on(`users groups`),
 	access(grants, `azurerm_role_assignment azurerm_role_definition azurerm_key_vault_access_policy`).
 		on(`role_definition_name permissions.actions permissions.data_actions *_permissions`),
 	access(grants, `azurerm_role_assignment`).on(`role_definition_id principal_id scope`),
-	access(grants, `google_*_iam_member google_*_iam_binding google_*_iam_policy google_*_iam_custom_role`).on(`role member members permissions`),
+	access(grants, `google_*_iam_member google_*_iam_binding google_*_iam_policy google_*_iam_custom_role`).
+		on(`role member members permissions`),
 	access(grants, `kubernetes_*role kubernetes_*role_v1 kubernetes_*role_binding*`).on(`rule subject`),
-	access("gives a container the host's privileges", `kubernetes_*`).on(`privileged host_network host_pid hostNetwork hostPID`).to(`true`),
+	access("gives a container the host's privileges", `kubernetes_*`).
+		on(`privileged host_network host_pid hostNetwork hostPID`).to(`true`),
 
 	// Protections.
 	protection("switches deletion protection off", `*`).
-		on(`deletion_protection deletion_protection_enabled enable_deletion_protection delete_protection disable_api_termination purge_protection_enabled`).was(`true`),
+		on(`deletion_protection deletion_protection_enabled enable_deletion_protection delete_protection
+			disable_api_termination purge_protection_enabled`).
+		was(`true`),
 	protection("switches deletion protection off", `google_*`).on(`deletion_policy`).was(`PREVENT ABANDON`).to(`DELETE`),
-	protection("can now be destroyed with its data", `*`).on(`force_destroy force_delete skip_final_snapshot delete_contents_on_destroy`).to(`true`),
-	protection("switches encryption off", `*`).on(`encrypted storage_encrypted *_encryption_enabled enable_key_rotation sqs_managed_sse_enabled
-		server_side_encryption.enabled encrypt_at_rest.enabled`).was(`true`),
+	protection("can now be destroyed with its data", `*`).
+		on(`force_destroy force_delete skip_final_snapshot delete_contents_on_destroy`).to(`true`),
+	protection("switches encryption off", `*`).
+		on(`encrypted storage_encrypted *_encryption_enabled enable_key_rotation sqs_managed_sse_enabled
+			server_side_encryption.enabled encrypt_at_rest.enabled`).
+		was(`true`),
 	protection("switches encryption off", `aws_*`).on(`kms_key_id kms_master_key_id kms_key_arn`).was(`*`).to(`""`),
-	protection("allows unencrypted connections", `*`).on(`https_only *https_traffic_only* ssl_enforcement_enabled require_ssl enforce_https`).was(`true`),
-	protection("switches backups off", `aws_*`).on(`backup_retention_period snapshot_retention_limit automated_snapshot_retention_period`).to(`0`),
-	protection("switches backups off", `*`).on(`point_in_time_recovery.enabled backup_configuration.enabled point_in_time_recovery_enabled geo_redundant_backup_enabled`).was(`true`),
-	protection("switches versioning off", `*`).on(`versioning.enabled versioning_enabled versioning_configuration.status`).was(`true Enabled`),
-	protection("gives up its standby", `*`).on(`multi_az multi_az_enabled automatic_failover_enabled zone_redundant availability_type`).was(`true REGIONAL`),
-	protection("switches auditing off", `aws_cloudtrail aws_guardduty_detector`).on(`enable enable_logging enable_log_file_validation`).was(`true`),
+	protection("allows unencrypted connections", `*`).
+		on(`https_only *https_traffic_only* ssl_enforcement_enabled require_ssl enforce_https`).was(`true`),
+	protection("switches backups off", `aws_*`).
+		on(`backup_retention_period snapshot_retention_limit automated_snapshot_retention_period`).to(`0`),
+	protection("switches backups off", `*`).
+		on(`point_in_time_recovery.enabled backup_configuration.enabled point_in_time_recovery_enabled
+			geo_redundant_backup_enabled`).
+		was(`true`),
+	protection("switches versioning off", `*`).
+		on(`versioning.enabled versioning_enabled versioning_configuration.status`).was(`true Enabled`),
+	protection("gives up its standby", `*`).
+		on(`multi_az multi_az_enabled automatic_failover_enabled zone_redundant availability_type`).was(`true REGIONAL`),
+	protection("switches auditing off", `aws_cloudtrail aws_guardduty_detector`).
+		on(`enable enable_logging enable_log_file_validation`).was(`true`),
 	protection("allows IMDSv1", `aws_instance aws_launch_template`).on(`http_tokens`).was(`required`),
 	protection("may now run as root", `kubernetes_*`).on(`run_as_non_root runAsNonRoot`).was(`true`),
-	protection("takes a protection away", `aws_s3_*_public_access_block aws_s3_bucket_versioning aws_s3_bucket_server_side_encryption_configuration
-		aws_s3_bucket_object_lock_configuration aws_backup_plan aws_backup_selection aws_cloudtrail aws_guardduty_detector aws_flow_log aws_wafv2_web_acl*
-		aws_organizations_policy* azurerm_management_lock azurerm_*_policy_assignment azurerm_*_security_group_association azurerm_backup_protected_*
-		google_resource_manager_lien google_org_policy_policy google_compute_security_policy kubernetes_network_policy* kubernetes_pod_disruption_budget*
-		github_branch_protection* github_repository_ruleset`),
+	protection("takes a protection away", `aws_s3_*_public_access_block aws_s3_bucket_versioning
+		aws_s3_bucket_server_side_encryption_configuration aws_s3_bucket_object_lock_configuration aws_backup_plan
+		aws_backup_selection aws_cloudtrail aws_guardduty_detector aws_flow_log aws_wafv2_web_acl*
+		aws_organizations_policy* azurerm_management_lock azurerm_*_policy_assignment azurerm_*_security_group_association
+		azurerm_backup_protected_* google_resource_manager_lien google_org_policy_policy google_compute_security_policy
+		kubernetes_network_policy* kubernetes_pod_disruption_budget* github_branch_protection*
+		github_repository_ruleset`),
 }
 
 const (

@@ -31,32 +31,78 @@ func TestBuiltinTable(t *testing.T) {
 		{"aws_security_group", "create", "", `{"egress": [{"cidr_blocks": ["0.0.0.0/0"]}]}`, ""},
 		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"]}]}`, `{"ingress": []}`, ""},
 		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 443}]}`,
-			`{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 9000}]}`, "access: changes what is open to the whole internet"},
+			`{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 9000}]}`,
+			"access: changes what is open to the whole internet"},
 		{"aws_security_group_rule", "create", "", `{"type": "egress", "cidr_blocks": ["0.0.0.0/0"]}`, ""},
-		{"aws_security_group_rule", "update", `{"type": "ingress", "cidr_blocks": ["10.0.0.0/8"]}`, `{"type": "ingress", "cidr_blocks": ["0.0.0.0/0"]}`, open},
-		{"azurerm_network_security_rule", "create", "", `{"access": "Allow", "direction": "Inbound", "source_address_prefix": "*"}`, open},
-		{"azurerm_network_security_rule", "create", "", `{"access": "Deny", "direction": "Inbound", "source_address_prefix": "*"}`, ""},
-		{"azurerm_network_security_rule", "create", "", `{"access": "Allow", "direction": "Inbound", "source_address_prefix": "10.0.0.0/8"}`, ""},
+		{
+			"aws_security_group_rule", "update", `{"type": "ingress", "cidr_blocks": ["10.0.0.0/8"]}`,
+			`{"type": "ingress", "cidr_blocks": ["0.0.0.0/0"]}`, open,
+		},
+		{
+			"azurerm_network_security_rule", "create", "",
+			`{"access": "Allow", "direction": "Inbound", "source_address_prefix": "*"}`, open,
+		},
+		{
+			"azurerm_network_security_rule", "create", "",
+			`{"access": "Deny", "direction": "Inbound", "source_address_prefix": "*"}`, "",
+		},
+		{
+			"azurerm_network_security_rule", "create", "",
+			`{"access": "Allow", "direction": "Inbound", "source_address_prefix": "10.0.0.0/8"}`, "",
+		},
 		{"google_compute_firewall", "create", "", `{"allow": [{"protocol": "tcp"}], "source_ranges": ["0.0.0.0/0"]}`, open},
-		{"google_compute_firewall", "create", "", `{"allow": [], "deny": [{"protocol": "all"}], "source_ranges": ["0.0.0.0/0"]}`, ""},
-		{"google_storage_bucket_iam_member", "create", "", `{"member": "allUsers", "role": "roles/storage.objectViewer"}`, "access: becomes public"},
-		{"kubernetes_service_v1", "update", `{"spec": [{"type": "ClusterIP"}]}`, `{"spec": [{"type": "LoadBalancer"}]}`, "access: exposes a service outside the cluster"},
-		{"kubernetes_cluster_role_binding", "create", "", `{"role_ref": [{"name": "cluster-admin"}]}`, "access: grants administrator rights"},
+		{
+			"google_compute_firewall", "create", "",
+			`{"allow": [], "deny": [{"protocol": "all"}], "source_ranges": ["0.0.0.0/0"]}`, "",
+		},
+		{
+			"google_storage_bucket_iam_member", "create", "", `{"member": "allUsers", "role": "roles/storage.objectViewer"}`,
+			"access: becomes public",
+		},
+		{
+			"kubernetes_service_v1", "update", `{"spec": [{"type": "ClusterIP"}]}`, `{"spec": [{"type": "LoadBalancer"}]}`,
+			"access: exposes a service outside the cluster",
+		},
+		{
+			"kubernetes_cluster_role_binding", "create", "", `{"role_ref": [{"name": "cluster-admin"}]}`,
+			"access: grants administrator rights",
+		},
 
 		{"aws_iam_policy", "create", "", policy(read), ""},
 		{"aws_iam_policy", "update", policy(read), policy(read + "," + deny), ""},
 		{"aws_iam_policy", "update", policy(read + "," + deny), policy(read), "access: lifts a Deny"},
-		{"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, `"s3:Get*"`, `"s3:Get*", "s3:Put*"`, 1)), "access: grants more access"},
+		{
+			"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, `"s3:Get*"`, `"s3:Get*", "s3:Put*"`, 1)),
+			"access: grants more access",
+		},
 		{"aws_iam_policy", "update", policy(strings.Replace(read, `"s3:Get*"`, `"s3:Get*", "s3:Put*"`, 1)), policy(read), ""},
-		{"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, "s3:Get*", "*", 1)), "access: allows every action"},
-		{"aws_iam_policy", "update", policy(`{"Effect": "Allow", "Condition": {"Bool": {"mfa": "true"}}}`), policy(`{"Effect": "Allow"}`), "access: lifts a condition"},
-		{"aws_s3_bucket_policy", "create", "", policy(`{"Effect": "Allow", "Principal": {"AWS": "*"}}`), "access: lets anyone in"},
+		{
+			"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, "s3:Get*", "*", 1)),
+			"access: allows every action",
+		},
+		{
+			"aws_iam_policy", "update", policy(`{"Effect": "Allow", "Condition": {"Bool": {"mfa": "true"}}}`),
+			policy(`{"Effect": "Allow"}`), "access: lifts a condition",
+		},
+		{
+			"aws_s3_bucket_policy", "create", "", policy(`{"Effect": "Allow", "Principal": {"AWS": "*"}}`),
+			"access: lets anyone in",
+		},
 
-		{"aws_rds_cluster", "update", `{"deletion_protection": true}`, `{"deletion_protection": false}`, "protection: switches deletion protection off"},
+		{
+			"aws_rds_cluster", "update", `{"deletion_protection": true}`, `{"deletion_protection": false}`,
+			"protection: switches deletion protection off",
+		},
 		{"aws_rds_cluster", "update", `{"deletion_protection": false}`, `{"deletion_protection": true}`, ""},
 		{"aws_rds_cluster", "create", "", `{"deletion_protection": false, "skip_final_snapshot": true}`, ""},
-		{"aws_db_instance", "update", `{"backup_retention_period": 7}`, `{"backup_retention_period": 0}`, "protection: switches backups off"},
-		{"google_storage_bucket", "update", `{"versioning": [{"enabled": true}]}`, `{"versioning": []}`, "protection: switches versioning off"},
+		{
+			"aws_db_instance", "update", `{"backup_retention_period": 7}`, `{"backup_retention_period": 0}`,
+			"protection: switches backups off",
+		},
+		{
+			"google_storage_bucket", "update", `{"versioning": [{"enabled": true}]}`, `{"versioning": []}`,
+			"protection: switches versioning off",
+		},
 		{"azurerm_management_lock", "delete", `{}`, "", "destroy: ; protection: takes a protection away"},
 	} {
 		p, err := plan.Read(plantest.JSON(plantest.Change(c.typ+".x", c.actions, c.before, c.after)), nil)

@@ -17,10 +17,11 @@ type Resource Object
 // Change makes an entry from an address, actions joined by commas, and the two values as JSON. Its masks mark nothing.
 // Module keys in the address must hold no dots.
 func Change(address, actions, before, after string) Resource {
-	r := Resource{"address": address, "mode": "managed", "provider_name": "registry.terraform.io/hashicorp/test", "change": Object{
+	r := Resource{"address": address, "mode": "managed", "provider_name": "registry.terraform.io/hashicorp/test"}
+	r["change"] = Object{
 		"actions": strings.Split(actions, ","), "before": raw(before), "after": raw(after),
 		"after_unknown": Object{}, "before_sensitive": Object{}, "after_sensitive": Object{},
-	}}
+	}
 	rest := address
 	for strings.HasPrefix(rest, "module.") {
 		rest = strings.SplitN(rest, ".", 3)[2]
@@ -52,7 +53,8 @@ func (r Resource) Set(field, value string) Resource {
 
 // Output makes an entry of output_changes.
 func Output(action, before, after string) any {
-	return Change("output.x", action, before, after).With("before_sensitive", "false").With("after_sensitive", "false")["change"]
+	return Change("output.x", action, before, after).With("before_sensitive", "false").
+		With("after_sensitive", "false")["change"]
 }
 
 // JSON is a plan with these changes.
