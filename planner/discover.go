@@ -76,9 +76,8 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 	parallel(len(roots), func(i int) { byRoot[i] = d.draftsOf(roots[i]) })
 	drafts := slices.Concat(byRoot...)
 	if len(drafts) > maxUnits {
-		return nil,
-			fmt.Errorf("the repository has more than %d units; list some directories under `ignore` in %s", maxUnits,
-				config.File)
+		return nil, fmt.Errorf("the repository has more than %d units; list some directories under `ignore` in %s", maxUnits,
+			config.File)
 	}
 	parallel(len(drafts), func(i int) { d.resolve(drafts[i]) })
 	if err := loader.Err(); err != nil {

@@ -28,7 +28,9 @@ type hold struct {
 
 // hold keeps a lease that was asked for at the given time. The heartbeats outlast the parent context and a
 // cancellation, since the work is the holder's until it has wound down.
-func (l link) hold(parent context.Context, asked time.Time, cancelled <-chan struct{}, beat func(context.Context) (int, error)) hold {
+func (l connection) hold(
+	parent context.Context, asked time.Time, cancelled <-chan struct{}, beat func(context.Context) (int, error),
+) hold {
 	work, endWork := context.WithCancelCause(parent)
 	beating, endBeats := context.WithCancel(context.WithoutCancel(parent))
 	lose := func() { endWork(ErrLeaseLost); endBeats() }
@@ -66,7 +68,7 @@ func (l link) hold(parent context.Context, asked time.Time, cancelled <-chan str
 
 // settle repeats a holder's last word through a short outage, even if its context has ended: giving up would have the
 // work done twice.
-func (l link) settle(ctx context.Context, say func(context.Context) error) error {
+func (l connection) settle(ctx context.Context, say func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.lease)
 	defer cancel()
 	for {

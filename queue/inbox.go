@@ -24,7 +24,7 @@ const (
 
 // An Inbox is a durable mailbox for each key, handled by one process at a time.
 type Inbox struct {
-	link
+	connection
 	handling keylock.Locks // the keys whose handler runs in this process
 }
 
@@ -140,7 +140,7 @@ func (b *Inbox) run(ctx context.Context, p *pass, handle Handler) {
 
 func backoff(failures int) time.Duration { return min(firstBackoff<<min(failures, 16), maxBackoff) }
 
-// call first waits for a handler in this process that lost the key's lease and has yet to return.
+// call runs the handler. It first waits for any earlier call for the key that lost its lease and is still running.
 func (b *Inbox) call(ctx context.Context, p *pass, handle Handler) (again time.Duration, err error) {
 	unlock, err := b.handling.Lock(ctx, p.key)
 	if err != nil {

@@ -60,7 +60,9 @@ func (p *process) serve(t testing.TB, handle Handler) (stop func()) {
 func (p *process) observe(t *testing.T) calls {
 	seen := make(calls, 100)
 	p.serve(t, func(ctx context.Context, key string, messages [][]byte) (time.Duration, error) {
-		c := call{ctx, fmt.Sprintf("%s: %s", key, bytes.Join(messages, []byte(" "))), make(chan func() (time.Duration, error), 1)}
+		c := call{
+			ctx, fmt.Sprintf("%s: %s", key, bytes.Join(messages, []byte(" "))), make(chan func() (time.Duration, error), 1),
+		}
 		seen <- c
 		select {
 		case result := <-c.result:
@@ -156,7 +158,9 @@ func TestAFailingKeyKeepsItsMessagesAndBlocksNoOther(t *testing.T) {
 }
 
 func TestBackoffGrowsToAMinute(t *testing.T) {
-	for failures, want := range map[int]time.Duration{0: 250 * time.Millisecond, 3: 2 * time.Second, 9: time.Minute, 1000: time.Minute} {
+	for failures, want := range map[int]time.Duration{
+		0: 250 * time.Millisecond, 3: 2 * time.Second, 9: time.Minute, 1000: time.Minute,
+	} {
 		if got := backoff(failures); got != want {
 			t.Errorf("after %d failures: got %s, want %s", failures, got, want)
 		}
@@ -250,7 +254,9 @@ func TestManyServersNeverShareAKeyOrLoseAMessageToARestart(t *testing.T) {
 		p.post(t, "1", fmt.Sprint(i), fmt.Sprint(i))
 		p.post(t, "2", fmt.Sprint(i), fmt.Sprint(i))
 	}
-	testenv.Eventually(t, "every message", func() bool { return next[0].Load() == each && next[1].Load() == 200 && next[2].Load() == 200 })
+	testenv.Eventually(t, "every message", func() bool {
+		return next[0].Load() == each && next[1].Load() == 200 && next[2].Load() == 200
+	})
 }
 
 func TestAReplyIsCollectedOnce(t *testing.T) {

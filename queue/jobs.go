@@ -45,7 +45,7 @@ type Status struct {
 }
 
 // Jobs is work that is done at least once.
-type Jobs struct{ link }
+type Jobs struct{ connection }
 
 // batchSize bounds how long one script keeps Redis from other clients.
 const batchSize = 500
@@ -125,7 +125,7 @@ type Lease struct {
 	hold hold
 }
 
-// Take waits for a job in one of the lanes, or in any if none is given. It rides out Redis's outages, and fails only
+// Take waits for a job in one of the lanes, or in any if none is given. It retries when Redis fails, and fails only
 // when the context ends or the client is closed. The lease outlives the context, so that a worker can drain.
 func (q *Jobs) Take(ctx context.Context, lanes []string) (*Lease, error) {
 	var lease *Lease

@@ -103,7 +103,9 @@ func TestAWorkerTakesOnlyItsLanes(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		p := b.start(endless)
 		check(t, p.Jobs.Submit(t.Context(),
-			Job{ID: "1", Group: "a:b", Lane: "c"}, Job{ID: "2", Group: "a", Lane: "b:c"}, Job{ID: "3", Group: "a", Lane: "prod", Priority: Plan}))
+			Job{ID: "1", Group: "a:b", Lane: "c"}, Job{ID: "2", Group: "a", Lane: "b:c"}, Job{
+				ID: "3", Group: "a", Lane: "prod", Priority: Plan,
+			}))
 		p.finishes(t, "2 3", "prod", "b:c")
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
@@ -291,7 +293,8 @@ func TestABadJobSubmitsNothing(t *testing.T) {
 	p := b.start(endless)
 	for want, job := range map[string]Job{
 		"no id": {}, "no priority 7": {ID: "a", Priority: 7},
-		"limit of 16 MiB": {ID: "a", Payload: make([]byte, MaxPayload+1)}, "limit of 1024 bytes": {ID: "a", Lane: strings.Repeat("x", 2000)},
+		"limit of 16 MiB":     {ID: "a", Payload: make([]byte, MaxPayload+1)},
+		"limit of 1024 bytes": {ID: "a", Lane: strings.Repeat("x", 2000)},
 	} {
 		if err := p.Jobs.Submit(t.Context(), Job{ID: "good"}, job); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -29,7 +29,7 @@ const (
 
 // Options may be left zero.
 type Options struct {
-	Lease  time.Duration // how long a silent holder keeps its work; 10 seconds by default
+	Lease  time.Duration // how long a lease lasts without renewal; 10 seconds by default
 	Logger *slog.Logger
 }
 
@@ -44,27 +44,31 @@ type Queue struct {
 
 // New returns the queue in a Redis. It does not touch the network.
 func New(client redis.UniversalClient, options Options) *Queue {
-	l := link{client, newSignals(client), cmp.Or(options.Lease, defaultLease), cmp.Or(options.Logger, slog.Default())}
-	return &Queue{Jobs: &Jobs{l}, Inbox: &Inbox{link: l}, Replies: &Replies{l}, signals: l.signals}
+	l := connection{
+		client, newSignals(client), cmp.Or(options.Lease, defaultLease), cmp.Or(options.Logger, slog.Default()),
+	}
+	return &Queue{Jobs: &Jobs{l}, Inbox: &Inbox{connection: l}, Replies: &Replies{l}, signals: l.signals}
 }
 
 // Close stops listening for signals. It leaves the client open.
 func (q *Queue) Close() error { return q.signals.close() }
 
-// link is what the three parts share.
-type link struct {
+// connection is what Jobs, Inbox and Replies share.
+type connection struct {
 	client  redis.UniversalClient
 	signals *signals
 	lease   time.Duration
 	log     *slog.Logger
 }
 
-// await calls try until it is done, riding out Redis's outages. Between calls it waits for a signal on the topic, but
+// await calls try until it is done, and retries when Redis fails. Between calls it waits for a signal on the topic, but
 // no longer than try says.
-func (l link) await(ctx context.Context, topic string, try func() (done bool, wait time.Duration, err error)) error {
+func (l connection) await(
+	ctx context.Context, topic string, try func() (done bool, wait time.Duration, err error),
+) error {
 	failing := false
 	for ctx.Err() == nil {
-		signal := l.signals.next(topic) // before looking, so that nothing falls between the two
+		signal := l.signals.next(topic) // subscribes first, so that no signal is missed during try
 		done, wait, err := try()
 		switch {
 		case done:

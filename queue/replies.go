@@ -14,7 +14,7 @@ const (
 )
 
 // Replies carries one answer to the one process that waits for it.
-type Replies struct{ link }
+type Replies struct{ connection }
 
 // Send leaves an answer under an id for ten minutes, in place of any that was not collected.
 func (r *Replies) Send(ctx context.Context, id string, payload []byte) error {
@@ -29,7 +29,7 @@ func (r *Replies) Send(ctx context.Context, id string, payload []byte) error {
 	return wrap("send a reply", err)
 }
 
-// Await collects the answer for an id, whether it is sent before or after the call. It rides out Redis's outages.
+// Await collects the answer for an id, whether it is sent before or after the call. It retries when Redis fails.
 func (r *Replies) Await(ctx context.Context, id string) (payload []byte, err error) {
 	err = r.await(ctx, topicReplies, func() (bool, time.Duration, error) {
 		payload, err = r.client.Get(ctx, replyPrefix+id).Bytes()

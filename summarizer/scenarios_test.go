@@ -118,7 +118,8 @@ func accessChanges(t testing.TB) summarizer.Input {
 	policy := func(actions string) string {
 		return `{"name": "uploader", "policy": ` +
 			plantest.Encode(`{"Version":"2012-10-17","Statement":[{"Sid":"Objects","Effect":"Allow","Action":`+actions+
-				`,"Resource":"arn:aws:s3:::uploads/*"},{"Sid":"Queue","Effect":"Allow","Action":"sqs:SendMessage","Resource":"*"}]}`) + `}`
+				`,"Resource":"arn:aws:s3:::uploads/*"},`+
+				`{"Sid":"Queue","Effect":"Allow","Action":"sqs:SendMessage","Resource":"*"}]}`) + `}`
 	}
 	const https = `{"cidr_blocks": ["10.0.0.0/8"], "description": "", "from_port": 443, "to_port": 443, "protocol": "tcp"}`
 	const ssh = `{"cidr_blocks": ["0.0.0.0/0"], "description": "debugging", "from_port": 22, "to_port": 22, ` +
@@ -276,8 +277,10 @@ func groundUp(t testing.TB) summarizer.Input {
 func teardown(t testing.TB) summarizer.Input {
 	in := pullRequest("needs 1 approval", "waits for dev", "waits for staging")
 	types := strings.Fields(
-		`aws_dynamodb_table aws_sqs_queue aws_lambda_function aws_iam_role aws_lb aws_lb_listener aws_lb_target_group aws_ecs_service
-		aws_route53_record aws_acm_certificate aws_security_group aws_sns_topic aws_cloudwatch_metric_alarm aws_cloudwatch_dashboard aws_appautoscaling_target aws_ssm_parameter`)
+		`aws_dynamodb_table aws_sqs_queue aws_lambda_function aws_iam_role aws_lb aws_lb_listener aws_lb_target_group
+		aws_ecs_service
+		aws_route53_record aws_acm_certificate aws_security_group aws_sns_topic aws_cloudwatch_metric_alarm
+		aws_cloudwatch_dashboard aws_appautoscaling_target aws_ssm_parameter`)
 	for _, environment := range environments {
 		var changes []plantest.Resource
 		for _, typ := range types {

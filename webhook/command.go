@@ -16,12 +16,14 @@ const MaxCommand = 8192
 // Help is the reply to /help.
 const Help = "| Command | What it does |\n|---|---|\n" +
 	"| `/plan [ENV or LAYER…]` | Plans again. Naming a layer that this pull request does not affect adds it. |\n" +
-	"| `/apply ENV [LAYER…]` | Applies what was approved in that environment, or only those layers and their upstreams. |\n" +
+	"| `/apply ENV [LAYER…]` | Applies what was approved in that environment, " +
+	"or only those layers and their upstreams. |\n" +
 	"| `/cancel` | Stops this pull request's plans, and applies that have not started. |\n" +
 	"| `/unlock` | Releases the layers that this pull request holds. |\n" +
 	"| `/help` | Shows this. |\n" +
 	"\n**Ways out**, each of which is recorded:\n\n| Command | What it does |\n|---|---|\n" +
-	"| `/apply ENV --emergency REASON` | Skips promotion order and soak time, and takes over locks. It still needs approval. For admins and the emergency team. |\n" +
+	"| `/apply ENV --emergency REASON` | Skips promotion order and soak time, and takes over locks. " +
+	"It still needs approval. For admins and the emergency team. |\n" +
 	"| `/skip LAYER@ENV REASON` | Stops a broken or hand-applied layer from blocking, once approved. |\n" +
 	"| `/destroy LAYER` | Plans to destroy a layer that this pull request removes. |\n" +
 	"| `/abandon LAYER` | Leaves a removed layer's resources in place, once approved. |\n" +
@@ -62,8 +64,10 @@ const (
 )
 
 var grammars = map[string]grammar{
-	"plan":    {usage: "`/plan [ENV or LAYER…]`", max: many},
-	"apply":   {usage: "`/apply ENV [LAYER…]` or `/apply ENV --emergency REASON`", min: 1, max: many, option: "--emergency"},
+	"plan": {usage: "`/plan [ENV or LAYER…]`", max: many},
+	"apply": {
+		usage: "`/apply ENV [LAYER…]` or `/apply ENV --emergency REASON`", min: 1, max: many, option: "--emergency",
+	},
 	"cancel":  {usage: "`/cancel`"},
 	"unlock":  {usage: "`/unlock` or `/unlock --state UNIT LOCK_ID`", option: "--state"},
 	"help":    {usage: "`/help`", max: many},
@@ -122,7 +126,7 @@ func (g grammar) read(c *Command, text string) (problem string) {
 	names, rest, problem := cutNames(text, g.max)
 	c.Args = names
 	word, afterWord := cutSpace(rest)
-	option := strings.NewReplacer("—", "--", "–", "--").Replace(strings.ToLower(word)) // as phones rewrite it
+	option := strings.NewReplacer("—", "--", "–", "--").Replace(strings.ToLower(word)) // phones turn -- into a dash
 	switch {
 	case problem != "":
 		return problem

@@ -28,15 +28,19 @@ func TestCommands(t *testing.T) {
 		"\ufeff \r\n\r\n  /PLAN\tProd \r\n/apply": {Verb: "plan", Args: names{"Prod"}},
 		"/apply\u00a0prod billing, dns":           {Verb: "apply", Args: names{"prod", "billing", "dns"}},
 		"/apply prod \"my app\" “b c” `d` 'e f'":  {Verb: "apply", Args: names{"prod", "my app", "b c", "d", "e f"}},
-		"/apply prod --emergency it's \"down\"":   {Verb: "apply", Args: names{"prod"}, Emergency: true, Reason: `it's "down"`},
-		"/apply prod dns —Emergency \"on fire\"":  {Verb: "apply", Args: names{"prod", "dns"}, Emergency: true, Reason: "on fire"},
-		"/skip \"my app\"@prod - done by hand":    {Verb: "skip", Args: names{"my app@prod"}, Reason: "done by hand"},
-		"/waive dns@dev agreed in #12":            {Verb: "waive", Args: names{"dns@dev"}, Reason: "agreed in #12"},
-		"/unlock":                                 {Verb: "unlock"},
-		"/unlock --state dns@prod 1f-2e":          {Verb: "unlock", State: "dns@prod", LockID: "1f-2e"},
-		"/destroy old":                            {Verb: "destroy", Args: names{"old"}},
-		"/abandon old":                            {Verb: "abandon", Args: names{"old"}},
-		"/cancel\nsorry":                          {Verb: "cancel"},
+		"/apply prod --emergency it's \"down\"": {
+			Verb: "apply", Args: names{"prod"}, Emergency: true, Reason: `it's "down"`,
+		},
+		"/apply prod dns —Emergency \"on fire\"": {
+			Verb: "apply", Args: names{"prod", "dns"}, Emergency: true, Reason: "on fire",
+		},
+		"/skip \"my app\"@prod - done by hand": {Verb: "skip", Args: names{"my app@prod"}, Reason: "done by hand"},
+		"/waive dns@dev agreed in #12":         {Verb: "waive", Args: names{"dns@dev"}, Reason: "agreed in #12"},
+		"/unlock":                              {Verb: "unlock"},
+		"/unlock --state dns@prod 1f-2e":       {Verb: "unlock", State: "dns@prod", LockID: "1f-2e"},
+		"/destroy old":                         {Verb: "destroy", Args: names{"old"}},
+		"/abandon old":                         {Verb: "abandon", Args: names{"old"}},
+		"/cancel\nsorry":                       {Verb: "cancel"},
 	} {
 		got, err := webhook.ParseCommand(body)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -48,7 +52,8 @@ func TestCommands(t *testing.T) {
 func TestTalkIsNoCommand(t *testing.T) {
 	for _, body := range []string{
 		"", "/", "//", "LGTM\n/apply prod", "> /apply prod", "`/apply prod`", "```\n/apply prod\n```", "plan", "apply prod",
-		"/lgtm", "/approve", "/retest", "/hold", "/unhold", "/lock", "/ship it", "/assign @ana", "/rebase", "/review", "/deploy", "/describe",
+		"/lgtm", "/approve", "/retest", "/hold", "/unhold", "/lock", "/ship it", "/assign @ana", "/rebase", "/review",
+		"/deploy", "/describe",
 		"/close", "/label bug", "/test", "/wip", "/cc @ana", "/hello", "/merge", "/unassign", "/update", "/unblock",
 		"/plan/out.json", "/plan.json is missing", "/apps", "/api", "/app", "/etc/hosts", "/plans/", "/apply-all",
 		"atlantis plan was slow", "atlantis", "Terrace plan looks fine to me", "terrace help wanted here", "terraform plan",
@@ -121,7 +126,8 @@ func TestNamesSurviveHoweverTheCommentIsSaved(t *testing.T) {
 			body += rapid.StringMatching(`[ \t]{1,3}`).Draw(t, "space") + name
 		}
 		body += rapid.StringMatching(`(?s) ?(\r?\n.*)?`).Draw(t, "rest")
-		if got, err := webhook.ParseCommand(body); err != nil || !cmp.Equal(got, webhook.Command{Verb: "apply", Args: names}) {
+		got, err := webhook.ParseCommand(body)
+		if err != nil || !cmp.Equal(got, webhook.Command{Verb: "apply", Args: names}) {
 			t.Fatalf("%q: got %+v, %v", body, got, err)
 		}
 	})
@@ -132,7 +138,8 @@ func TestOneSlipGetsTheVerbAndRunsNothing(t *testing.T) {
 		verb := rapid.SampledFrom(verbs).Draw(t, "verb")
 		i := rapid.IntRange(0, len(verb)-2).Draw(t, "at")
 		typed := rapid.SampledFrom([]string{
-			verb[:i] + verb[i+1:], verb[:i+1] + verb[i:], verb[:i] + "z" + verb[i+1:], verb[:i] + verb[i+1:i+2] + verb[i:i+1] + verb[i+2:],
+			verb[:i] + verb[i+1:], verb[:i+1] + verb[i:], verb[:i] + "z" + verb[i+1:],
+			verb[:i] + verb[i+1:i+2] + verb[i:i+1] + verb[i+2:],
 		}).Filter(func(s string) bool { return s != verb && s != "wave" }).Draw(t, "typed")
 		if _, err := webhook.ParseCommand("/" + typed); err == nil || !strings.Contains(err.Error(), "`/"+verb+"`?") {
 			t.Fatalf("/%s: got %v", typed, err)
@@ -145,7 +152,8 @@ func checkSafe(t interface{ Fatalf(string, ...any) }, body string) {
 	command, err := webhook.ParseCommand(body)
 	if err == nil {
 		names := append(command.Args, command.State, command.LockID)
-		if !slices.Contains(verbs, command.Verb) || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "-") }) {
+		isFlag := func(name string) bool { return strings.HasPrefix(name, "-") }
+		if !slices.Contains(verbs, command.Verb) || slices.ContainsFunc(names, isFlag) {
 			t.Fatalf("%q: got %+v", body, command)
 		}
 		return
@@ -154,12 +162,14 @@ func checkSafe(t interface{ Fatalf(string, ...any) }, body string) {
 	if !utf8.Valid(reply) || len(reply) > 2000 {
 		t.Fatalf("%q: got %q", body, reply)
 	}
-	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader(reply)), func(node ast.Node, _ bool) (ast.WalkStatus, error) {
+	document := goldmark.DefaultParser().Parse(text.NewReader(reply))
+	_ = ast.Walk(document, func(node ast.Node, _ bool) (ast.WalkStatus, error) {
 		plain, isText := node.(*ast.Text)
 		switch kind := node.Kind(); {
 		case kind == ast.KindCodeSpan:
 			return ast.WalkSkipChildren, nil
-		case isText && !strings.ContainsAny(string(plain.Value(reply)), "@#<"), kind == ast.KindDocument, kind == ast.KindParagraph:
+		case isText && !strings.ContainsAny(string(plain.Value(reply)), "@#<"), kind == ast.KindDocument,
+			kind == ast.KindParagraph:
 		default:
 			t.Fatalf("%q: %s in %q", body, kind, reply)
 		}
@@ -168,15 +178,23 @@ func checkSafe(t interface{ Fatalf(string, ...any) }, body string) {
 }
 
 func TestAnyCommentIsSafe(t *testing.T) {
-	start := rapid.SampledFrom([]string{"/plan ", "/aply ", "/apply prod ", "/skip ", "/unlock --state ", "atlantis apply -p ", "/terrace plan "})
-	piece := rapid.SampledFrom([]string{" ", "`", "``", `"`, "-", "--emergency", "@ana", "#1", "<img>", "[a](b)", `\`, "|", "x", "\xff", "\v", "\u2028", "\x00"})
+	start := rapid.SampledFrom([]string{
+		"/plan ", "/aply ", "/apply prod ", "/skip ", "/unlock --state ", "atlantis apply -p ", "/terrace plan ",
+	})
+	piece := rapid.SampledFrom([]string{
+		" ", "`", "``", `"`, "-", "--emergency", "@ana", "#1", "<img>", "[a](b)", `\`, "|", "x", "\xff", "\v", "\u2028",
+		"\x00",
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		checkSafe(t, start.Draw(t, "start")+strings.Join(rapid.SliceOfN(piece, 0, 8).Draw(t, "pieces"), ""))
 	})
 }
 
 func FuzzParseCommand(f *testing.F) {
-	for _, seed := range []string{"/apply prod \"a b\" --emergency x", "/aply `@ana`", "atlantis apply -d a/b -w=c -- x", "/unlock --state a b", "/skip a@b — c"} {
+	for _, seed := range []string{
+		"/apply prod \"a b\" --emergency x", "/aply `@ana`", "atlantis apply -d a/b -w=c -- x", "/unlock --state a b",
+		"/skip a@b — c",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) { checkSafe(t, body) })

@@ -79,13 +79,15 @@ func (h handler) receive(r *http.Request) (status int, text string) {
 	case err != nil:
 		return http.StatusRequestTimeout, "The body did not arrive whole."
 	case !h.signed(body, r.Header.Get("X-Hub-Signature-256")):
-		return http.StatusUnauthorized, "The signature does not match: the App's webhook secret must equal TERRACE_WEBHOOK_SECRET."
+		return http.StatusUnauthorized,
+			"The signature does not match: the App's webhook secret must equal TERRACE_WEBHOOK_SECRET."
 	}
 	return h.accept(r, body)
 }
 
 func (h handler) accept(r *http.Request, body []byte) (status int, text string) {
-	event, relevant, err := decode(r.Header.Get("X-GitHub-Event"), r.Header.Get("X-GitHub-Hook-Installation-Target-ID"), body)
+	event, relevant, err := decode(r.Header.Get("X-GitHub-Event"), r.Header.Get("X-GitHub-Hook-Installation-Target-ID"),
+		body)
 	if err != nil {
 		return http.StatusBadRequest, "The body is not the JSON of this event: " + err.Error()
 	}

@@ -24,13 +24,15 @@ const secret = "It's a Secret to Everybody"
 
 // payload adds what every event has, with the oddities that break typed decoders.
 func payload(fields string) string {
-	return `{"installation":{"id":4},"sender":{"id":2,"login":"ana","type":"User"},"repository":{"id":9,"name":"infra","owner":{"login":"acme"},
+	return `{"installation":{"id":4},"sender":{"id":2,"login":"ana","type":"User"},
+		"repository":{"id":9,"name":"infra","owner":{"login":"acme"},
 		"default_branch":"main","created_at":1557933565,"custom_properties":{"teams":["a","b"]}},` + fields + `}`
 }
 
 func comment(action, kind, body string) string {
 	return payload(fmt.Sprintf(`"action":%q,"issue":{"number":7,"pull_request":{}},
-		"comment":{"id":5,"body":%q,"created_at":"2026-05-01T10:00:00Z","user":{"id":3,"login":"ben","type":%q}}`, action, body, kind))
+		"comment":{"id":5,"body":%q,"created_at":"2026-05-01T10:00:00Z","user":{"id":3,"login":"ben","type":%q}}`,
+		action, body, kind))
 }
 
 func signed(event, body string) *http.Request {
@@ -74,7 +76,8 @@ func TestAnswers(t *testing.T) {
 	huge := strings.Repeat(" ", webhook.MaxBody+1)
 	chunked := signed("ping", huge)
 	chunked.ContentLength = -1
-	const signature, documented = "X-Hub-Signature-256", "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
+	const signature = "X-Hub-Signature-256"
+	const documented = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
 	for name, c := range map[string]struct {
 		request *http.Request
 		want    int
@@ -94,7 +97,8 @@ func TestAnswers(t *testing.T) {
 			t.Errorf("%s: got %d and %v, want %d and nothing stored", name, status, stored, c.want)
 		}
 	}
-	if status, _ := serve(t, signed("issue_comment", command), errors.New("disk full")); status != http.StatusServiceUnavailable {
+	status, _ := serve(t, signed("issue_comment", command), errors.New("disk full"))
+	if status != http.StatusServiceUnavailable {
 		t.Errorf("got %d when storing failed", status)
 	}
 }
@@ -123,26 +127,43 @@ func TestStoredEvents(t *testing.T) {
 	at, ben := time.Date(2026, 5, 1, 10, 0, 0, 0, time.UTC), github.User{ID: 3, Login: "ben"}
 	const pull = `"pull_request":{"number":7,"head":{"sha":"c3","repo":null}}`
 	for body, want := range map[string]webhook.Event{
-		payload(`"action":"synchronize","before":"c1","after":"c2",` + pull):         {Name: "pull_request", Action: "synchronize", Pull: 7, Head: "c2", Before: "c1"},
-		payload(`"action":"edited","changes":{"base":{"ref":{"from":"x"}}},` + pull): {Name: "pull_request", Action: "edited", Pull: 7, Head: "c3"},
-		payload(`"action":"submitted","review":{"id":8,"state":"approved","commit_id":"c2","submitted_at":"2026-05-01T10:00:00Z","user":{"id":3,"login":"ben"}},` + pull): {
-			Name: "pull_request_review", Action: "submitted", Pull: 7, Head: "c3", Review: &github.Review{ID: 8, User: ben, State: github.Approved, Commit: "c2", At: at},
+		payload(`"action":"synchronize","before":"c1","after":"c2",` + pull): {
+			Name: "pull_request", Action: "synchronize", Pull: 7, Head: "c2", Before: "c1",
+		},
+		payload(`"action":"edited","changes":{"base":{"ref":{"from":"x"}}},` + pull): {
+			Name: "pull_request", Action: "edited", Pull: 7, Head: "c3",
+		},
+		payload(`"action":"submitted","review":{"id":8,"state":"approved","commit_id":"c2",
+			"submitted_at":"2026-05-01T10:00:00Z","user":{"id":3,"login":"ben"}},` + pull): {
+			Name: "pull_request_review", Action: "submitted", Pull: 7, Head: "c3",
+			Review: &github.Review{ID: 8, User: ben, State: github.Approved, Commit: "c2", At: at},
 		},
 		comment("created", "User", "\r\n/aply prod\r\nand a long story"): {
-			Name: "issue_comment", Action: "created", Pull: 7, Comment: &webhook.Comment{ID: 5, Body: "/aply prod", At: at, Author: ben},
+			Name: "issue_comment", Action: "created", Pull: 7,
+			Comment: &webhook.Comment{ID: 5, Body: "/aply prod", At: at, Author: ben},
 		},
-		comment("deleted", "Bot", "<!-- terrace:summary -->\n/apply prod"): {Name: "issue_comment", Action: "deleted", Pull: 7},
-		payload(`"ref":"refs/heads/release/1","before":"c1","after":"c2"`): {Name: "push", Branch: "release/1", Head: "c2", Before: "c1", DefaultBranch: "main"},
-		payload(`"action":"checks_requested","merge_group":{"head_sha":"c2","base_sha":"c1","base_ref":"refs/heads/main","head_ref":"refs/heads/gh-readonly-queue/main/pr-7-c1"}`): {
-			Name: "merge_group", Action: "checks_requested", Head: "c2", Group: &webhook.Group{Head: "c2", Base: "c1", BaseBranch: "main", Pull: 7},
+		comment("deleted", "Bot", "<!-- terrace:summary -->\n/apply prod"): {
+			Name: "issue_comment", Action: "deleted", Pull: 7,
 		},
-		payload(`"action":"rerequested","check_run":{"name":"terrace/plan","head_sha":"c2","external_id":"7","app":{"id":77},"started_at":"2018-04-25 20:42:10"}`): {
+		payload(`"ref":"refs/heads/release/1","before":"c1","after":"c2"`): {
+			Name: "push", Branch: "release/1", Head: "c2", Before: "c1", DefaultBranch: "main",
+		},
+		payload(`"action":"checks_requested","merge_group":{"head_sha":"c2","base_sha":"c1",
+			"base_ref":"refs/heads/main","head_ref":"refs/heads/gh-readonly-queue/main/pr-7-c1"}`): {
+			Name: "merge_group", Action: "checks_requested", Head: "c2",
+			Group: &webhook.Group{Head: "c2", Base: "c1", BaseBranch: "main", Pull: 7},
+		},
+		payload(`"action":"rerequested","check_run":{"name":"terrace/plan","head_sha":"c2","external_id":"7",
+			"app":{"id":77},"started_at":"2018-04-25 20:42:10"}`): {
 			Name: "check_run", Action: "rerequested", Pull: 7, Head: "c2", Check: "terrace/plan",
 		},
-		payload(`"action":"completed","check_run":{"name":"lint","head_sha":"c2","external_id":"99","pull_requests":[{"number":1,"base":{"repo":{"id":1}}},{"number":7}]}`): {
+		payload(`"action":"completed","check_run":{"name":"lint","head_sha":"c2","external_id":"99",
+			"pull_requests":[{"number":1,"base":{"repo":{"id":1}}},{"number":7}]}`): {
 			Name: "check_run", Action: "completed", Pull: 7, Head: "c2", Check: "lint",
 		},
-		payload(`"action":"rerequested","check_suite":{"head_sha":"c2","pull_requests":[{"number":7},{"number":8}]}`): {Name: "check_suite", Action: "rerequested", Head: "c2"},
+		payload(`"action":"rerequested","check_suite":{"head_sha":"c2","pull_requests":[{"number":7},{"number":8}]}`): {
+			Name: "check_suite", Action: "rerequested", Head: "c2",
+		},
 	} {
 		want.Delivery, want.Sender = "guid", github.User{ID: 2, Login: "ana"}
 		want.Repo = github.RepoID{Installation: 4, ID: 9, Owner: "acme", Name: "infra"}
@@ -161,20 +182,23 @@ func TestStoredEvents(t *testing.T) {
 func TestIrrelevantEventsAreAnsweredButNotStored(t *testing.T) {
 	for event, bodies := range map[string][]string{
 		"issue_comment": {
-			comment("edited", "User", "/apply prod"), comment("deleted", "User", "<!-- terrace:summary -->"), comment("created", "Bot", "/apply prod"),
+			comment("edited", "User", "/apply prod"), comment("deleted", "User", "<!-- terrace:summary -->"),
+			comment("created", "Bot", "/apply prod"),
 			comment("created", "User", "thanks"), comment("edited", "Bot", "coverage: 80%"),
 			strings.Replace(comment("created", "User", "/plan"), `,"pull_request":{}`, "", 1),
 			strings.Replace(comment("created", "User", "/plan"), `"installation":{"id":4},`, "", 1),
 		},
 		"pull_request": {
-			payload(`"action":"edited","changes":{"title":{"from":"x"}},"pull_request":{"number":7}`), payload(`"action":"labeled","pull_request":{"number":7}`),
+			payload(`"action":"edited","changes":{"title":{"from":"x"}},"pull_request":{"number":7}`),
+			payload(`"action":"labeled","pull_request":{"number":7}`),
 			payload(`"action":"opened"`), "null",
 		},
 		"push":        {payload(`"ref":"refs/tags/v1"`), payload(`"ref":"refs/heads/old","deleted":true`)},
 		"merge_group": {payload(`"action":"destroyed","merge_group":{"head_sha":"c2"}`)},
 		"check_suite": {payload(`"action":"requested","check_suite":{"head_sha":"c2"}`)},
 		"check_run": {
-			payload(`"action":"completed","check_run":{"name":"terrace/plan","head_sha":"c2"}`), payload(`"action":"created","check_run":{"name":"lint","head_sha":"c2"}`),
+			payload(`"action":"completed","check_run":{"name":"terrace/plan","head_sha":"c2"}`),
+			payload(`"action":"created","check_run":{"name":"lint","head_sha":"c2"}`),
 			payload(`"action":"rerequested","check_run":{"name":"lint","head_sha":"c2","app":{"id":1}}`),
 		},
 	} {
@@ -187,7 +211,9 @@ func TestIrrelevantEventsAreAnsweredButNotStored(t *testing.T) {
 }
 
 func TestCuttingACommentDownKeepsItTooLong(t *testing.T) {
-	_, stored := serve(t, signed("issue_comment", comment("created", "User", "/apply prod"+strings.Repeat(" ", webhook.MaxCommand)+"billing")), nil)
+	_, stored := serve(t,
+		signed("issue_comment", comment("created", "User", "/apply prod"+strings.Repeat(" ", webhook.MaxCommand)+"billing")),
+		nil)
 	if command, err := webhook.ParseCommand(stored[0].Comment.Body); err == nil {
 		t.Errorf("got %+v", command)
 	}

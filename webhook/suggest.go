@@ -38,7 +38,8 @@ func suggest(line string) error {
 }
 
 func didYouMean(verb, rest string) error {
-	return mistakef("Did you mean %s? Nothing was done. `/help` lists the commands.", quote(strings.TrimSpace("/"+verb+" "+rest)))
+	return mistakef("Did you mean %s? Nothing was done. `/help` lists the commands.",
+		quote(strings.TrimSpace("/"+verb+" "+rest)))
 }
 
 // nearest finds the verb that word is a slip for. A path or another bot's command is no slip.
@@ -74,7 +75,8 @@ func fromAtlantis(verb, text string) error {
 	case "approve_policies":
 		words = []string{"/waive", cmp.Or(layer, "LAYER") + "@" + cmp.Or(environment, "ENV"), "REASON"}
 	case "import", "state":
-		return mistake("Terrace changes state only through reviewed code: add an `import`, `moved` or `removed` block and push it.")
+		return mistake(
+			"Terrace changes state only through reviewed code: add an `import`, `moved` or `removed` block and push it.")
 	default:
 		return ErrNotCommand
 	}

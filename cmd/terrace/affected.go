@@ -63,7 +63,8 @@ func (c *affectedCmd) changes(ctx context.Context) (changes []planner.Change, wa
 			file = relative
 		}
 		if !filepath.IsLocal(file) {
-			return nil, nil, usagef("%q is not inside %s; name files from the repository's root, and give the root with -C", c.Files[i], c.Dir)
+			return nil, nil,
+				usagef("%q is not inside %s; name files from the repository's root, and give the root with -C", c.Files[i], c.Dir)
 		}
 		c.Files[i] = filepath.ToSlash(file)
 	}

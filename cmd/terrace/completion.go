@@ -77,7 +77,8 @@ func suggestions(node *kong.Node, words []string) []string {
 		if word == "=" { // bash splits --flag=value into three words
 			continue
 		}
-		if i := slices.IndexFunc(node.Children, func(child *kong.Node) bool { return child.Name == word }); i >= 0 && awaiting == nil {
+		isNamed := func(child *kong.Node) bool { return child.Name == word }
+		if i := slices.IndexFunc(node.Children, isNamed); i >= 0 && awaiting == nil {
 			node = node.Children[i]
 		}
 		awaiting = valueFlag(node, word)

@@ -21,7 +21,8 @@ type demoCmd struct {
 }
 
 func (*demoCmd) Help() string {
-	return `It runs the real server and workers against a stand-in GitHub, all on loopback, and leaves nothing behind. It needs git, and downloads Terraform if neither it nor OpenTofu is on PATH.
+	return `It runs the real server and workers against a stand-in GitHub, all on loopback, and leaves nothing behind.
+It needs git, and downloads Terraform if neither it nor OpenTofu is on PATH.
 
 Examples:
 

@@ -11,7 +11,8 @@ import (
 )
 
 func init() {
-	register("doctor", "Check the App, webhooks, Redis, tools and required checks, with a remedy for each fault.", &doctorCmd{})
+	register("doctor", "Check the App, webhooks, Redis, tools and required checks, with a remedy for each fault.",
+		&doctorCmd{})
 }
 
 type doctorCmd struct {
@@ -21,7 +22,8 @@ type doctorCmd struct {
 }
 
 func (*doctorCmd) Help() string {
-	return `Run it where "terrace serve" runs, with the same settings. It changes nothing, and exits 1 if it finds a problem; warnings alone exit 0.
+	return `Run it where "terrace serve" runs, with the same settings.
+It changes nothing, and exits 1 if it finds a problem; warnings alone exit 0.
 
 Examples:
 
@@ -35,7 +37,8 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 		OpenApp: s.Open, KeyFile: s.AppKeyFile, EnvFile: cmp.Or(c.Flags.EnvFile, defaultEnvFile),
 		PublicURL: s.PublicURL, ClientID: s.ClientID, ClientSecret: s.ClientSecret,
 		RedisURL: s.RedisURL, StoreKey: s.StoreKey, DataDir: s.DataDir,
-		OperatorFile: s.OperatorFile, SearchPath: os.Getenv("PATH"), RunsTerraform: s.Workers > 0, HostIsolated: s.HostIsolated,
+		OperatorFile: s.OperatorFile, SearchPath: os.Getenv("PATH"), RunsTerraform: s.Workers > 0,
+		HostIsolated: s.HostIsolated,
 		Repositories: c.Repositories,
 	}) {
 		fmt.Println(finding.Format(useColour()))

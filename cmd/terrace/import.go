@@ -21,7 +21,8 @@ type importCmd struct {
 }
 
 func (*importCmd) Help() string {
-	return `Writes only what discovery does not find by itself. What cannot be carried over is listed on standard error and at the top of the file.
+	return `Writes only what discovery does not find by itself.
+What cannot be carried over is listed on standard error and at the top of the file.
 
 Examples:
 

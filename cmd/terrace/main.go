@@ -20,7 +20,8 @@ const (
 	exitUsage   = 2
 )
 
-const description = `Plans what a pull request affects, says what matters in one comment, and applies what was approved, environment by environment.
+const description = `Plans what a pull request affects, says what matters in one comment,
+and applies what was approved, environment by environment.
 
 New here? "terrace demo" plays the whole story on this machine.
 
@@ -55,7 +56,7 @@ func newParser() *kong.Kong {
 	}, commands...)...)
 }
 
-// parse reads the arguments again if they name a file of settings, which the first reading could not know.
+// parse parses the arguments, and parses them again if they name a file of settings that had to be loaded first.
 func parse(args []string) (*kong.Context, error) {
 	parsed, err := newParser().Parse(args)
 	if err != nil {

@@ -32,7 +32,8 @@ type planCmd struct {
 }
 
 func (*planCmd) Help() string {
-	return `Runs with your own environment and credentials, on a copy of the working tree with its uncommitted changes. It takes no state lock and applies nothing.
+	return `Runs with your own environment and credentials, on a copy of the working tree with its uncommitted changes.
+It takes no state lock and applies nothing.
 
 Examples:
 
@@ -80,17 +81,20 @@ func (c *planCmd) plan(ctx context.Context, comparison *local.Comparison) (summa
 	if err != nil {
 		return summarizer.Input{}, usageError{err}
 	}
-	units, err := runner.NewRunner(runner.Options{DataDir: filepath.Join(cache, "terrace", "plan"), Environ: os.Environ(), AsUser: true, NoRelay: c.NoRelay})
+	units, err := runner.NewRunner(runner.Options{
+		DataDir: filepath.Join(cache, "terrace", "plan"), Environ: os.Environ(), AsUser: true, NoRelay: c.NoRelay,
+	})
 	if err != nil {
 		return summarizer.Input{}, err
 	}
 	defer units.Close()
-	defer func() { _ = units.Clean(cacheLife) }() // what stays is tried again next time
+	defer func() { _ = units.Clean(cacheLife) }() // what cannot be removed is tried again next time
 	if c.Jobs == 0 {
 		c.Jobs = uint(min(2*runtime.NumCPU(), 16))
 	}
 	bar := progressbar.NewOptions(max(1, len(comparison.Changes)),
-		progressbar.OptionSetVisibility(isTerminal(os.Stderr)), progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Planning"),
-		progressbar.OptionShowCount(), progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+		progressbar.OptionSetVisibility(isTerminal(os.Stderr)), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetDescription("Planning"), progressbar.OptionShowCount(),
+		progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 	return comparison.Plan(ctx, units, int(c.Jobs), func() { _ = bar.Add(1) })
 }

@@ -52,7 +52,8 @@ func (c *rescueCmd) Run(ctx context.Context) error {
 	defer table.Flush()
 	fmt.Fprintln(table, "JOB\tREPOSITORY\tUNIT\tSTATE\tSINCE")
 	for _, rescue := range rescues {
-		fmt.Fprintf(table, "%s\t%s\t%q\t%q\t%s\n", rescue.Job, rescue.Repo, rescue.Unit, rescue.Address, rescue.At.Format(time.RFC3339))
+		since := rescue.At.Format(time.RFC3339)
+		fmt.Fprintf(table, "%s\t%s\t%q\t%q\t%s\n", rescue.Job, rescue.Repo, rescue.Unit, rescue.Address, since)
 	}
 	return err
 }

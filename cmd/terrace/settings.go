@@ -29,7 +29,7 @@ type operatorFlags struct {
 	LogLevel slog.Level `env:"TERRACE_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }
 
-// runningServers are the settings with which an operator's command reaches them.
+// runningServers holds the settings that an operator's command needs to reach the running servers' data.
 type runningServers struct {
 	App     server.App     `embed:""`
 	Storage server.Storage `embed:""`

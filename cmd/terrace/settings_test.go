@@ -39,7 +39,8 @@ func TestTheSettingsReferenceListsTheFlags(t *testing.T) {
 		if value == "" && flag.Default != "" {
 			value = "`" + flag.Default + "`"
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n", flag.Envs[0], strings.Join(takenBy[flag.Name], ", "), value, flag.Help)
+		table += fmt.Sprintf("| `%s` | %s | %s | %s |\n",
+			flag.Envs[0], strings.Join(takenBy[flag.Name], ", "), value, flag.Help)
 	}
 
 	const page = "../../docs/settings.md"

@@ -25,7 +25,8 @@ type setupCmd struct {
 }
 
 func (*setupCmd) Help() string {
-	return `Prints an address to open in your browser, which takes you to GitHub to create and install the App. Nothing is overwritten.
+	return `Prints an address to open in your browser, which takes you to GitHub to create and install the App.
+Nothing is overwritten.
 
 Examples:
 
@@ -47,7 +48,8 @@ func (c *setupCmd) Run(ctx context.Context) error {
 	}
 	ready := func(url string) {
 		fmt.Printf("Open this in a browser where you are signed in to GitHub:\n\n  %s\n\n", url)
-		fmt.Printf("If the browser is on another machine, first run there: ssh -L %d:%s THIS_HOST\n", listener.Addr().(*net.TCPAddr).Port, listener.Addr())
+		port := listener.Addr().(*net.TCPAddr).Port
+		fmt.Printf("If the browser is on another machine, first run there: ssh -L %d:%s THIS_HOST\n", port, listener.Addr())
 	}
 	saved, err := plan.Register(ctx, listener, ready, func(err error) { fmt.Fprintln(os.Stderr, "terrace:", err) })
 	if err != nil {

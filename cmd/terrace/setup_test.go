@@ -51,7 +51,8 @@ func TestTheDoctorAcceptsWhatSetupSaved(t *testing.T) {
 	}
 	page := read(http.Get(strings.TrimSpace(lines.Text()))) //nolint:bodyclose // read closes it
 	form := regexp.MustCompile(`(?s)action="(.*?)".*?value="(.*?)"`).FindStringSubmatch(page)
-	read(http.PostForm(form[1], url.Values{"manifest": {html.UnescapeString(form[2])}, "confirm": {"yes"}})) //nolint:bodyclose // read closes it
+	values := url.Values{"manifest": {html.UnescapeString(form[2])}, "confirm": {"yes"}}
+	read(http.PostForm(form[1], values)) //nolint:bodyclose // read closes it
 	for lines.Scan() {
 		t.Log(lines.Text())
 	}

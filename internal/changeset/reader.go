@@ -82,7 +82,9 @@ func obstacleOf(err error) string {
 	return ""
 }
 
-func (r *Reader) fill(ctx context.Context, mirror *git.Mirror, remote git.Remote, at Commits, set *deploy.Survey) error {
+func (r *Reader) fill(
+	ctx context.Context, mirror *git.Mirror, remote git.Remote, at Commits, set *deploy.Survey,
+) error {
 	wanted := slices.DeleteFunc([]string{at.Default, at.Base, at.Head}, func(commit string) bool { return commit == "" })
 	if err := mirror.Fetch(ctx, remote, slices.Compact(wanted)...); err != nil {
 		return err

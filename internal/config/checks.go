@@ -30,20 +30,41 @@ var (
 	settingName   = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`)
 
 	checks = map[string]check{
-		"line":      {want: "one line of text", pattern: oneLine},
-		"glob":      {want: "a glob such as legacy/**", pattern: oneLine, also: isGlob},
-		"path":      {want: "a path or glob with forward slashes, such as env/{environment}.tfvars", pattern: oneLine, also: isGlob},
-		"dir":       {want: "a directory inside the repository, such as envs/{environment}/*", pattern: oneLine, also: func(s string) bool { return isGlob(s) && isInside(s) }},
-		"inside":    {want: "a directory inside the repository, such as policies", pattern: oneLine, also: isInside},
-		"name":      {want: "a name of letters, digits, dots, dashes and underscores", pattern: regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)},
-		"workspace": {want: "a workspace name of letters, digits, dots, dashes and underscores", pattern: regexp.MustCompile(`^[A-Za-z0-9_{][A-Za-z0-9._{}-]*$`)},
-		"version":   {want: "an exact version such as 1.9.8; a range belongs in required_version", pattern: regexp.MustCompile(`^[0-9]+\.[0-9]+\.[0-9]+(-[a-z0-9.]+)?$`)},
-		"login":     {want: "a GitHub login such as octocat or renovate[bot]", pattern: regexp.MustCompile(`^@?` + login + `(\[bot\])?$`)},
-		"owner":     {want: `"@user" or "@org/team"`, pattern: regexp.MustCompile(`^@` + login + `(/` + teamSlug + `)?$`)},
-		"team":      {want: `a team such as "@org/team"`, pattern: regexp.MustCompile(`^@` + login + `/` + teamSlug + `$`)},
-		"check":     {want: "the name of another check; terrace/apply cannot wait for itself", pattern: oneLine, also: func(s string) bool { return s != "terrace/apply" }},
-		"tool":      {want: "terraform or tofu", choices: []string{"terraform", "tofu"}},
-		"merge":     {want: "merge, squash or rebase", choices: []string{"merge", "squash", "rebase"}},
+		"line": {want: "one line of text", pattern: oneLine},
+		"glob": {want: "a glob such as legacy/**", pattern: oneLine, also: isGlob},
+		"path": {
+			want: "a path or glob with forward slashes, such as env/{environment}.tfvars", pattern: oneLine, also: isGlob,
+		},
+		"dir": {
+			want:    "a directory inside the repository, such as envs/{environment}/*",
+			pattern: oneLine,
+			also:    func(s string) bool { return isGlob(s) && isInside(s) },
+		},
+		"inside": {want: "a directory inside the repository, such as policies", pattern: oneLine, also: isInside},
+		"name": {
+			want:    "a name of letters, digits, dots, dashes and underscores",
+			pattern: regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`),
+		},
+		"workspace": {
+			want:    "a workspace name of letters, digits, dots, dashes and underscores",
+			pattern: regexp.MustCompile(`^[A-Za-z0-9_{][A-Za-z0-9._{}-]*$`),
+		},
+		"version": {
+			want:    "an exact version such as 1.9.8; a range belongs in required_version",
+			pattern: regexp.MustCompile(`^[0-9]+\.[0-9]+\.[0-9]+(-[a-z0-9.]+)?$`),
+		},
+		"login": {
+			want: "a GitHub login such as octocat or renovate[bot]", pattern: regexp.MustCompile(`^@?` + login + `(\[bot\])?$`),
+		},
+		"owner": {want: `"@user" or "@org/team"`, pattern: regexp.MustCompile(`^@` + login + `(/` + teamSlug + `)?$`)},
+		"team":  {want: `a team such as "@org/team"`, pattern: regexp.MustCompile(`^@` + login + `/` + teamSlug + `$`)},
+		"check": {
+			want:    "the name of another check; terrace/apply cannot wait for itself",
+			pattern: oneLine,
+			also:    func(s string) bool { return s != "terrace/apply" },
+		},
+		"tool":  {want: "terraform or tofu", choices: []string{"terraform", "tofu"}},
+		"merge": {want: "merge, squash or rebase", choices: []string{"merge", "squash", "rebase"}},
 	}
 )
 
@@ -62,7 +83,7 @@ func isGlob(text string) bool {
 
 func isInside(dir string) bool { return !slices.Contains(strings.Split(CleanDir(dir), "/"), "..") }
 
-// CleanDir gives a directory from the repository's root its one spelling: no slash at either end, and "." for the root.
+// CleanDir normalises a directory from the repository's root: no slash at either end, and "." for the root.
 func CleanDir(dir string) string { return path.Clean(strings.TrimLeft(dir, "/")) }
 
 func suggest(word string, choices []string) string {

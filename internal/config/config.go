@@ -53,9 +53,13 @@ func (l Layer) Validate() error {
 	if len(l.Environments) > 0 && len(l.Only) > 0 {
 		return errors.New("`environments` already limits the entry to those units; remove `only`")
 	}
-	known := append([]string{PlaceholderDir, PlaceholderName, PlaceholderEnvironment, PlaceholderRegion}, Placeholders(l.Dir)...)
-	for _, text := range slices.Concat([]string{l.Name, l.Workspace}, l.BackendFiles, l.VarFiles, l.Inputs, l.IgnoreInputs, l.DependsOn,
-		slices.Sorted(maps.Values(l.BackendConfig)), slices.Sorted(maps.Values(l.Vars))) {
+	known := []string{PlaceholderDir, PlaceholderName, PlaceholderEnvironment, PlaceholderRegion}
+	known = append(known, Placeholders(l.Dir)...)
+	texts := slices.Concat(
+		[]string{l.Name, l.Workspace}, l.BackendFiles, l.VarFiles, l.Inputs, l.IgnoreInputs, l.DependsOn,
+		slices.Sorted(maps.Values(l.BackendConfig)), slices.Sorted(maps.Values(l.Vars)),
+	)
+	for _, text := range texts {
 		for _, name := range Placeholders(text) {
 			if !slices.Contains(known, name) {
 				return fmt.Errorf("%q uses {%s}, which `dir` does not capture; %s", text, name, suggest(name, known))

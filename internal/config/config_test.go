@@ -44,10 +44,22 @@ func TestParse(t *testing.T) {
 	want := Config{
 		Gates: Gates{
 			Environments: []Environment{{Name: "dev", Approvals: new(0), AutoApply: true},
-				{Name: "prod", Approvers: []string{"@acme/platform"}, Soak: 90 * time.Minute, Waves: [][]string{{"us-*"}, {"eu-*", "billing"}}}},
+				{
+					Name:      "prod",
+					Approvers: []string{"@acme/platform"},
+					Soak:      90 * time.Minute,
+					Waves:     [][]string{{"us-*"}, {"eu-*", "billing"}},
+				}},
 			TrustedAuthors: []string{"renovate[bot]"}, PlanExpiry: 7 * 24 * time.Hour, Policies: Policies{Dir: "policies"},
 		},
-		Layers: []Layer{{Dir: "envs/{environment}/*", VarFiles: []string{}, Vars: map[string]string{"size": "1.10", "on": "true"}, Toolchain: Toolchain{Tool: "terraform"}}},
+		Layers: []Layer{
+			{
+				Dir:       "envs/{environment}/*",
+				VarFiles:  []string{},
+				Vars:      map[string]string{"size": "1.10", "on": "true"},
+				Toolchain: Toolchain{Tool: "terraform"},
+			},
+		},
 	}
 	for _, text := range []string{sample, "\uFEFF---" + strings.ReplaceAll(sample, "\n", "\r\n\r\n") + "---\n"} {
 		got, err := Parse([]byte(text))
@@ -64,13 +76,16 @@ func TestMistakesGiveTheirPlaceAndRemedy(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"envronmets: []": `1:1: unknown key "envronmets"; did you mean "environments"?`,
-		"environments:\n- name: a\n  Approvals: 1":                   `3:3: unknown key "Approvals"; did you mean "approvals"?`,
-		"environments: [dev]":                                        "1:16: `environments` needs `key: value` lines here, such as `name: dev`",
-		"environments:\n- soak: 1m":                                  "2:3: `environments` needs `name` here",
-		"environments:\n- name: a\n  soak: 30":                       "3:9: `soak`: \"30\" is not a duration",
-		"environments:\n- name: a\n  approvals: -1":                  "3:14: `approvals`: \"-1\" is not a whole number",
-		"environments:\n- name: a\n  approvals:":                     "`approvals` has no value",
-		"environments:\n- name: a\n  approvers: [bob]":               `3:15: ` + "`approvers`" + `: "bob" is not "@user" or "@org/team"`,
+		"environments:\n- name: a\n  Approvals: 1": `3:3: unknown key "Approvals"; ` +
+			`did you mean "approvals"?`,
+		"environments: [dev]": "1:16: `environments` needs `key: value` lines here, " +
+			"such as `name: dev`",
+		"environments:\n- soak: 1m":                 "2:3: `environments` needs `name` here",
+		"environments:\n- name: a\n  soak: 30":      "3:9: `soak`: \"30\" is not a duration",
+		"environments:\n- name: a\n  approvals: -1": "3:14: `approvals`: \"-1\" is not a whole number",
+		"environments:\n- name: a\n  approvals:":    "`approvals` has no value",
+		"environments:\n- name: a\n  approvers: [bob]": `3:15: ` + "`approvers`" +
+			`: "bob" is not "@user" or "@org/team"`,
 		"environments:\n- name: a\n  approvers: [@bo]":               "put quotes around",
 		"environments: [{name: a}, {name: A}]":                       "twice",
 		"environments: [{name: a, checks: [terrace/apply]}]":         "cannot wait for itself",
@@ -82,14 +97,15 @@ func TestMistakesGiveTheirPlaceAndRemedy(t *testing.T) {
 		"policies: {dir: ../x}":                                      "inside the repository",
 		"ignore: a":                                                  "needs a list",
 		`ignore: [old\stuff]`:                                        "is not a glob",
-		"layers:\n- dir: a\n  workspace: {environment}":              "3:14: `workspace` needs a single value here; put quotes",
-		"layers:\n- dir: a\n  workspace: -x":                         "is not a workspace name",
-		"layers:\n- dir: a\n  vars: {a: '{envronmet}'}":              `did you mean "environment"?`,
-		"layers:\n\t- dir: a":                                        "indent with spaces",
-		"layers: [&a {<<: *a}]":                                      "merge themselves",
-		"tool: tofu\n---\ntool: tofu":                                "a second YAML document",
-		"risks: [{kind: fun, types: [a]}]":                           "1:9: a risk's `kind`",
-		bomb + "layers: [*a30]":                                      "anchors expand to more than",
+		"layers:\n- dir: a\n  workspace: {environment}": "3:14: `workspace` needs a single value here; " +
+			"put quotes",
+		"layers:\n- dir: a\n  workspace: -x":            "is not a workspace name",
+		"layers:\n- dir: a\n  vars: {a: '{envronmet}'}": `did you mean "environment"?`,
+		"layers:\n\t- dir: a":                           "indent with spaces",
+		"layers: [&a {<<: *a}]":                         "merge themselves",
+		"tool: tofu\n---\ntool: tofu":                   "a second YAML document",
+		"risks: [{kind: fun, types: [a]}]":              "1:9: a risk's `kind`",
+		bomb + "layers: [*a30]":                         "anchors expand to more than",
 	} {
 		var located *Error
 		if _, err := Parse([]byte(text)); !errors.As(err, &located) || !strings.Contains(err.Error(), want) {
@@ -104,7 +120,8 @@ func TestLoad(t *testing.T) {
 			t.Errorf("got %+v, %v", cfg, err)
 		}
 	}
-	if _, err := Load(fstest.MapFS{"terrace.yml": {}}); err == nil || !strings.Contains(err.Error(), "named terrace.yaml") {
+	_, err := Load(fstest.MapFS{"terrace.yml": {}})
+	if err == nil || !strings.Contains(err.Error(), "named terrace.yaml") {
 		t.Errorf("a misnamed file gives %v", err)
 	}
 }

@@ -40,7 +40,7 @@ func Load(tree fs.FS) (Config, error) {
 	return Parse(data)
 }
 
-// refuseMisnamed keeps the gates in a file such as terrace.yml from being silently without effect.
+// refuseMisnamed fails if there is a file such as terrace.yml, whose gates would otherwise be silently ignored.
 func refuseMisnamed(tree fs.FS) error {
 	entries, err := fs.ReadDir(tree, ".")
 	for _, entry := range entries {
@@ -75,7 +75,8 @@ func Parse(data []byte) (Config, error) {
 // ReadYAML returns the one document in a file, or nil if it is empty.
 func ReadYAML(file string, data []byte) (*yaml.Node, error) {
 	if len(data) > maxSize {
-		return nil, &Error{file, 1, 1, fmt.Sprintf("the file is larger than %d MB; describe similar layers with one pattern", maxSize>>20)}
+		message := fmt.Sprintf("the file is larger than %d MB; describe similar layers with one pattern", maxSize>>20)
+		return nil, &Error{file, 1, 1, message}
 	}
 	var root *yaml.Node
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -105,7 +106,7 @@ func syntaxError(file string, data []byte, err error) error {
 		switch line := lines[found.Line-1]; {
 		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 			found.Message += "; indent with spaces, not tabs"
-		case bytes.Contains(line, []byte("\u00a0")) || found.Line > 1 && bytes.Contains(lines[found.Line-2], []byte("\u00a0")):
+		case hasNoBreakSpace(line) || found.Line > 1 && hasNoBreakSpace(lines[found.Line-2]):
 			found.Message += "; replace the no-break space near here with a plain one"
 		case bytes.HasPrefix(line, []byte("```")):
 			found.Message += "; remove the ``` lines"
@@ -115,5 +116,7 @@ func syntaxError(file string, data []byte, err error) error {
 	}
 	return found
 }
+
+func hasNoBreakSpace(line []byte) bool { return bytes.ContainsRune(line, '\u00a0') }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }

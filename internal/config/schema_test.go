@@ -26,7 +26,9 @@ func schemaOf(t reflect.Type, rule check) *jsonschema.Schema {
 	case t.Kind() == reflect.Slice:
 		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem(), rule)}
 	case t.Kind() == reflect.Map:
-		return &jsonschema.Schema{Type: "object", AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "number", "boolean"}}}
+		return &jsonschema.Schema{
+			Type: "object", AdditionalProperties: &jsonschema.Schema{Types: []string{"string", "number", "boolean"}},
+		}
 	case t.Kind() == reflect.Int:
 		return &jsonschema.Schema{Type: "integer", Minimum: new(0.0), Maximum: new(65535.0)}
 	case t.Kind() == reflect.Bool:
@@ -125,7 +127,8 @@ func TestExamplesInTheManualMeetReaderAndSchema(t *testing.T) {
 			t.Errorf("%v, in\n%s", err, example[1])
 		}
 	}
-	if schema.Validate(map[string]any{"auto_merge": "yes"}) == nil || schema.Validate(map[string]any{"layer": []any{}}) == nil {
+	if schema.Validate(map[string]any{"auto_merge": "yes"}) == nil ||
+		schema.Validate(map[string]any{"layer": []any{}}) == nil {
 		t.Error("the schema accepts what the reader refuses")
 	}
 }

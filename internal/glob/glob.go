@@ -44,7 +44,7 @@ func match(s syntax, pattern, name string) bool {
 
 // A Pattern is a compiled glob.
 type Pattern struct {
-	re      *regexp.Regexp // nil if the glob is too large to compile; it then matches nothing
+	re      *regexp.Regexp // nil if the glob is too large; it then matches nothing
 	literal string         // is part of every match, which rules out most names quickly
 }
 
@@ -83,8 +83,8 @@ func (p Pattern) Capture(name string) (map[string]string, bool) {
 	return captured, true
 }
 
-// Valid reports whether every bracket and brace is closed, and no backslash ends the glob.
-func Valid(glob string) bool { return doublestar.ValidatePattern(glob) }
+// Valid reports whether every bracket and brace is closed, no backslash ends the glob, and it is not too long.
+func Valid(glob string) bool { return len(glob) <= maxLength && doublestar.ValidatePattern(glob) }
 
 // HasWildcard reports whether a glob is more than a plain name.
 func HasWildcard(glob string) bool { return strings.ContainsAny(glob, `*?[{\`) }

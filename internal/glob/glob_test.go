@@ -29,7 +29,8 @@ func TestMatch(t *testing.T) {
 		{"{a[", "{a[", true, true},
 		{strings.Repeat("*a", 40) + "b", strings.Repeat("a", 200), false, false},
 	} {
-		if asPath, asText := Match(c.pattern, c.name), MatchText(c.pattern, c.name); asPath != c.asPath || asText != c.asText {
+		asPath, asText := Match(c.pattern, c.name), MatchText(c.pattern, c.name)
+		if asPath != c.asPath || asText != c.asText {
 			t.Errorf("%s on %s gives %v as a path and %v as text", c.pattern, c.name, asPath, asText)
 		}
 	}

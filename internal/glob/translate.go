@@ -7,6 +7,9 @@ import (
 	"unicode/utf8"
 )
 
+// maxLength bounds the work of translating a glob, which grows with the square of its nesting.
+const maxLength = 8192
+
 // syntax holds the two ways in which the reading of a glob varies.
 type syntax struct {
 	text         bool // a slash is a character like any other
@@ -21,6 +24,9 @@ var (
 )
 
 func (s syntax) compile(glob string) Pattern {
+	if len(glob) > maxLength {
+		return Pattern{}
+	}
 	glob = strings.ToValidUTF8(glob, "?")
 	re, _ := regexp.Compile("(?s)^" + s.translate(glob) + "$")
 	p := Pattern{re: re}
@@ -72,7 +78,7 @@ func (s syntax) token(glob string) (expression string, length int) {
 		return "(?P<" + parts[1] + ">[^/]+)", len(parts[0])
 	}
 	if parts := class.FindStringSubmatch(glob); parts != nil {
-		asWritten := `\[` + s.translate(parts[0][1:])
+		asWritten := `\[` + s.translate(parts[1]+parts[2]) + `\]`
 		return "(?:" + s.translateClass(parts[1] != "", parts[2]) + "|" + asWritten + ")", len(parts[0])
 	}
 	if choices, length := splitChoices(glob); length > 0 {

@@ -12,7 +12,8 @@ import (
 )
 
 const sample = "<!-- marker -->\n### Title\n\n| Layer | Count |\n|---|--:|\n| `a\\|b` | \\~1 |\n| 東京 | **12** |\n\n" +
-	"<details><summary>More</summary>\n\n- one `\\*`\n  - two\n\n```diff\n+ <new>\n```\n\n</details>\n\n<sub>[small](https://example.com)</sub>\n"
+	"<details><summary>More</summary>\n\n- one `\\*`\n  - two\n\n```diff\n+ <new>\n```\n\n</details>\n\n" +
+	"<sub>[small](https://example.com)</sub>\n"
 
 func TestHTMLKnowsTerracesOwnTags(t *testing.T) {
 	got := string(HTML(sample))
@@ -31,19 +32,23 @@ func TestTerminalAlignsTablesAndDropsMarkup(t *testing.T) {
 	if difference := cmp.Diff(want, Terminal(sample, false)); difference != "" {
 		t.Error(difference)
 	}
-	if coloured := Terminal(sample, true); coloured == want || colourCode.ReplaceAllString(coloured, "") != want {
+	if coloured := Terminal(sample, true); coloured == want || WithoutColours(coloured) != want {
 		t.Errorf("colour should add only colour:\n%q", coloured)
 	}
 }
 
 var pieces = rapid.SliceOf(rapid.SampledFrom([]string{
-	"<script>", "<img src=x onerror=y>", "<details><summary>", "</summary>", "<details open>", "<sub>", "<sub onclick=y>", "<!--", "-->",
+	"<script>", "<img src=x onerror=y>", "<details><summary>", "</summary>", "<details open>", "<sub>", "<sub onclick=y>",
+	"<!--", "-->",
 	"![a](//x)", "[a](javascript:y)", "<javascript:y>", "```diff", "`", "|", "\n", "\n\n", " ", "+", "*", "&", `"`, "a",
 }))
 
 func TestNoTextMakesATagOfItsOwn(t *testing.T) {
 	tag := regexp.MustCompile(`</?([^>]*)>`)
-	allowed := []string{"p", "code", "pre", "em", "strong", "ul", "li", "hr", "br", "small", "details", "summary", "a", `a href=""`, "span", `span class="add"`, `span class="del"`}
+	allowed := []string{
+		"p", "code", "pre", "em", "strong", "ul", "li", "hr", "br", "small", "details", "summary", "a", `a href=""`, "span",
+		`span class="add"`, `span class="del"`,
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		for _, found := range tag.FindAllStringSubmatch(string(HTML(strings.Join(pieces.Draw(t, "text"), ""))), -1) {
 			if !slices.Contains(allowed, found[1]) {

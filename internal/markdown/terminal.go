@@ -1,7 +1,6 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -27,7 +26,6 @@ type terminal struct {
 
 var (
 	lineColours = map[string]string{"add": "32", "del": "31", "mod": "33", "note": "90"}
-	colourCode  = regexp.MustCompile("\x1b\\[[0-9]*m")
 )
 
 func (t terminal) paint(on, off, words string) string {
@@ -131,7 +129,7 @@ func (t terminal) table(table ast.Node) string {
 	return strings.Join(lines, "\n")
 }
 
-func width(words string) int { return uniseg.StringWidth(colourCode.ReplaceAllString(words, "")) }
+func width(words string) int { return uniseg.StringWidth(WithoutColours(words)) }
 
 func wrap(words string) string {
 	lines := []string{""}

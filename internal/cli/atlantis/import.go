@@ -94,12 +94,14 @@ func Import(in Input) (Result, error) {
 		return Result{}, err
 	}
 	if _, err := config.Parse([]byte(text)); err != nil {
-		return Result{}, fmt.Errorf("%s holds a value that Terrace cannot use: %w\nin this draft:\n%s", in.Repo.Name, err, text)
+		return Result{}, fmt.Errorf("%s holds a value that Terrace cannot use: %w\nin this draft:\n%s",
+			in.Repo.Name, err, text)
 	}
 	if err := im.check(projects); err != nil {
 		return Result{}, err
 	}
-	result := Result{YAML: "# Imported from Atlantis. Terrace finds the rest in the code; `terrace layers` shows it.\n", Notes: im.report()}
+	const header = "# Imported from Atlantis. Terrace finds the rest in the code; `terrace layers` shows it.\n"
+	result := Result{YAML: header, Notes: im.report()}
 	for _, note := range result.Notes {
 		result.YAML += "# - " + note + "\n"
 	}
@@ -128,7 +130,8 @@ func (im *importer) check(projects []*project) error {
 		delete(others, p.Dir)
 	}
 	if dirs := slices.Sorted(maps.Keys(others)); len(projects) > 0 && len(dirs) > 0 {
-		im.note(place{file: im.Repo.Name}, "Terrace also plans directories that no project lists (%d, such as %s); put any it should not under `ignore`", len(dirs), dirs[0])
+		im.note(place{file: im.Repo.Name}, "Terrace also plans directories that no project lists (%d, such as %s); "+
+			"put any it should not under `ignore`", len(dirs), dirs[0])
 	}
 	if blocked > 0 {
 		im.note(place{file: config.File}, "some units (%d) cannot be planned yet; `terrace layers` says why", blocked)
@@ -154,10 +157,11 @@ func render(cfg config.Config) (string, error) {
 	return string(data), err
 }
 
-// keepEmpty writes an empty list, which unlike none overrules discovery.
+// keepEmpty writes an empty list, which overrides discovery where a missing key would not.
 func keepEmpty(entry *yaml.Node, key string, list []string) {
 	if list != nil && len(list) == 0 {
-		entry.Content = append(entry.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, &yaml.Node{Kind: yaml.SequenceNode})
+		name := &yaml.Node{Kind: yaml.ScalarNode, Value: key}
+		entry.Content = append(entry.Content, name, &yaml.Node{Kind: yaml.SequenceNode})
 	}
 }
 

@@ -12,9 +12,14 @@ import (
 func repository() fstest.MapFS {
 	tree := fstest.MapFS{}
 	for _, dir := range []string{"net", "dns", "app"} {
-		tree[dir+"/main.tf"] = &fstest.MapFile{Data: fmt.Appendf(nil, "terraform {\nbackend \"s3\" {\nbucket = \"b\"\nkey = %q\n}\n}\nlocals { a = file(\"a.json\") }", dir)}
+		tree[dir+"/main.tf"] = &fstest.MapFile{
+			Data: fmt.Appendf(nil,
+				"terraform {\nbackend \"s3\" {\nbucket = \"b\"\nkey = %q\n}\n}\nlocals { a = file(\"a.json\") }", dir),
+		}
 	}
-	for _, name := range []string{"app/env/dev.tfvars", "app/env/prod.tfvars", "net/a.json", "charts/values.yaml", "charts/README.md"} {
+	for _, name := range []string{
+		"app/env/dev.tfvars", "app/env/prod.tfvars", "net/a.json", "charts/values.yaml", "charts/README.md",
+	} {
 		tree[name] = &fstest.MapFile{}
 	}
 	return tree
@@ -30,7 +35,8 @@ version: 3
 parallel_plan: true
 projects:
 - dir: ./net/
-  autoplan: {when_modified: ["*.tf*", "../modules/**/*.tf", a.json]}`, notes: []string{"no project lists (2, such as app)"}},
+  autoplan: {when_modified: ["*.tf*", "../modules/**/*.tf", a.json]}`,
+			notes: []string{"no project lists (2, such as app)"}},
 		"workspaces, anchors and versions": {repo: `
 automerge: true
 projects:
@@ -66,14 +72,18 @@ workflows:
       - run: tflint
       - env: {name: TOKEN, command: vault read x}
       - init: {extra_args: ['-backend-config="role_arn=a b"', -reconfigure]}
-      - plan: {extra_args: [-var, size=$WORKSPACE, "-parallelism 5 -target=x", -var-file=$HOME/x]}`, want: `parallelism: 5
+      - plan: {extra_args: [-var, size=$WORKSPACE, "-parallelism 5 -target=x", -var-file=$HOME/x]}`,
+			want: `parallelism: 5
 layers:
   - dir: '{dns,net}'
     backend_config:
       role_arn: a b
     vars:
       size: default
-`, notes: []string{"atlantis.yaml:7: the run step `tflint`", ":8: the variable TOKEN", "`-target=x`", "`-var-file=$HOME/x`"}},
+`,
+			notes: []string{
+				"atlantis.yaml:7: the run step `tflint`", ":8: the variable TOKEN", "`-target=x`", "`-var-file=$HOME/x`",
+			}},
 		"the server's file": {repo: "projects: [{dir: net, apply_requirements: []}]", server: `
 repos:
 - id: /.*/
@@ -93,10 +103,15 @@ layers:
   - dir: net
     vars:
       a: b
-`, notes: []string{"repos.yaml:6: the run step `make`", "`mergeable`", "Terrace asks for one", "copy the policies in /etc/policies"}},
+`,
+			notes: []string{
+				"repos.yaml:6: the run step `make`", "`mergeable`", "Terrace asks for one", "copy the policies in /etc/policies",
+			}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result, err := Import(Input{repository(), File{"atlantis.yaml", []byte(c.repo)}, File{"repos.yaml", []byte(c.server)}, "github.com/acme/infra"})
+			result, err := Import(Input{
+				repository(), File{"atlantis.yaml", []byte(c.repo)}, File{"repos.yaml", []byte(c.server)}, "github.com/acme/infra",
+			})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -125,7 +140,8 @@ func TestBadInputGivesFileAndLine(t *testing.T) {
 		"projects:\n\t- dir: a":                     "atlantis.yaml:2:",
 		"repos: []":                                 "give it with --repos-yaml",
 	} {
-		if _, err := Import(Input{Tree: repository(), Repo: File{"atlantis.yaml", []byte(text)}}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Import(Input{Tree: repository(), Repo: File{"atlantis.yaml", []byte(text)}})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %s", text, err, want)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/terrace/terrace/planner"
 )
 
-// describe writes the layers entries: what the projects mean, less what discovery finds.
+// describe writes the layers entries for whatever the projects set and discovery does not find.
 func (im *importer) describe(projects []*project) error {
 	bare, err := planner.Discover(im.Tree, config.Config{}, nil)
 	if err != nil {
@@ -55,7 +55,8 @@ func (p *project) fromRoot(files []string) (joined []string) {
 }
 
 func (p *project) hasFilesOf(unit planner.Unit) bool {
-	return slices.Equal(p.fromRoot(p.layer.VarFiles), unit.VarFiles) && slices.Equal(p.fromRoot(p.layer.BackendFiles), unit.BackendFiles)
+	return slices.Equal(p.fromRoot(p.layer.VarFiles), unit.VarFiles) &&
+		slices.Equal(p.fromRoot(p.layer.BackendFiles), unit.BackendFiles)
 }
 
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
@@ -82,7 +83,8 @@ func label(projects []*project, found []planner.Unit) {
 			options = append(options, strings.Trim(notInLabel.ReplaceAllString(p.Name, "-"), "-_."))
 		}
 		options = append(options, planner.Shared, fmt.Sprint("project-", i+1))
-		p.label = options[slices.IndexFunc(options, func(name string) bool { return config.IsEnvironmentName(name) && !taken[name] })]
+		isFree := func(name string) bool { return config.IsEnvironmentName(name) && !taken[name] }
+		p.label = options[slices.IndexFunc(options, isFree)]
 		taken[p.label] = true
 	}
 }
@@ -94,9 +96,10 @@ func isOnlyOf(unit planner.Unit, file string, all []planner.Unit) bool {
 	})
 }
 
-// liftToolchain says once what all projects agree on.
+// liftToolchain moves the tool settings to the top level if all projects have the same.
 func (im *importer) liftToolchain(projects []*project) {
-	if len(projects) > 1 && !slices.ContainsFunc(projects, func(p *project) bool { return p.layer.Toolchain != projects[0].layer.Toolchain }) {
+	differs := func(p *project) bool { return p.layer.Toolchain != projects[0].layer.Toolchain }
+	if len(projects) > 1 && !slices.ContainsFunc(projects, differs) {
 		im.cfg.Toolchain = projects[0].layer.Toolchain
 		for _, p := range projects {
 			p.layer.Toolchain = config.Toolchain{}
@@ -104,7 +107,7 @@ func (im *importer) liftToolchain(projects []*project) {
 	}
 }
 
-// traced are the files of which Terrace knows exactly who reads them.
+// traced matches the kinds of file whose readers discovery finds by itself.
 var traced = regexp.MustCompile(`\.(tf|tofu|tfvars|hcl)(\.json)?$|\.tfbackend$|(^|/)atlantis\.ya?ml$`)
 
 // carryTriggers keeps the when_modified patterns that reach files which the code does not show it reads.
@@ -115,10 +118,11 @@ func (im *importer) carryTriggers(p *project, bare *planner.Repo, found []planne
 			read[file] = true
 		}
 	}
+	isUntraced := func(file string) bool { return !read[file] && !traced.MatchString(file) }
 	matching := func(pattern string) []string {
-		glob := path.Join(glob.Quote(p.Dir), strings.TrimPrefix(pattern, "!"))
-		files, _ := doublestar.Glob(im.Tree, glob, doublestar.WithFilesOnly())
-		within, _ := doublestar.Glob(im.Tree, glob+"/**", doublestar.WithFilesOnly())
+		rooted := path.Join(glob.Quote(p.Dir), strings.TrimPrefix(pattern, "!"))
+		files, _ := doublestar.Glob(im.Tree, rooted, doublestar.WithFilesOnly())
+		within, _ := doublestar.Glob(im.Tree, rooted+"/**", doublestar.WithFilesOnly())
 		return slices.DeleteFunc(append(files, within...), func(file string) bool { return strings.HasPrefix(file, ".git/") })
 	}
 	for i, pattern := range p.Autoplan.WhenModified {
@@ -137,7 +141,7 @@ func (im *importer) carryTriggers(p *project, bare *planner.Repo, found []planne
 		case negated && len(p.layer.Inputs) > 0:
 			p.layer.IgnoreInputs = append(p.layer.IgnoreInputs, glob)
 		case negated, traced.MatchString(strings.TrimRight(glob, "*")):
-		case len(files) == 0 || slices.ContainsFunc(files, func(file string) bool { return !read[file] && !traced.MatchString(file) }):
+		case len(files) == 0 || slices.ContainsFunc(files, isUntraced):
 			p.layer.Inputs = append(p.layer.Inputs, glob)
 		}
 	}
@@ -181,16 +185,19 @@ func entriesFor(projects []*project, found []planner.Unit) (entries []config.Lay
 			p.layer.Workspace = ""
 		}
 		// An empty list overrules discovery, so it is only written where that is both needed and certain.
-		if len(p.layer.BackendFiles) == 0 && (p.opaque || !slices.ContainsFunc(found, func(unit planner.Unit) bool { return len(unit.BackendFiles) > 0 })) {
+		hasBackendFiles := slices.ContainsFunc(found, func(unit planner.Unit) bool { return len(unit.BackendFiles) > 0 })
+		if len(p.layer.BackendFiles) == 0 && (p.opaque || !hasBackendFiles) {
 			p.layer.BackendFiles = nil
 		}
-		if len(p.layer.VarFiles) == 0 && (p.opaque || !slices.ContainsFunc(found, func(unit planner.Unit) bool { return len(unit.VarFiles) > 0 })) {
+		hasVarFiles := slices.ContainsFunc(found, func(unit planner.Unit) bool { return len(unit.VarFiles) > 0 })
+		if len(p.layer.VarFiles) == 0 && (p.opaque || !hasVarFiles) {
 			p.layer.VarFiles = nil
 		}
 		p.layer.Dir = glob.Quote(p.Dir)
 	}
 	general := generalise(projects[0], len(projects) > 1)
-	if slices.ContainsFunc(projects[1:], func(p *project) bool { return !reflect.DeepEqual(generalise(p, true), general) }) {
+	differs := func(p *project) bool { return !reflect.DeepEqual(generalise(p, true), general) }
+	if slices.ContainsFunc(projects[1:], differs) {
 		for _, p := range projects {
 			p.layer.Environments = []string{p.label}
 			entries = append(entries, p.layer)
@@ -219,7 +226,8 @@ func generalise(p *project, needed bool) config.Layer {
 		return word.ReplaceAllString(text, "${1}{"+config.PlaceholderEnvironment+"}${2}")
 	}
 	layer.Workspace = replace(layer.Workspace)
-	for _, list := range []*[]string{&layer.BackendFiles, &layer.VarFiles, &layer.Inputs, &layer.IgnoreInputs, &layer.DependsOn} {
+	lists := []*[]string{&layer.BackendFiles, &layer.VarFiles, &layer.Inputs, &layer.IgnoreInputs, &layer.DependsOn}
+	for _, list := range lists {
 		*list = slices.Clone(*list)
 		for i, text := range *list {
 			(*list)[i] = replace(text)

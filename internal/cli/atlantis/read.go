@@ -74,25 +74,30 @@ type serverRepo struct {
 	Rest         rest        `yaml:",inline"`
 }
 
-// needless keys ask for what Terrace always does, or govern what it does not have.
-var needless = strings.Fields("parallel_plan parallel_apply abort_on_execution_order_fail allowed_regexp_prefixes allowed_overrides " +
-	"allowed_workflows allow_custom_workflows import_requirements silence_pr_comments repo_config_file metrics")
+// ignoredKeys keys ask for what Terrace always does, or govern what it does not have.
+var ignoredKeys = strings.Fields(`parallel_plan parallel_apply abort_on_execution_order_fail allowed_regexp_prefixes
+	allowed_overrides allowed_workflows allow_custom_workflows import_requirements silence_pr_comments repo_config_file
+	metrics`)
 
 var advice = map[string]string{
-	"branch":                        "only pull requests into the default branch may apply; list other base branches under `branches`",
+	"branch": "only pull requests into the default branch may apply; " +
+		"list other base branches under `branches`",
 	"delete_source_branch_on_merge": "switch on \"Automatically delete head branches\" in the repository's settings",
 	"plan_requirements":             "Terrace plans a writer's pull request at once, and any other after a writer's /plan",
 	"repo_locks":                    "Terrace always locks a unit when it is applied, and never when it is planned",
 	"repo_locking":                  "Terrace always locks a unit when it is applied, and never when it is planned",
-	"policy_check":                  "policies apply to every unit; give the server's file with --repos-yaml to carry them over",
-	"custom_policy_check":           "only Conftest policies can block an apply; run other tools as a check, and name it under `checks`",
-	"team_authz":                    "name the teams that must approve under `approvers`",
+	"policy_check": "policies apply to every unit; give the server's file with --repos-yaml to carry " +
+		"them over",
+	"custom_policy_check": "only Conftest policies can block an apply; run other tools as a check, " +
+		"and name it under `checks`",
+	"team_authz": "name the teams that must approve under `approvers`",
 }
 
 func (im *importer) noteRest(file string, keys rest) {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if node := keys[key]; !slices.Contains(needless, key) && node.Anchor == "" && node.Value != "false" {
-			im.note(place{file, node.Line}, "`%s` is not carried over: %s", key, cmp.Or(advice[key], "Terrace has nothing like it"))
+		if node := keys[key]; !slices.Contains(ignoredKeys, key) && node.Anchor == "" && node.Value != "false" {
+			why := cmp.Or(advice[key], "Terrace has nothing like it")
+			im.note(place{file, node.Line}, "`%s` is not carried over: %s", key, why)
 		}
 	}
 }
@@ -102,7 +107,8 @@ func decode(file string, node *yaml.Node, into any) error {
 	var load *yaml.LoadError
 	if errors.As(err, &load) {
 		message, _, _ := strings.Cut(load.Message, " into ")
-		return &config.Error{File: file, Line: load.Mark.Line, Column: load.Mark.Column, Message: message + " here; check it against Atlantis's reference"}
+		message += " here; check it against Atlantis's reference"
+		return &config.Error{File: file, Line: load.Mark.Line, Column: load.Mark.Column, Message: message}
 	} else if err != nil {
 		return fmt.Errorf("%s:%d: %w", file, node.Line, err)
 	}
@@ -189,10 +195,12 @@ func (im *importer) carryPolicies(file serverFile) {
 
 func (im *importer) noteRequirements(at place, requirements []string) {
 	if requirements != nil && !slices.Contains(requirements, "approved") {
-		im.note(at, "Atlantis applied without approval, and Terrace asks for one; `approvals: 0` waives it for an environment")
+		im.note(at,
+			"Atlantis applied without approval, and Terrace asks for one; `approvals: 0` waives it for an environment")
 	}
 	if slices.Contains(requirements, "mergeable") {
-		im.note(at, "`mergeable` also waited for the branch's required checks and number of reviews; give them as `checks` and `approvals` for each environment")
+		im.note(at, "`mergeable` also waited for the branch's required checks and number of reviews; "+
+			"give them as `checks` and `approvals` for each environment")
 	}
 }
 
@@ -215,9 +223,10 @@ func (im *importer) readRepo() (projects []*project, err error) {
 			return nil, err
 		}
 		if p.Dir == "" || slices.Contains(strings.Split(p.Dir, "/"), "..") {
-			return nil, &config.Error{File: im.Repo.Name, Line: node.Line, Column: node.Column, Message: "a project needs a `dir` inside the repository"}
+			message := "a project needs a `dir` inside the repository"
+			return nil, &config.Error{File: im.Repo.Name, Line: node.Line, Column: node.Column, Message: message}
 		}
-		projects = append(projects, im.spread(p)...)
+		projects = append(projects, im.expandGlob(p)...)
 	}
 	for _, p := range projects {
 		im.interpret(p)
@@ -232,8 +241,8 @@ func (im *importer) readRepo() (projects []*project, err error) {
 	return projects, nil
 }
 
-// spread turns a project whose dir is a glob into one for each directory.
-func (im *importer) spread(p *project) (projects []*project) {
+// expandGlob turns a project whose dir is a glob into one for each directory.
+func (im *importer) expandGlob(p *project) (projects []*project) {
 	if p.Dir = config.CleanDir(p.Dir); !strings.ContainsAny(p.Dir, "*?[") {
 		return []*project{p}
 	}
@@ -251,7 +260,8 @@ func (im *importer) interpret(p *project) {
 	im.noteRest(p.place.file, p.Rest)
 	im.noteRequirements(p.place, p.Requirements)
 	if p.Autoplan.Enabled != nil && !*p.Autoplan.Enabled {
-		im.note(p.place, "`autoplan.enabled: false` is not carried over: Terrace plans every unit that a pull request affects")
+		im.note(p.place,
+			"`autoplan.enabled: false` is not carried over: Terrace plans every unit that a pull request affects")
 	}
 	p.Workspace = cmp.Or(p.Workspace, defaultWorkspace)
 	p.layer = config.Layer{Workspace: p.Workspace, BackendFiles: []string{}, VarFiles: []string{}}

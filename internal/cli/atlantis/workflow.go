@@ -52,7 +52,8 @@ func (im *importer) workflowOf(p *project) string {
 func (im *importer) followWorkflow(p *project) {
 	name := im.workflowOf(p)
 	if _, ok := im.workflows[name]; !ok && name != "default" {
-		im.note(p.place, "the workflow %s is defined on the server, so its arguments and steps are missing here; give that file with --repos-yaml", name)
+		im.note(p.place, "the workflow %s is defined on the server, so its arguments and steps are missing here; "+
+			"give that file with --repos-yaml", name)
 		p.opaque = true
 	}
 	im.eachStep(name, func(at place, stage string, s step) {
@@ -99,7 +100,9 @@ func (im *importer) noteIdleWorkflows(projects []*project) {
 		if relevant && !slices.ContainsFunc(projects, func(p *project) bool { return im.workflowOf(p) == name }) {
 			im.eachStep(name, func(at place, _ string, s step) {
 				if len(s.args) > 0 {
-					im.note(at, "no project names the workflow %s, so its extra_args are not carried over; add a `layers` entry if they matter", name)
+					im.note(at, "no project names the workflow %s, so its extra_args are not carried over; "+
+						"add a `layers` entry if they matter",
+						name)
 				}
 			})
 		}
@@ -111,18 +114,23 @@ func (im *importer) noteRun(at place, command string) {
 	if letters := []rune(first); more || len(letters) > 60 {
 		first = string(letters[:min(len(letters), 60)]) + " …"
 	}
-	if strings.HasPrefix(first, "terragrunt ") || strings.HasPrefix(first, "terraform") || strings.HasPrefix(first, "tofu ") {
+	runsTool := strings.HasPrefix(first, "terraform") || strings.HasPrefix(first, "tofu ")
+	if runsTool || strings.HasPrefix(first, "terragrunt ") {
 		im.note(at, "the run step `%s` is not carried over: Terrace runs init, plan and apply itself", first)
 		return
 	}
-	im.note(at, "the run step `%s` is not carried over: the operator can add it as a step (docs/operator-file.md), or run it as a check", first)
+	im.note(at, "the run step `%s` is not carried over: the operator can add it as a step (docs/operator-file.md), "+
+		"or run it as a check", first)
 }
 
 var (
 	shellWord = regexp.MustCompile(`(?:[^\s"']|"[^"]*"|'[^']*')+`)
 	quoted    = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 	// harmless flags change nothing that Terrace would not decide for itself.
-	harmless = regexp.MustCompile(`^-(input|no-color|lock|lock-timeout|reconfigure|out|compact-warnings|auto-approve|refresh|upgrade=false|backend=true|get=true)(=.*)?$`)
+	harmless = regexp.MustCompile(`^-(input|no-color|lock|lock-timeout|reconfigure|out|compact-warnings|` +
+		`auto-approve|refresh|upgrade=false|backend=true|get=true)(=.*)?$`)
+	// valueFlags may have their value in the next word.
+	valueFlags = []string{"-var", "-var-file", "-backend-config", "-parallelism", "-out", "-target"}
 )
 
 // carryArguments reads flags as the shell that Atlantis hands them to would.
@@ -134,7 +142,7 @@ func (im *importer) carryArguments(at place, p *project, line string) {
 			argument = argument[1:]
 		}
 		flag, value, joined := strings.Cut(argument, "=")
-		if !joined && i+1 < len(words) && slices.Contains([]string{"-var", "-var-file", "-backend-config", "-parallelism", "-out", "-target"}, flag) {
+		if !joined && i+1 < len(words) && slices.Contains(valueFlags, flag) {
 			i++
 			value = quoted.ReplaceAllString(words[i], "$1$2")
 			argument += "=" + value

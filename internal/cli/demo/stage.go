@@ -30,7 +30,7 @@ type Stage struct {
 
 	mu      sync.Mutex
 	pull    *fakegithub.Pull
-	deeds   []post // what people did, other than comment
+	events  []post // approvals, pushes and merges
 	release int    // the minor version of the image on the pull request
 }
 
@@ -45,7 +45,7 @@ type scene struct {
 	Suggested         []string
 }
 
-// post is a comment, or a deed such as an approval.
+// post is a comment, or an event such as an approval.
 type post struct {
 	Author, Comment, Deed string
 	Bot                   bool
@@ -79,7 +79,9 @@ func (s *Stage) Serve(ctx context.Context, listener net.Listener) error {
 func (s *Stage) handler(address string) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		frame := view.Frame{Title: "Demo", Home: "/", Crumbs: []view.Link{{Label: "demo", Href: "/"}}, Refresh: 700 * time.Millisecond}
+		frame := view.Frame{
+			Title: "Demo", Home: "/", Crumbs: []view.Link{{Label: "demo", Href: "/"}}, Refresh: 700 * time.Millisecond,
+		}
 		if err := stagePage.Serve(w, http.StatusOK, frame, s.scene()); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 		}
@@ -110,7 +112,7 @@ func (s *Stage) act(action, comment string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	did := func(who, what string) {
-		s.deeds = append(s.deeds, post{Author: who, Deed: what, at: s.world.GitHub.Now()})
+		s.events = append(s.events, post{Author: who, Deed: what, at: s.world.GitHub.Now()})
 	}
 	switch {
 	case action == "" && comment == "":
@@ -118,7 +120,8 @@ func (s *Stage) act(action, comment string) error {
 		s.pull.Say(Author, comment)
 	case action == "again" && s.pull.Merged():
 		s.release++
-		s.pull, s.deeds = s.world.Repo.Open(Author, s.world.release(s.release), fakegithub.Title(releaseTitle(s.release))), nil
+		title := fakegithub.Title(releaseTitle(s.release))
+		s.pull, s.events = s.world.Repo.Open(Author, s.world.release(s.release), title), nil
 	case s.pull.Merged():
 		return errors.New("the pull request is merged; go back and open another")
 	case action == "approve":
@@ -142,12 +145,15 @@ func (s *Stage) scene() scene {
 	defer s.mu.Unlock()
 	repository := s.world.URL + "/r/" + s.world.Repo.ID().String()
 	now := scene{
-		Number: s.pull.Number, Head: s.pull.Head(), Release: releaseTitle(s.release), Merged: s.pull.Merged(), Green: green(s.pull),
-		Posts: slices.Clone(s.deeds), Repository: repository, Pages: fmt.Sprintf("%s/pull/%d", repository, s.pull.Number),
+		Number: s.pull.Number, Head: s.pull.Head(), Release: releaseTitle(s.release), Merged: s.pull.Merged(),
+		Green: green(s.pull),
+		Posts: slices.Clone(s.events), Repository: repository, Pages: fmt.Sprintf("%s/pull/%d", repository, s.pull.Number),
 		Suggested: []string{"/apply dev", "/apply staging", "/apply prod", "/help"},
 	}
 	for _, comment := range s.pull.Comments() {
-		now.Posts = append(now.Posts, post{Author: comment.Author, Comment: comment.Body, Bot: comment.Author != Author, at: comment.Created})
+		now.Posts = append(now.Posts, post{
+			Author: comment.Author, Comment: comment.Body, Bot: comment.Author != Author, at: comment.Created,
+		})
 	}
 	slices.SortStableFunc(now.Posts, func(a, b post) int { return a.at.Compare(b.at) })
 	for _, name := range []string{deploy.PlanCheck, deploy.ApplyCheck} {

@@ -49,7 +49,8 @@ func TestAVisitorPlaysThePullRequest(t *testing.T) {
 	b.Search("/apply prod <b>" + kb.Enter)
 	b.See("/apply prod <b>")
 	b.Click("button[value=push]")
-	b.Await(`document.querySelector(".post pre").innerText.includes("app-2.5.0") && document.body.innerText.includes("9 units planned")`)
+	b.Await(`document.querySelector(".post pre").innerText.includes("app-2.5.0") && document.body.innerText.includes("9 ` +
+		`units planned")`)
 	b.Click("button[value=approve]")
 	b.See("approved: /apply dev")
 	b.Click("button[value='/apply dev']")
@@ -89,9 +90,15 @@ func TestOtherSitesCannotPlay(t *testing.T) {
 		{http.MethodPost, address, "Sec-Fetch-Site", "cross-site", "do=approve", http.StatusForbidden},
 		{http.MethodPost, address, "Sec-Fetch-Site", "same-site", "do=approve", http.StatusForbidden},
 		{http.MethodPost, address, "Origin", "https://site.invalid", "do=approve", http.StatusForbidden},
-		{http.MethodPost, "rebound.invalid:8000", "Sec-Fetch-Site", "same-origin", "do=approve", http.StatusMisdirectedRequest},
+		{
+			http.MethodPost, "rebound.invalid:8000", "Sec-Fetch-Site", "same-origin", "do=approve",
+			http.StatusMisdirectedRequest,
+		},
 		{http.MethodGet, "rebound.invalid:8000", "Sec-Fetch-Site", "same-origin", "", http.StatusMisdirectedRequest},
-		{http.MethodPost, address, "Sec-Fetch-Site", "same-origin", "comment=" + strings.Repeat("x", maxForm), http.StatusBadRequest},
+		{
+			http.MethodPost, address, "Sec-Fetch-Site", "same-origin", "comment=" + strings.Repeat("x", maxForm),
+			http.StatusBadRequest,
+		},
 	} {
 		request, got := httptest.NewRequest(c.method, "http://"+c.host+"/", strings.NewReader(c.form)), httptest.NewRecorder()
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")

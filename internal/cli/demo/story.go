@@ -50,8 +50,9 @@ func (s Story) Play(ctx context.Context) error {
 	}
 	s.step("The pull request can merge")
 	s.checks(pull)
-	fmt.Fprintf(s.Out, "\nThat took %.0f s, with real Terraform. Next: \"terrace demo --serve\" to play it in a browser,\n"+
-		"\"terrace layers\" in your own repository, or \"terrace setup\".\n", time.Since(started).Seconds())
+	fmt.Fprintf(s.Out,
+		"\nThat took %.0f s, with real Terraform. Next: \"terrace demo --serve\" to play it in a browser,\n"+
+			"\"terrace layers\" in your own repository, or \"terrace setup\".\n", time.Since(started).Seconds())
 	return nil
 }
 
@@ -104,8 +105,8 @@ func (s Story) checks(pull *fakegithub.Pull) {
 	fmt.Fprintln(s.Out)
 	for _, name := range []string{deploy.PlanCheck, deploy.ApplyCheck} {
 		check, _ := pull.Check(name)
-		mark := map[string]string{"success": s.paint("32", "✓"), "failure": s.paint("31", "✗"), "": s.paint("33", "●")}[check.Conclusion]
-		fmt.Fprintf(s.Out, "  %s %-13s  %s\n", mark, name, check.Title)
+		marks := map[string]string{"success": s.paint("32", "✓"), "failure": s.paint("31", "✗"), "": s.paint("33", "●")}
+		fmt.Fprintf(s.Out, "  %s %-13s  %s\n", marks[check.Conclusion], name, check.Title)
 	}
 }
 

@@ -32,8 +32,8 @@ var example embed.FS
 // The example's files name this address for their states.
 const placeholderStates = "http://states.invalid/"
 
-// patience bounds each wait. The first includes downloading Terraform where it is missing.
-const patience = 5 * time.Minute
+// waitTimeout bounds each wait. The first includes downloading Terraform where it is missing.
+const waitTimeout = 5 * time.Minute
 
 // The example's people, who both have write access.
 const (
@@ -109,10 +109,14 @@ func (w *World) settings(dir, redisURL string) (server.Settings, error) {
 	app, keyFile := w.GitHub.App(), filepath.Join(dir, "app.pem")
 	return server.Settings{
 		Listen: listener.Addr().String(), Sweep: time.Hour,
-		App:     server.App{GitHubAPIURL: w.GitHub.APIURL, AppID: app.ID, AppKeyFile: keyFile, WebhookSecret: app.WebhookSecret},
+		App: server.App{
+			GitHubAPIURL: w.GitHub.APIURL, AppID: app.ID, AppKeyFile: keyFile, WebhookSecret: app.WebhookSecret,
+		},
 		Storage: server.Storage{DataDir: filepath.Join(dir, "data"), RedisURL: redisURL, StoreKey: store.NewKey()},
 		// The example's code is ours, so the demo also runs where there is no Landlock.
-		Work: server.Work{Workers: server.DefaultWorkers(), HostIsolated: sandbox.Available() != nil, Lease: 10 * time.Second},
+		Work: server.Work{
+			Workers: server.DefaultWorkers(), HostIsolated: sandbox.Available() != nil, Lease: 10 * time.Second,
+		},
 	}, errors.Join(listener.Close(), os.WriteFile(keyFile, app.Key, 0o600))
 }
 
@@ -130,7 +134,7 @@ func (w *World) Close() {
 
 // Await waits for something that the server is working on.
 func (w *World) Await(ctx context.Context, what string, holds func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for !holds() {
 		select {
@@ -159,12 +163,12 @@ func (w *World) files(part string) fakegithub.Files {
 
 // Build has Terrace create the example's infrastructure, through a first pull request that needs no approval.
 func (w *World) Build(ctx context.Context) error {
-	const hurried = `environments:
+	const withoutApprovals = `environments:
   - {name: dev, approvals: 0, auto_apply: true}
   - {name: staging, approvals: 0, auto_apply: true}
   - {name: prod, approvals: 0, auto_apply: true}
 `
-	w.Repo = w.GitHub.AddRepo("acme/infra", fakegithub.Files{"terrace.yaml": hurried})
+	w.Repo = w.GitHub.AddRepo("acme/infra", fakegithub.Files{"terrace.yaml": withoutApprovals})
 	w.Repo.Grant(fakegithub.Write, Author, Reviewer)
 	files := w.files("main")
 	files["terrace.yaml"] = fakegithub.Delete

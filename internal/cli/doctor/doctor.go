@@ -43,7 +43,8 @@ type Settings struct {
 // Examine yields findings as it makes them. It leaves out checks that rest on one that failed.
 func Examine(ctx context.Context, s Settings) iter.Seq[Finding] {
 	return func(yield func(Finding) bool) {
-		for _, check := range []func(context.Context) []Finding{s.secrets, s.gitHub, s.pages, s.redis, s.tools, s.containment} {
+		examinations := []func(context.Context) []Finding{s.secrets, s.gitHub, s.pages, s.redis, s.tools, s.containment}
+		for _, check := range examinations {
 			for _, finding := range check(ctx) {
 				if !yield(finding) {
 					return

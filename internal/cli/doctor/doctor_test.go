@@ -29,7 +29,8 @@ type patient struct {
 
 func newPatient(t *testing.T) *patient {
 	p := &patient{T: t, hub: fakegithub.New(t), answers: http.StatusAccepted}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(p.answers) }))
+	answer := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(p.answers) }
+	server := httptest.NewServer(http.HandlerFunc(answer))
 	t.Cleanup(server.Close)
 	p.hub.SetWebhook(server.URL + "/webhook")
 	p.app, p.repo = p.hub.App(), p.hub.AddRepo("acme/infra", nil)
@@ -86,26 +87,42 @@ func TestEachAilmentIsNamed(t *testing.T) {
 		"PROBLEM App the App's key is not an RSA private key": func(p *patient) { p.app.Key = nil },
 		"present key of the App with TERRACE_APP_ID":          func(p *patient) { p.app.ID++ },
 		"warning secrets": func(p *patient) { p.KeyFile = p.write("key", "", 0o644) },
-		"PROBLEM permissions the App lacks checks: write":   func(p *patient) { p.hub.Permit("checks", "read") },
-		"the App is not sent issue_comment, merge_group →":  func(p *patient) { p.hub.Subscribe("pull_request", "pull_request_review", "push", "status") },
-		"Terrace never uses administration: write":          func(p *patient) { p.hub.Permit("administration", "write") },
-		"on acme, which has not accepted issues: write":     func(p *patient) { p.hub.Request("issues", "write") },
-		"on acme, but suspended":                            func(p *patient) { p.hub.Suspend("acme", true) },
-		"PROBLEM webhooks the App has no webhook address":   func(p *patient) { p.hub.SetWebhook() },
-		"not to https://terrace.example.com/webhook":        func(p *patient) { p.PublicURL = "https://terrace.example.com/" },
-		"401 → give TERRACE_WEBHOOK_SECRET":                 func(p *patient) { p.answers = http.StatusUnauthorized; p.pull.Say("ana", "a") },
-		`failed to connect to host → start "terrace serve"`: func(p *patient) { p.hub.DropWebhooks(1); p.pull.Say("ana", "a") },
-		"1 of the last 3 have not arrived":                  func(p *patient) { p.hub.DropWebhooks(1); p.pull.Say("ana", "a"); p.pull.Say("ana", "b") },
-		"acme/infra main does not require terrace/apply,":   func(p *patient) { p.repo.Protect(0) },
-		"takes terrace/plan from anyone":                    func(p *patient) { p.repo.Require(0, "terrace/plan") },
-		"waits for terrace/plan from another App":           func(p *patient) { p.repo.Require(1, "terrace/plan") },
-		"the App cannot see acme/infro":                     func(p *patient) { p.Repositories = []string{"ACME/infra", "acme/infro"} },
-		"warning pages":                                     func(p *patient) { p.ClientSecret = "" },
-		"neither redis-server nor valkey-server":            func(p *patient) { p.SearchPath = "" },
-		"PROBLEM Redis TERRACE_STORE_KEY":                   func(p *patient) { p.StoreKey = "short" },
-		"→ set maxmemory-policy to noeviction":              func(p *patient) { p.useRedis("maxmemory-policy allkeys-lru") },
-		"it keeps no append-only file":                      func(p *patient) { p.useRedis("appendonly no") },
-		"neither terraform nor tofu":                        func(p *patient) { p.useRedis(); p.RunsTerraform, p.SearchPath = true, "" },
+		"PROBLEM permissions the App lacks checks: write": func(p *patient) { p.hub.Permit("checks", "read") },
+		"the App is not sent issue_comment, merge_group →": func(p *patient) {
+			p.hub.Subscribe("pull_request", "pull_request_review", "push", "status")
+		},
+		"Terrace never uses administration: write":        func(p *patient) { p.hub.Permit("administration", "write") },
+		"on acme, which has not accepted issues: write":   func(p *patient) { p.hub.Request("issues", "write") },
+		"on acme, but suspended":                          func(p *patient) { p.hub.Suspend("acme", true) },
+		"PROBLEM webhooks the App has no webhook address": func(p *patient) { p.hub.SetWebhook() },
+		"not to https://terrace.example.com/webhook": func(p *patient) {
+			p.PublicURL = "https://terrace.example.com/"
+		},
+		"401 → give TERRACE_WEBHOOK_SECRET": func(p *patient) {
+			p.answers = http.StatusUnauthorized
+			p.pull.Say("ana", "a")
+		},
+		`failed to connect to host → start "terrace serve"`: func(p *patient) {
+			p.hub.DropWebhooks(1)
+			p.pull.Say("ana", "a")
+		},
+		"1 of the last 3 have not arrived": func(p *patient) {
+			p.hub.DropWebhooks(1)
+			p.pull.Say("ana", "a")
+			p.pull.Say("ana", "b")
+		},
+		"acme/infra main does not require terrace/apply,": func(p *patient) { p.repo.Protect(0) },
+		"takes terrace/plan from anyone":                  func(p *patient) { p.repo.Require(0, "terrace/plan") },
+		"waits for terrace/plan from another App":         func(p *patient) { p.repo.Require(1, "terrace/plan") },
+		"the App cannot see acme/infro": func(p *patient) {
+			p.Repositories = []string{"ACME/infra", "acme/infro"}
+		},
+		"warning pages":                          func(p *patient) { p.ClientSecret = "" },
+		"neither redis-server nor valkey-server": func(p *patient) { p.SearchPath = "" },
+		"PROBLEM Redis TERRACE_STORE_KEY":        func(p *patient) { p.StoreKey = "short" },
+		"→ set maxmemory-policy to noeviction":   func(p *patient) { p.useRedis("maxmemory-policy allkeys-lru") },
+		"it keeps no append-only file":           func(p *patient) { p.useRedis("appendonly no") },
+		"neither terraform nor tofu":             func(p *patient) { p.useRedis(); p.RunsTerraform, p.SearchPath = true, "" },
 		"tofu does not tell its version": func(p *patient) {
 			p.useRedis()
 			p.RunsTerraform, p.SearchPath = true, filepath.Dir(p.write("tofu", "#!/bin/sh\nexit 1", 0o755))
@@ -136,7 +153,12 @@ func TestANewAppIsToldWhereToBeInstalled(t *testing.T) {
 
 func TestContainment(t *testing.T) {
 	old := errors.New("the kernel is too old")
-	got := []Level{judgeContainment(nil, false).Level, judgeContainment(nil, true).Level, judgeContainment(old, true).Level, judgeContainment(old, false).Level}
+	got := []Level{
+		judgeContainment(nil, false).Level,
+		judgeContainment(nil, true).Level,
+		judgeContainment(old, true).Level,
+		judgeContainment(old, false).Level,
+	}
 	if !slices.Equal(got, []Level{OK, Warning, Warning, Problem}) {
 		t.Errorf("got %v", got)
 	}

@@ -49,7 +49,8 @@ const tryAgain = "run the doctor again when GitHub answers"
 func signInRemedy(err error) string {
 	switch github.Status(err) {
 	case http.StatusUnauthorized:
-		return "check that TERRACE_APP_KEY_FILE is a present key of the App with TERRACE_APP_ID, and that this machine's clock is right"
+		return "check that TERRACE_APP_KEY_FILE is a present key of the App with TERRACE_APP_ID, " +
+			"and that this machine's clock is right"
 	case http.StatusNotFound:
 		return "check TERRACE_APP_ID, and that TERRACE_GITHUB_API_URL ends in /api/v3 for Enterprise Server"
 	}
@@ -70,21 +71,26 @@ func judgePermissions(app github.Registration) (findings []Finding) {
 	const where = ` under "Permissions & events" in the App's settings`
 	want := terrace.App()
 	if missing := lacking(app.Permissions, want.Permissions); missing != nil {
-		findings = append(findings, permissions.problem("the App lacks "+strings.Join(missing, ", "), "add that"+where+", then accept it on each installation"))
+		remedy := "add that" + where + ", then accept it on each installation"
+		findings = append(findings, permissions.problem("the App lacks "+strings.Join(missing, ", "), remedy))
 	}
 	// Writing checks subscribes an App to their events, whether or not GitHub lists them.
 	missing := slices.DeleteFunc(want.Events, func(event string) bool {
 		return slices.Contains(app.Events, event) || strings.HasPrefix(event, "check_")
 	})
 	if len(missing) > 0 {
-		findings = append(findings, permissions.problem("the App is not sent "+strings.Join(missing, ", "), "subscribe to that"+where))
+		text := "the App is not sent " + strings.Join(missing, ", ")
+		findings = append(findings, permissions.problem(text, "subscribe to that"+where))
 	}
 	if findings == nil {
-		findings = append(findings, permissions.ok("all that Terrace needs; drift reports %s, auto_merge %s", extra(app, "issues"), extra(app, "contents")))
+		drift, autoMerge := extra(app, "issues"), extra(app, "contents")
+		findings = append(findings,
+			permissions.ok("all that Terrace needs; drift reports %s, auto_merge %s", drift, autoMerge))
 	}
 	want.Permissions["issues"], want.Permissions["contents"] = "write", "write"
 	if unused := lacking(want.Permissions, app.Permissions); unused != nil {
-		findings = append(findings, permissions.warning("Terrace never uses "+strings.Join(unused, ", "), "take that away"+where))
+		text := "Terrace never uses " + strings.Join(unused, ", ")
+		findings = append(findings, permissions.warning(text, "take that away"+where))
 	}
 	return findings
 }
@@ -110,7 +116,8 @@ func judgeInstallations(app github.Registration, installations []github.Installa
 		case in.SuspendedAt != "":
 			findings = append(findings, installation.problem(on+", but suspended", "unsuspend it at "+in.URL))
 		case pending != nil:
-			findings = append(findings, installation.problem(on+", which has not accepted "+strings.Join(pending, ", "), "have an owner accept it at "+in.URL))
+			text := on + ", which has not accepted " + strings.Join(pending, ", ")
+			findings = append(findings, installation.problem(text, "have an owner accept it at "+in.URL))
 		default:
 			findings = append(findings, installation.ok("%s", on))
 		}
@@ -125,10 +132,12 @@ func (s Settings) webhooks(ctx context.Context, app *github.App) (findings []Fin
 	}
 	want := strings.TrimRight(s.PublicURL, "/") + "/webhook"
 	if address == "" {
-		return []Finding{webhooks.problem("the App has no webhook address", "in the App's settings, make the webhook active and send it to this server's "+want)}
+		remedy := "in the App's settings, make the webhook active and send it to this server's " + want
+		return []Finding{webhooks.problem("the App has no webhook address", remedy)}
 	}
 	if s.PublicURL != "" && address != want {
-		findings = append(findings, webhooks.warning("they go to "+address+", not to "+want, "change the App's webhook URL, unless that address forwards here"))
+		remedy := "change the App's webhook URL, unless that address forwards here"
+		findings = append(findings, webhooks.warning("they go to "+address+", not to "+want, remedy))
 	}
 	deliveries, err := app.Deliveries(ctx, time.Now().Add(-deliveriesKept), recentDeliveries)
 	if err != nil {
@@ -140,7 +149,8 @@ func (s Settings) webhooks(ctx context.Context, app *github.App) (findings []Fin
 // judgeDeliveries takes them newest first.
 func judgeDeliveries(address string, deliveries []github.Delivery) Finding {
 	if len(deliveries) == 0 {
-		return webhooks.warning("GitHub has sent none in three days", "comment /help on a pull request, then run the doctor again")
+		remedy := "comment /help on a pull request, then run the doctor again"
+		return webhooks.warning("GitHub has sent none in three days", remedy)
 	}
 	if last := deliveries[0]; !last.OK() {
 		text := fmt.Sprintf("the last one, at %s, failed: %s", last.At.UTC().Format("2006-01-02 15:04 UTC"), last.Status)
@@ -169,12 +179,14 @@ func deliveryRemedy(address string, code int) string {
 	case http.StatusServiceUnavailable:
 		return "check that the server runs and can write to Redis: its log has the cause"
 	}
-	return `start "terrace serve", and check that GitHub can reach ` + address + " with a valid certificate and no redirect"
+	return `start "terrace serve", and check that GitHub can reach ` + address +
+		" with a valid certificate and no redirect"
 }
 
 func (s Settings) pages(context.Context) []Finding {
 	if s.PublicURL == "" || s.ClientID == "" || s.ClientSecret == "" {
-		return []Finding{pages.warning("off, so comments link to no full diffs or logs", "set TERRACE_PUBLIC_URL, TERRACE_CLIENT_ID and TERRACE_CLIENT_SECRET")}
+		remedy := "set TERRACE_PUBLIC_URL, TERRACE_CLIENT_ID and TERRACE_CLIENT_SECRET"
+		return []Finding{pages.warning("off, so comments link to no full diffs or logs", remedy)}
 	}
 	return []Finding{pages.ok("on; the App's callback URL must be %s/login/callback", strings.TrimRight(s.PublicURL, "/"))}
 }

@@ -50,7 +50,8 @@ func (s Settings) redis(ctx context.Context) []Finding {
 		if found := slices.Concat(s.finder().OnPath("redis-server"), s.finder().OnPath("valkey-server")); len(found) > 0 {
 			return []Finding{storage.ok("the server runs %s itself, with its data in %s", found[0], s.DataDir)}
 		}
-		return []Finding{storage.problem("neither redis-server nor valkey-server is on PATH", "install one, or set TERRACE_REDIS_URL")}
+		remedy := "install one, or set TERRACE_REDIS_URL"
+		return []Finding{storage.problem("neither redis-server nor valkey-server is on PATH", remedy)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 	defer cancel()
@@ -72,7 +73,8 @@ func examineRedis(ctx context.Context, client *redis.Client, keys [][]byte) Find
 	}
 	switch info := client.InfoMap(ctx, "persistence"); {
 	case info.Item("Persistence", "aof_enabled") == "0":
-		return storage.warning("it keeps no append-only file, so a crash loses recent approvals and locks", `set "appendonly yes" in its configuration`)
+		return storage.warning("it keeps no append-only file, so a crash loses recent approvals and locks",
+			`set "appendonly yes" in its configuration`)
 	case info.Item("Persistence", "aof_last_write_status") == "err":
 		return storage.problem("it cannot write to its disk", "free some space there")
 	}
@@ -101,7 +103,8 @@ func (s Settings) tools(ctx context.Context) []Finding {
 		}
 	}
 	if len(found) == 1 {
-		return []Finding{programs.warning("neither terraform nor tofu is on PATH, so the first plan downloads one", "install one if this machine cannot reach its makers' site")}
+		return []Finding{programs.warning("neither terraform nor tofu is on PATH, so the first plan downloads one",
+			"install one if this machine cannot reach its makers' site")}
 	}
 	for _, optional := range []string{"terragrunt", "conftest"} {
 		if len(finder.OnPath(optional)) > 0 {
@@ -134,7 +137,9 @@ func judgeContainment(unavailable error, hostIsolated bool) Finding {
 	case unavailable == nil:
 		return containment.ok("Terraform runs under Landlock")
 	case hostIsolated:
-		return containment.warning("off: a pull request's code can read all that this process can", "run Terraform only on workers that hold no App key, one for each environment")
+		return containment.warning("off: a pull request's code can read all that this process can",
+			"run Terraform only on workers that hold no App key, one for each environment")
 	}
-	return containment.problem(unavailable.Error(), "use a Linux host with Landlock, or set TERRACE_HOST_ISOLATED if something else isolates Terraform")
+	return containment.problem(unavailable.Error(),
+		"use a Linux host with Landlock, or set TERRACE_HOST_ISOLATED if something else isolates Terraform")
 }

@@ -30,11 +30,13 @@ func (s Settings) requiredChecks(ctx context.Context, app *github.App, appID int
 			if i := slices.IndexFunc(all, func(id github.RepoID) bool { return strings.EqualFold(id.String(), name) }); i >= 0 {
 				repos = append(repos, all[i])
 			} else {
-				findings = append(findings, checks.problem("the App cannot see "+name, "write it as OWNER/NAME, and add it to the App's installation"))
+				remedy := "write it as OWNER/NAME, and add it to the App's installation"
+				findings = append(findings, checks.problem("the App cannot see "+name, remedy))
 			}
 		}
 	} else if len(repos) > maxRepositories {
-		findings = append(findings, checks.warning(fmt.Sprintf("looking at only %d of %d repositories", maxRepositories, len(repos)), "name others: terrace doctor OWNER/NAME…"))
+		text := fmt.Sprintf("looking at only %d of %d repositories", maxRepositories, len(repos))
+		findings = append(findings, checks.warning(text, "name others: terrace doctor OWNER/NAME…"))
 		repos = repos[:maxRepositories]
 	}
 	for _, id := range repos {
@@ -58,8 +60,9 @@ func examineBranch(ctx context.Context, repo *github.Repo, appID int64) Finding 
 func judgeRequired(branch, settingsURL string, required []github.RequiredCheck, appID int64) Finding {
 	var missing, unpinned, foreign []string
 	for _, name := range checkNames {
+		isForeign := func(r github.RequiredCheck) bool { return r.Name == name && r.App != 0 && r.App != appID }
 		switch {
-		case slices.ContainsFunc(required, func(r github.RequiredCheck) bool { return r.Name == name && r.App != 0 && r.App != appID }):
+		case slices.ContainsFunc(required, isForeign):
 			foreign = append(foreign, name)
 		case slices.Contains(required, github.RequiredCheck{Name: name, App: appID}):
 		case slices.Contains(required, github.RequiredCheck{Name: name}):
@@ -71,8 +74,9 @@ func judgeRequired(branch, settingsURL string, required []github.RequiredCheck, 
 	pin := "choose this App as the check's source, at " + settingsURL + " or in the branch's protection"
 	switch {
 	case missing != nil:
-		return checks.problem(branch+" does not require "+strings.Join(missing, " and ")+", so unapplied changes can be merged",
-			"require both checks, with this App as their source, at "+settingsURL+"\n  (GitHub offers a check once it has passed on a pull request in the last week)")
+		text := branch + " does not require " + strings.Join(missing, " and ") + ", so unapplied changes can be merged"
+		return checks.problem(text, "require both checks, with this App as their source, at "+settingsURL+
+			"\n  (GitHub offers a check once it has passed on a pull request in the last week)")
 	case foreign != nil:
 		return checks.problem(branch+" waits for "+strings.Join(foreign, " and ")+" from another App", pin)
 	case unpinned != nil:

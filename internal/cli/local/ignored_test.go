@@ -10,12 +10,15 @@ import (
 
 func TestAnUnreadableIgnoredFileFailsOnlyItsUnit(t *testing.T) {
 	dir := t.TempDir()
-	for _, args := range []string{"init -q -b main", "-c user.name=test -c user.email=test@example.test commit -q --allow-empty -m start"} {
+	for _, args := range []string{
+		"init -q -b main", "-c user.name=test -c user.email=test@example.test commit -q --allow-empty -m start",
+	} {
 		testenv.Must(t, exec.Command("git", append([]string{"-C", dir}, strings.Fields(args)...)...).Run())
 	}
 	const root = "terraform {\n backend \"local\" {}\n}\n"
 	testenv.WriteFiles(t, dir, map[string]string{
-		".gitignore": "*.tfvars", "app/main.tf": root, "app/terraform.tfvars": "", "db/main.tf": root, "db/terraform.tfvars": "-> unmounted/secrets",
+		".gitignore": "*.tfvars", "app/main.tf": root, "app/terraform.tfvars": "", "db/main.tf": root,
+		"db/terraform.tfvars": "-> unmounted/secrets",
 	})
 	c, err := Compare(t.Context(), dir, "main")
 	testenv.Must(t, err)

@@ -17,8 +17,8 @@ import (
 	"github.com/terrace/terrace/internal/github"
 )
 
-// patience is how long GitHub lets the flow take.
-const patience = time.Hour
+// flowTimeout is how long GitHub lets the flow take.
+const flowTimeout = time.Hour
 
 //go:embed page.html
 var pageHTML string
@@ -39,7 +39,9 @@ type flow struct {
 
 // Register serves on listener until the App is registered and saved. It calls ready with the address
 // to open in a browser, and report with each failure that reloading the page may get past.
-func (p Plan) Register(ctx context.Context, listener net.Listener, ready func(url string), report func(error)) (Saved, error) {
+func (p Plan) Register(
+	ctx context.Context, listener net.Listener, ready func(url string), report func(error),
+) (Saved, error) {
 	f := &flow{plan: p, state: rand.Text(), report: report, done: make(chan struct{})}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", f.start)
@@ -55,7 +57,7 @@ func (p Plan) Register(ctx context.Context, listener net.Listener, ready func(ur
 	case err = <-stopped:
 	case <-ctx.Done():
 		err = errors.New("stopped before an App was saved")
-	case <-time.After(patience):
+	case <-time.After(flowTimeout):
 		err = errors.New("no App was saved within GitHub's hour; run setup again")
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
@@ -111,7 +113,8 @@ func (f *flow) convertAndSave(ctx context.Context, code string) (Saved, error) {
 	if f.credentials == nil {
 		credentials, err := github.ConvertManifest(ctx, f.plan.APIURL, code)
 		if errors.Is(err, github.ErrNotFound) {
-			return Saved{}, errors.New("GitHub no longer knows this registration; delete the App there if it exists, and start again from the printed address")
+			return Saved{}, errors.New("GitHub no longer knows this registration; delete the App there if it exists, " +
+				"and start again from the printed address")
 		} else if err != nil {
 			return Saved{}, fmt.Errorf("fetching the App's key: %w", err)
 		}

@@ -37,7 +37,9 @@ func prepareDir(dir string) (string, error) {
 	}
 	for _, name := range []string{EnvFile, KeyFile} {
 		if path := filepath.Join(dir, name); exists(path) {
-			return "", fmt.Errorf(`%s exists, and setup never overwrites; check that App with "terrace doctor", or give another --dir`, path)
+			return "", fmt.Errorf(`%s exists, and setup never overwrites; `+
+				`check that App with "terrace doctor", or give another --dir`,
+				path)
 		}
 	}
 	if err := probe(dir); err != nil {
@@ -77,7 +79,8 @@ TERRACE_WEBHOOK_SECRET=%s
 TERRACE_CLIENT_ID=%s
 TERRACE_CLIENT_SECRET=%s
 TERRACE_STORE_KEY=%s
-`, app.URL, p.PublicURL, p.APIURL, app.ID, envValue(keyFile), app.WebhookSecret, app.ClientID, app.ClientSecret, store.NewKey()))
+`, app.URL, p.PublicURL, p.APIURL, app.ID, envValue(keyFile), app.WebhookSecret,
+		app.ClientID, app.ClientSecret, store.NewKey()))
 	return Saved{App: app.Registration, KeyFile: keyFile, EnvFile: envFile}, err
 }
 

@@ -54,7 +54,8 @@ func Prepare(o Options) (Plan, error) {
 	org := strings.TrimPrefix(o.Org, "@")
 	if org != "" {
 		if !accountName.MatchString(org) {
-			return Plan{}, fmt.Errorf("--org: %q is not an organisation's login; give the name in its address, such as acme", o.Org)
+			return Plan{}, fmt.Errorf("--org: %q is not an organisation's login; give the name in its address, such as acme",
+				o.Org)
 		}
 		plan.FormURL = web + "/organizations/" + org + "/settings/apps/new"
 	}
@@ -92,7 +93,8 @@ func parsePublicURL(text, web string) (*url.URL, error) {
 		return nil, fmt.Errorf("%q is not a plain web address, such as https://terrace.example.com", text)
 	}
 	if hub, err := url.Parse(web); err == nil && isLoopback(public) && !isLoopback(hub) {
-		return nil, fmt.Errorf("GitHub cannot send webhooks to %s; give an address that it can reach, such as a tunnel's", public.Host)
+		return nil, fmt.Errorf("GitHub cannot send webhooks to %s; give an address that it can reach, such as a tunnel's",
+			public.Host)
 	}
 	return public, nil
 }

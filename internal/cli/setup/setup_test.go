@@ -98,7 +98,10 @@ func TestFromAnEmptyDirectoryToAnInstalledApp(t *testing.T) {
 	hub := fakegithub.New(t)
 	hub.AddRepo("acme/infra", nil)
 	dir := filepath.Join(t.TempDir(), "new dir")
-	address, wait := begin(t, setup.Options{PublicURL: "terrace.example.com/webhook/", GitHub: hub.URL, Org: "@acme", Name: `Our "<Terrace>"`, Drift: true, Dir: dir})
+	address, wait := begin(t, setup.Options{
+		PublicURL: "terrace.example.com/webhook/", GitHub: hub.URL, Org: "@acme", Name: `Our "<Terrace>"`, Drift: true,
+		Dir: dir,
+	})
 	confirm := load(t, address, nil).press(t)
 	if confirm.url.Path != "/organizations/acme/settings/apps/new" {
 		t.Errorf("sent to %s", confirm.url)
@@ -108,7 +111,8 @@ func TestFromAnEmptyDirectoryToAnInstalledApp(t *testing.T) {
 
 	want, got := terrace.App(), hub.Manifest()
 	want.Name, want.Permissions["issues"], want.RedirectURL = `Our "<Terrace>"`, "write", got.RedirectURL
-	want.Hook.URL, want.CallbackURLs = "https://terrace.example.com/webhook", []string{"https://terrace.example.com/login/callback"}
+	want.Hook.URL, want.CallbackURLs = "https://terrace.example.com/webhook",
+		[]string{"https://terrace.example.com/login/callback"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -138,7 +142,9 @@ func TestFromAnEmptyDirectoryToAnInstalledApp(t *testing.T) {
 
 func TestTheKeySurvivesTroubleOnTheWayBack(t *testing.T) {
 	hub, dir := fakegithub.New(t), filepath.Join(t.TempDir(), "app")
-	address, wait := begin(t, setup.Options{PublicURL: "http://127.0.0.1:8080", GitHub: hub.URL, AutoMerge: true, Dir: dir})
+	address, wait := begin(t, setup.Options{
+		PublicURL: "http://127.0.0.1:8080", GitHub: hub.URL, AutoMerge: true, Dir: dir,
+	})
 	base, _, _ := strings.Cut(address, "?")
 	for _, path := range []string{"", "done?code=x&state=guess"} {
 		if page := load(t, base+path, nil); page.status != http.StatusForbidden {
@@ -162,9 +168,12 @@ func TestTheKeySurvivesTroubleOnTheWayBack(t *testing.T) {
 
 func TestStoppingLeavesNothingBehind(t *testing.T) {
 	dir := t.TempDir()
-	plan, err := setup.Prepare(setup.Options{PublicURL: "https://a-rather-long-host-name.terrace.example.com", GitHub: "github.com", Dir: dir})
+	plan, err := setup.Prepare(setup.Options{
+		PublicURL: "https://a-rather-long-host-name.terrace.example.com", GitHub: "github.com", Dir: dir,
+	})
 	must(t, err)
-	if plan.FormURL != "https://github.com/settings/apps/new" || plan.Manifest.Name != "Terrace for a-rather-long-host-nam" {
+	if plan.FormURL != "https://github.com/settings/apps/new" ||
+		plan.Manifest.Name != "Terrace for a-rather-long-host-nam" {
 		t.Errorf("got %+v", plan)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

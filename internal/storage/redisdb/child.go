@@ -59,7 +59,8 @@ func StartChild(ctx context.Context, dir string) (*Child, error) {
 	if locked, err := c.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, fmt.Errorf("another Terrace runs its Redis in %s; stop it, use another TERRACE_DATA_DIR, or share one Redis with TERRACE_REDIS_URL", dir)
+		return nil, fmt.Errorf("another Terrace runs its Redis in %s; stop it, use another TERRACE_DATA_DIR, "+
+			"or share one Redis with TERRACE_REDIS_URL", dir)
 	}
 	if err := c.start(ctx); err != nil {
 		_ = c.Close()
@@ -155,7 +156,8 @@ func listens(socket string) bool {
 	return err == nil && conn.Close() == nil
 }
 
-// supervise leaves an exit to start, until that has succeeded.
+// supervise runs Redis again whenever it exits.
+// Until started is closed, it sends the exit's error instead, and returns.
 func (c *Child) supervise(ctx context.Context, exits chan<- error, started <-chan struct{}) {
 	defer close(c.ended)
 	runtime.LockOSThread() // the parent-death signal comes when the thread that started the child ends

@@ -46,7 +46,7 @@ func (t target) inspect(ctx context.Context, client *redis.Client) error {
 	if err := info.Err(); err != nil {
 		return fmt.Errorf("the INFO command failed, and Terrace needs it to know how Redis keeps data: %w", err)
 	}
-	if err := judge(info); err != nil {
+	if err := checkServer(info); err != nil {
 		return err
 	}
 	if t.server != nil && t.server.Network == "unix" && info.Item("Server", "tcp_port") == "0" {
@@ -71,18 +71,20 @@ func explain(err error) error {
 	var unverified *tls.CertificateVerificationError
 	switch {
 	case redis.IsAuthError(err):
-		return errors.New("the password is missing or wrong; give it as redis://:PASSWORD@HOST:PORT, or USER:PASSWORD@ for an ACL user")
+		return errors.New(
+			"the password is missing or wrong; give it as redis://:PASSWORD@HOST:PORT, or USER:PASSWORD@ for an ACL user")
 	case errors.As(err, &unverified):
 		return fmt.Errorf("%w; for a private authority, add ?ca_file=PATH", err)
 	}
 	var refusal redis.Error
-	if errors.As(err, &refusal) && redis.HasErrorPrefix(refusal, "unknown command") { // such a reply quotes the arguments of AUTH
+	// This reply quotes the arguments of AUTH, so it must not be passed on.
+	if errors.As(err, &refusal) && redis.HasErrorPrefix(refusal, "unknown command") {
 		return errors.New("the server does not know Redis's commands; Terrace needs Redis 7 or later, or Valkey")
 	}
 	return fmt.Errorf("cannot reach Redis: %w; check the address, that it runs, and whether it wants TLS (rediss://)", err)
 }
 
-func judge(info *redis.InfoCmd) error {
+func checkServer(info *redis.InfoCmd) error {
 	policy := info.Item("Memory", "maxmemory_policy")
 	switch {
 	case info.Item("Server", "redis_mode") == "sentinel" || info.Item("Server", "server_mode") == "sentinel":
@@ -92,18 +94,20 @@ func judge(info *redis.InfoCmd) error {
 	case info.Item("Replication", "role") == "slave":
 		return errors.New("this is a read-only replica; name the primary, or its Sentinels with ?master_name=NAME")
 	case policy != "" && policy != "noeviction":
-		return fmt.Errorf("this Redis evicts keys (maxmemory-policy %s), which would lose locks and approvals; set maxmemory-policy to noeviction", policy)
+		return fmt.Errorf("this Redis evicts keys (maxmemory-policy %s), which would lose locks and approvals; "+
+			"set maxmemory-policy to noeviction", policy)
 	}
 	return nil
 }
 
-// requirePasswords tries without one, because a server that has none accepts any.
+// requirePasswords connects without a password, because a server that has none accepts any.
 func (t target) requirePasswords(ctx context.Context) error {
-	const why = "asks no password, so code in a pull request could use it; set requirepass there, and give the password in the URL"
-	stranger := t.stranger()
-	defer stranger.Close()
+	const why = "asks no password, so code in a pull request could use it; " +
+		"set requirepass there, and give the password in the URL"
+	anonymous := t.anonymous()
+	defer anonymous.Close()
 	var refusal redis.Error
-	if _, err := store.Exists(ctx, stranger); err == nil {
+	if _, err := store.Exists(ctx, anonymous); err == nil {
 		return errors.New("this Redis " + why)
 	} else if !errors.As(err, &refusal) {
 		return explain(err)
@@ -112,9 +116,9 @@ func (t target) requirePasswords(ctx context.Context) error {
 		return nil
 	}
 	for _, addr := range t.failover.SentinelAddrs {
-		stranger := strangerTo("tcp", addr, t.failover.TLSConfig)
-		open := stranger.Ping(ctx).Err() == nil
-		_ = stranger.Close()
+		anonymous := anonymousClient("tcp", addr, t.failover.TLSConfig)
+		open := anonymous.Ping(ctx).Err() == nil
+		_ = anonymous.Close()
 		if open {
 			return fmt.Errorf("the Sentinel at %s %s", addr, why)
 		}

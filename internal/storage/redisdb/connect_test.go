@@ -35,7 +35,8 @@ func connects(t testing.TB, url string) *redis.Client {
 func refuses(t *testing.T, url, want string) {
 	t.Helper()
 	_, err := Connect(t.Context(), url)
-	if err == nil || !strings.HasPrefix(err.Error(), "TERRACE_REDIS_URL: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "horse") {
+	named := err != nil && strings.HasPrefix(err.Error(), "TERRACE_REDIS_URL: ")
+	if !named || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "horse") {
 		t.Errorf("%s: got %v, want %q and no password", url, err, want)
 	}
 }
@@ -79,10 +80,12 @@ func TestUnfitServersAreRefused(t *testing.T) {
 
 func TestAMalformedURLIsNotRepeated(t *testing.T) {
 	for _, url := range []string{
-		"", "horse", "host:6379", "http://:horse@host", "redis://:horse/x@host", "redis://:1/horse@host", "redis://:1#horse@host",
+		"", "horse", "host:6379", "http://:horse@host", "redis://:horse/x@host", "redis://:1/horse@host",
+		"redis://:1#horse@host",
 		"redis://:1?horse@host", "redis://:horse%@host", "redis://:x@host?horse=1", "redis://:horse@host?master_name=",
 	} {
-		if _, err := parse(url); err == nil || strings.Contains(err.Error(), "horse") || !strings.Contains(err.Error(), "not a valid URL") {
+		_, err := parse(url)
+		if err == nil || strings.Contains(err.Error(), "horse") || !strings.Contains(err.Error(), "not a valid URL") {
 			t.Errorf("%q gave %v", url, err)
 		}
 	}
@@ -92,7 +95,12 @@ func TestAMalformedURLIsNotRepeated(t *testing.T) {
 func certificate(t *testing.T) (certFile, keyFile string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true}
+	template := &x509.Certificate{
+		NotAfter:              time.Now().Add(time.Hour),
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}
 	template.Subject.CommonName = "test"
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	check(t, err)
@@ -110,7 +118,10 @@ func TestTLSIsVerifiedDirectlyAndThroughSentinel(t *testing.T) {
 	t.Parallel()
 	cert, key := certificate(t)
 	listening := func(addr string) []string {
-		return []string{"tls-port " + strings.TrimPrefix(addr, "127.0.0.1:"), "tls-cert-file " + cert, "tls-key-file " + key, "tls-ca-cert-file " + cert, "tls-replication yes"}
+		return []string{
+			"tls-port " + strings.TrimPrefix(addr, "127.0.0.1:"), "tls-cert-file " + cert, "tls-key-file " + key,
+			"tls-ca-cert-file " + cert, "tls-replication yes",
+		}
 	}
 	files := "ca_file=" + cert + "&cert_file=" + cert + "&key_file=" + key
 	master := testenv.FreeAddress(t)
@@ -128,10 +139,12 @@ func TestTLSIsVerifiedDirectlyAndThroughSentinel(t *testing.T) {
 func TestSentinelIsFollowedThroughAFailover(t *testing.T) {
 	t.Parallel()
 	master := testenv.StartRedis(t, "repl-diskless-sync-delay 0")
-	replica := testenv.StartRedis(t, "masterauth "+testenv.RedisPassword, "replicaof "+strings.Replace(master.Addr, ":", " ", 1)).Client()
+	follow := "replicaof " + strings.Replace(master.Addr, ":", " ", 1)
+	replica := testenv.StartRedis(t, "masterauth "+testenv.RedisPassword, follow).Client()
 	check(t, master.Client().Set(t.Context(), "before", "kept", 0).Err())
 	testenv.Eventually(t, "the replica to follow", func() bool { return replica.Exists(t.Context(), "before").Val() == 1 })
-	sentinel := testenv.StartSentinel(t, master, "sentinel down-after-milliseconds main 500", "sentinel failover-timeout main 3000")
+	sentinel := testenv.StartSentinel(t, master, "sentinel down-after-milliseconds main 500",
+		"sentinel failover-timeout main 3000")
 	client := connects(t, sentinel.URL+"?master_name=main")
 	refuses(t, sentinel.URL+"?master_name=other&max_retries=-1&dialer_retries=1", "cannot reach Redis")
 	refuses(t, testenv.StartSentinel(t, master, `requirepass ""`).URL+"?master_name=main", "asks no password")
@@ -143,7 +156,9 @@ func TestSentinelIsFollowedThroughAFailover(t *testing.T) {
 		return len(known) == 1 && known[0]["master-link-status"] == "ok"
 	})
 	master.Kill()
-	testenv.Eventually(t, "a write on the new master", func() bool { return client.Set(t.Context(), "after", "x", 0).Err() == nil })
+	testenv.Eventually(t, "a write on the new master", func() bool {
+		return client.Set(t.Context(), "after", "x", 0).Err() == nil
+	})
 	if n := replica.Exists(t.Context(), "before", "after").Val(); n != 2 {
 		t.Errorf("the new master has %d of the 2 keys", n)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/storage/store"
 )
 
-// KeptKey returns the store key in dir/store.key, which it generates the first time and keeps readable only by its owner.
+// KeptKey returns the store key in dir/store.key. It generates the file if need be, and keeps it private to its owner.
 func KeptKey(dir string) ([]byte, error) {
 	dir, err := privateDir(dir)
 	if err != nil {
@@ -29,12 +29,13 @@ func KeptKey(dir string) ([]byte, error) {
 	}
 	keys, err := store.ParseKeys(string(text))
 	if err != nil || len(keys) != 1 {
-		return nil, fmt.Errorf("%s must hold one key of 64 hex digits; restore it from a backup, or set TERRACE_STORE_KEY", path)
+		return nil, fmt.Errorf("%s must hold one key of 64 hex digits; restore it from a backup, or set TERRACE_STORE_KEY",
+			path)
 	}
 	return keys[0], nil
 }
 
-// generateKey never replaces a rival's key.
+// generateKey leaves alone a key that another process has just written.
 func generateKey(path string) error {
 	if err := atomicfile.CreateSynced(path, []byte(store.NewKey()+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
 		return err

@@ -17,8 +17,10 @@ import (
 const poolSize = 64
 
 // The parsers' own errors quote parts of the URL, which may be parts of a password.
-var errURL = errors.New("it is not a valid URL. Use redis://:PASSWORD@HOST:6379, rediss:// for TLS, unix://:PASSWORD@/PATH, " +
-	"or for Sentinel redis://:PASSWORD@HOST:26379?master_name=NAME&addr=HOST2:26379; percent-encode / ? # % and @ in the password")
+var errURL = errors.New("it is not a valid URL. " +
+	"Use redis://:PASSWORD@HOST:6379, rediss:// for TLS, unix://:PASSWORD@/PATH, " +
+	"or for Sentinel redis://:PASSWORD@HOST:26379?master_name=NAME&addr=HOST2:26379; " +
+	"percent-encode / ? # % and @ in the password")
 
 // A target is either one server or the master that some Sentinels name.
 type target struct {
@@ -104,17 +106,17 @@ func (t target) client() *redis.Client {
 	return redis.NewClient(t.server)
 }
 
-// stranger returns a client for the same Redis that knows no password for it.
-func (t target) stranger() *redis.Client {
+// anonymous returns a client for the same Redis that knows no password for it.
+func (t target) anonymous() *redis.Client {
 	if t.failover != nil {
 		options := *t.failover
 		options.Username, options.Password = "", ""
 		return redis.NewFailoverClient(&options)
 	}
-	return strangerTo(t.server.Network, t.server.Addr, t.server.TLSConfig)
+	return anonymousClient(t.server.Network, t.server.Addr, t.server.TLSConfig)
 }
 
-func strangerTo(network, addr string, secure *tls.Config) *redis.Client {
+func anonymousClient(network, addr string, secure *tls.Config) *redis.Client {
 	return redis.NewClient(&redis.Options{
 		Network: network, Addr: addr, TLSConfig: secure, Protocol: 2, DisableIdentity: true,
 		MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true,

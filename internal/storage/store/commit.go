@@ -136,7 +136,8 @@ func awaitDisk(ctx context.Context, conn *redis.Conn) error {
 	case err != nil:
 		return err
 	case len(synced) == 0 || synced[0] == 0:
-		return fmt.Errorf(`not synced within %s; check its disk, and that appendfsync is "everysec" or "always"`, confirmTimeout)
+		return fmt.Errorf(`not synced within %s; check its disk, and that appendfsync is "everysec" or "always"`,
+			confirmTimeout)
 	}
 	return nil
 }

@@ -47,14 +47,16 @@ func TestADurableCommitFailsIfTheDiskIsNeverSynced(t *testing.T) {
 	impatient(t)
 	s := open(t, testenv.StartRedis(t, "appendfsync no").Client(), oldKey)
 	err := s.CommitDurably(t.Context(), spent)
-	if refused := errors.Is(err, ErrNotDurable) && strings.Contains(err.Error(), "appendfsync"); refused != knowsWaitAOF(t) {
+	refused := errors.Is(err, ErrNotDurable) && strings.Contains(err.Error(), "appendfsync")
+	if refused != knowsWaitAOF(t) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestADurableCommitNeedsEveryReplica(t *testing.T) {
 	master := testenv.StartRedis(t, "appendfsync always", "repl-diskless-sync-delay 0")
-	replica := testenv.StartRedis(t, "appendonly no", "masterauth "+testenv.RedisPassword, "replicaof "+strings.Replace(master.Addr, ":", " ", 1)).Client()
+	follow := "replicaof " + strings.Replace(master.Addr, ":", " ", 1)
+	replica := testenv.StartRedis(t, "appendonly no", "masterauth "+testenv.RedisPassword, follow).Client()
 	s := open(t, master.Client(), oldKey)
 	testenv.Eventually(t, "the replica to follow", func() bool { return replica.Exists(t.Context(), rootKey).Val() == 1 })
 	check(t, s.CommitDurably(t.Context(), spent))
@@ -64,7 +66,8 @@ func TestADurableCommitNeedsEveryReplica(t *testing.T) {
 
 	impatient(t)
 	check(t, replica.Do(t.Context(), "CLIENT", "PAUSE", 60_000).Err())
-	if err := s.CommitDurably(t.Context(), Doc{Name: "other", Data: []byte("x")}); !errors.Is(err, ErrNotDurable) || !strings.Contains(err.Error(), "0 of 1") {
+	err := s.CommitDurably(t.Context(), Doc{Name: "other", Data: []byte("x")})
+	if !errors.Is(err, ErrNotDurable) || !strings.Contains(err.Error(), "0 of 1") {
 		t.Errorf("got %v", err)
 	}
 }

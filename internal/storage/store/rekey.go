@@ -41,7 +41,8 @@ func (s *Store) Rekey(ctx context.Context) (int, error) {
 		}
 	}
 	if len(failures) > 0 {
-		return total, fmt.Errorf("%d names could not be read, so the old key is still needed; the first: %w", len(failures), failures[0])
+		return total, fmt.Errorf("%d names could not be read, so the old key is still needed; the first: %w",
+			len(failures), failures[0])
 	}
 	// The root goes last, so that New refuses to start without the old key while anything still needs it.
 	n, err := s.reseal(ctx, rootKey)

@@ -32,8 +32,8 @@ const (
 
 var (
 	// ErrWrongKey means that a value was sealed with a key that the store was not given.
-	ErrWrongKey = errors.New("it was written with a key that is not in TERRACE_STORE_KEY; set the key that this Redis was " +
-		"used with, or while rotating list both as NEW,OLD")
+	ErrWrongKey = errors.New("it was written with a key that is not in TERRACE_STORE_KEY; " +
+		"set the key that this Redis was used with, or while rotating list both as NEW,OLD")
 	// ErrFormat means that a value was written by a version of Terrace that this one does not understand.
 	ErrFormat = errors.New("unknown format version")
 	// ErrDamaged means that a value is not what was sealed under its name.
@@ -42,7 +42,8 @@ var (
 
 // These fail only on invalid options.
 var (
-	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
+	compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2),
+		zstd.WithLowerEncoderMem(true))
 	decompressor, _ = zstd.NewReader(nil)
 )
 
@@ -56,7 +57,8 @@ func NewKey() string {
 // ParseKeys reads the value of TERRACE_STORE_KEY: keys in hex, separated by commas.
 func ParseKeys(text string) ([][]byte, error) {
 	var keys [][]byte
-	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }) {
+	isSeparator := func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }
+	for _, field := range strings.FieldsFunc(text, isSeparator) {
 		key, err := hex.DecodeString(field)
 		if err != nil || len(key) != KeySize {
 			return nil, errKeyShape
@@ -69,7 +71,8 @@ func ParseKeys(text string) ([][]byte, error) {
 	return keys, nil
 }
 
-var errKeyShape = errors.New(`TERRACE_STORE_KEY must be 32 bytes in hex (64 digits); make one with "openssl rand -hex 32"`)
+var errKeyShape = errors.New(
+	`TERRACE_STORE_KEY must be 32 bytes in hex (64 digits); make one with "openssl rand -hex 32"`)
 
 type sealer struct {
 	header []byte
@@ -117,7 +120,8 @@ func (r keyring) seal(label string, data []byte) []byte {
 // open never returns nil data without an error, since callers use nil for "missing".
 func (r keyring) open(label string, sealed []byte) ([]byte, error) {
 	if len(sealed) > 0 && sealed[0] != format {
-		return nil, fmt.Errorf("%w %d: this Terrace reads version %d; upgrade it to the version that wrote the value", ErrFormat, sealed[0], format)
+		return nil, fmt.Errorf("%w %d: this Terrace reads version %d; upgrade it to the version that wrote the value",
+			ErrFormat, sealed[0], format)
 	}
 	if len(sealed) < bodyOffset {
 		return nil, ErrDamaged
@@ -126,7 +130,8 @@ func (r keyring) open(label string, sealed []byte) ([]byte, error) {
 	if i < 0 {
 		return nil, ErrWrongKey
 	}
-	packed, err := r[i].aead.Open(nil, sealed[headerSize:bodyOffset], sealed[bodyOffset:], slices.Concat(r[i].header, []byte(label)))
+	associated := slices.Concat(r[i].header, []byte(label))
+	packed, err := r[i].aead.Open(nil, sealed[headerSize:bodyOffset], sealed[bodyOffset:], associated)
 	if err != nil {
 		return nil, ErrDamaged
 	}

@@ -76,14 +76,16 @@ var (
 	keepScript = redis.NewScript(luaWrite + `
 if redis.call('EXISTS', KEYS[1]) == 0 then write(KEYS[1], ARGV[1], ARGV[2]) end
 return redis.call('HGET', KEYS[1], 'data')`)
-	// Nonces make entries unique, so an equal one near the end is this call, resent.
+	// Every sealed entry has its own nonce, so an equal one near the end means that this call was resent.
 	appendScript = redis.NewScript(luaWrite + `
 if not redis.call('LPOS', KEYS[1], ARGV[1], 'RANK', -1, 'MAXLEN', 64) then redis.call('RPUSH', KEYS[1], ARGV[1]) end
 expire(KEYS[1], ARGV[2])
 return 1`)
 )
 
-func (s *Store) write(ctx context.Context, script *redis.Script, key string, data []byte, ttl time.Duration) *redis.Cmd {
+func (s *Store) write(
+	ctx context.Context, script *redis.Script, key string, data []byte, ttl time.Duration,
+) *redis.Cmd {
 	if len(data) > MaxSize {
 		refused := redis.NewCmd(ctx)
 		refused.SetErr(ErrTooLarge)

@@ -106,7 +106,8 @@ func TestACommitIsAllOrNothing(t *testing.T) {
 		ctx := t.Context()
 		check(t, s.CommitDurably(ctx, Doc{Name: "a", Data: []byte("a1")}, Doc{Name: "b", Data: []byte("b1")}))
 		for _, stale := range []Doc{{Name: "b", Data: []byte("b2")}, {Name: "b", Version: 2}, {Name: "absent", Version: 1}} {
-			if err := s.Commit(ctx, Doc{Name: "a", Data: []byte("a2"), Version: 1}, stale); !errors.Is(err, ErrConflict) || !strings.Contains(err.Error(), `"`+stale.Name) {
+			err := s.Commit(ctx, Doc{Name: "a", Data: []byte("a2"), Version: 1}, stale)
+			if !errors.Is(err, ErrConflict) || !strings.Contains(err.Error(), `"`+stale.Name) {
 				t.Errorf("got %v", err)
 			}
 		}
@@ -209,7 +210,8 @@ func TestRotationKeepsRecordsAndDerivedSecrets(t *testing.T) {
 		check(t, before.Append(ctx, "log", []byte("old"), 0))
 		during := open(t, client, newKey, oldKey)
 		check(t, during.Append(ctx, "log", []byte("new"), 0))
-		if _, err := New(client, newKey); !errors.Is(err, ErrWrongKey) || !strings.Contains(err.Error(), "TERRACE_STORE_KEY") {
+		if _, err := New(client, newKey); !errors.Is(err, ErrWrongKey) ||
+			!strings.Contains(err.Error(), "TERRACE_STORE_KEY") {
 			t.Errorf("got %v", err)
 		}
 		for _, want := range []int{3, 0} {
@@ -225,7 +227,8 @@ func TestRotationKeepsRecordsAndDerivedSecrets(t *testing.T) {
 		if got, err := after.Entries(ctx, "log", 0); fmt.Sprintf("%s", got) != "[old new]" {
 			t.Errorf("got %s, %v", got, err)
 		}
-		if !bytes.Equal(after.Derive("digest"), before.Derive("digest")) || bytes.Equal(after.Derive("digest"), after.Derive("other")) {
+		if !bytes.Equal(after.Derive("digest"), before.Derive("digest")) ||
+			bytes.Equal(after.Derive("digest"), after.Derive("other")) {
 			t.Error("derived secrets changed, or are alike")
 		}
 		if _, err := New(client, oldKey); !errors.Is(err, ErrWrongKey) {
@@ -238,14 +241,17 @@ func TestRekeyNamesWhatItCannotRead(t *testing.T) {
 	client := testenv.StartRedis(t).Client()
 	check(t, open(t, client, oldKey).Put(t.Context(), "z", []byte("fine"), 0))
 	client.HSet(t.Context(), namespace+"broken", "data", "junk")
-	if n, err := open(t, client, newKey, oldKey).Rekey(t.Context()); n != 1 || err == nil || !strings.Contains(err.Error(), "broken") {
+	n, err := open(t, client, newKey, oldKey).Rekey(t.Context())
+	if n != 1 || err == nil || !strings.Contains(err.Error(), "broken") {
 		t.Errorf("changed %d, %v", n, err)
 	}
 }
 
 func TestParseKeys(t *testing.T) {
 	a, b := hex.EncodeToString(oldKey), strings.Repeat("Ab", KeySize)
-	for text, want := range map[string]int{a: 1, "\ufeff" + a + "\r\n": 1, a + ", " + b: 2, "": 0, a[2:]: 0, a + ",zz": 0} {
+	for text, want := range map[string]int{
+		a: 1, "\ufeff" + a + "\r\n": 1, a + ", " + b: 2, "": 0, a[2:]: 0, a + ",zz": 0,
+	} {
 		keys, err := ParseKeys(text)
 		if len(keys) != want || (want == 0 && !strings.Contains(err.Error(), "TERRACE_STORE_KEY")) {
 			t.Errorf("%q gave %d keys, %v", text, len(keys), err)

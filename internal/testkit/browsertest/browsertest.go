@@ -29,9 +29,11 @@ addEventListener("securitypolicyviolation", (event) => faults.push("blocked by "
 
 // Start opens a browser that can reach nothing but 127.0.0.1.
 func Start(t *testing.T) *Browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1200, 800), chromedp.StartTimeout(time.Minute),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.DisableGPU, chromedp.WindowSize(1200, 800), chromedp.StartTimeout(time.Minute),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
@@ -41,7 +43,9 @@ func Start(t *testing.T) *Browser {
 	t.Cleanup(func() { _ = chromedp.Cancel(ctx) }) // lets it end its own processes; cancel kills it otherwise
 	b := &Browser{t, ctx}
 	b.check("starting Chromium", chromedp.Do(ctx))
-	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: watch})
+	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
+		Source: watch,
+	})
 	b.check("watching for faults", err)
 	return b
 }
@@ -71,10 +75,12 @@ func (b *Browser) Type(keys string) {
 	b.check("typing "+keys, chromedp.Do(b.ctx, chromedp.KeyEvent(keys)))
 }
 
-// Search presses the slash key, and types. The slash is sent apart, since chromedp would type it whatever the page says.
+// Search presses the slash key, and types. The slash is sent as a bare key event, so that the page can intercept it.
 func (b *Browser) Search(keys string) {
 	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"})
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+		Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/",
+	})
 	b.check("pressing /", err)
 	b.Type(keys)
 }
@@ -91,7 +97,8 @@ func (b *Browser) Await(expression string) {
 		case err == nil && faults != nil:
 			return
 		case time.Now().After(deadline):
-			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("location + '\\n' + document.body.innerText.slice(0, 3000)"))
+			pageText := "location + '\\n' + document.body.innerText.slice(0, 3000)"
+			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](pageText))
 			b.t.Fatalf("gave up waiting for %s (%v) at %s", expression, err, text)
 		}
 	}
@@ -110,13 +117,18 @@ func (b *Browser) Look(name string) {
 	for _, screen := range []struct {
 		name, scheme, text string
 		width, height      int64
-	}{{"phone", "light", "31, 35, 40", 375, 1100}, {"dark", "dark", "230, 237, 243", 1200, 900}, {"light", "light", "31, 35, 40", 1200, 900}} {
+	}{
+		{"phone", "light", "31, 35, 40", 375, 1100},
+		{"dark", "dark", "230, 237, 243", 1200, 900},
+		{"light", "light", "31, 35, 40", 1200, 900},
+	} {
 		b.check("resizing", chromedp.Do(b.ctx, chromedp.EmulateViewport(screen.width, screen.height)))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
 		})
 		b.check("choosing the colours", err)
-		b.Await(fmt.Sprintf(`innerWidth === %d && getComputedStyle(document.body).color === "rgb(%s)"`, screen.width, screen.text))
+		b.Await(fmt.Sprintf(`innerWidth === %d && getComputedStyle(document.body).color === "rgb(%s)"`,
+			screen.width, screen.text))
 		if dir := os.Getenv("TEST_SCREENSHOTS"); dir != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 			b.check("taking a picture", err)

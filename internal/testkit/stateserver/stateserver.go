@@ -91,7 +91,8 @@ func (s *Server) Address(state string) string { return s.URL + "/" + state }
 
 // Backend is a state's settings, for a backend "http" block or a .tfbackend file. Terraform does not retry with them.
 func (s *Server) Backend(state string) string {
-	return fmt.Sprintf("address        = %q\nlock_address   = %[1]q\nunlock_address = %[1]q\nretry_max      = 0\n", s.Address(state))
+	return fmt.Sprintf("address        = %q\nlock_address   = %[1]q\nunlock_address = %[1]q\nretry_max      = 0\n",
+		s.Address(state))
 }
 
 // State is what was last written, or nil.

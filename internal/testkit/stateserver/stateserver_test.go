@@ -16,7 +16,8 @@ const state = "prod/network"
 
 func TestTerraformMeetsLocksAndFaults(t *testing.T) {
 	server, dir, environ := stateserver.New(t), t.TempDir(), testenv.Environ(t)
-	code := "terraform {\n backend \"http\" {\n" + server.Backend(state) + "}\n}\nvariable \"v\" {}\noutput \"v\" { value = var.v }\n"
+	code := "terraform {\n backend \"http\" {\n" + server.Backend(state) +
+		"}\n}\nvariable \"v\" {}\noutput \"v\" { value = var.v }\n"
 	if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(code), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -52,7 +53,8 @@ func TestTerraformMeetsLocksAndFaults(t *testing.T) {
 
 	server.Fail(stateserver.Write, "", http.StatusInternalServerError)
 	run(apply+"second", "errored.tfstate")
-	if got := server.Output(state, "v"); got != "first" || server.LockID(state) != "" || server.Count(stateserver.Lock, state) != 2 {
+	if got := server.Output(state, "v"); got != "first" || server.LockID(state) != "" ||
+		server.Count(stateserver.Lock, state) != 2 {
 		t.Errorf("output %q after %v", got, server.Requests())
 	}
 }

@@ -50,7 +50,8 @@ func startRedis(t testing.TB, settings []string, flags ...string) *Redis {
 	r.URL = "redis://:" + RedisPassword + "@" + r.Addr
 	_, port, _ := net.SplitHostPort(r.Addr)
 	config := filepath.Join(r.dir, "redis.conf")
-	text := fmt.Sprintf("bind 127.0.0.1\nport %s\nrequirepass %s\nlogfile redis.log\n%s\n", port, RedisPassword, strings.Join(settings, "\n"))
+	text := fmt.Sprintf("bind 127.0.0.1\nport %s\nrequirepass %s\nlogfile redis.log\n%s\n",
+		port, RedisPassword, strings.Join(settings, "\n"))
 	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,10 @@ import (
 func StartS3(t testing.TB) (settings string, credentials []string) {
 	dir, address := t.TempDir(), FreeAddress(t)
 	server := exec.CommandContext(t.Context(), Tool(t, "minio"), "server", "--quiet", "--address", address, dir)
-	server.Env = []string{"HOME=" + t.TempDir(), "MINIO_ROOT_USER=terrace", "MINIO_ROOT_PASSWORD=terrace-test", "MINIO_BROWSER=off", "MINIO_UPDATE=off"}
+	server.Env = []string{
+		"HOME=" + t.TempDir(), "MINIO_ROOT_USER=terrace", "MINIO_ROOT_PASSWORD=terrace-test", "MINIO_BROWSER=off",
+		"MINIO_UPDATE=off",
+	}
 	if err := errors.Join(os.Mkdir(filepath.Join(dir, "states"), 0o755), server.Start()); err != nil {
 		t.Fatal(err)
 	}
