@@ -1,6 +1,6 @@
 // Package github is Terrace's view of GitHub's REST API, as an App.
 //
-// Every call rides out server errors, short rate limits, expired tokens and lost replies, for a few
+// Every call is retried after server errors, short rate limits, expired tokens and lost replies, for a few
 // seconds and never past its context. A longer rate limit comes back as a [*LimitError].
 package github
 
@@ -23,8 +23,8 @@ import (
 // DefaultAPIURL is the API of github.com.
 const DefaultAPIURL = "https://api.github.com"
 
-// remembered bounds each of the App's small caches, in entries.
-const remembered = 4096
+// cacheEntries is the size of each of the App's small caches.
+const cacheEntries = 4096
 
 // App is a GitHub App. It is safe for concurrent use, and holds the caches that its Repos share.
 type App struct {
@@ -41,7 +41,7 @@ type App struct {
 	installations map[int64]*installation
 }
 
-// NewApp makes no request. apiURL is DefaultAPIURL, or https://HOST/api/v3 for Enterprise Server.
+// NewApp returns an App, without any request. apiURL is DefaultAPIURL, or https://HOST/api/v3 for Enterprise Server.
 func NewApp(apiURL string, id int64, keyPEM []byte) (*App, error) {
 	base, err := parseAPIURL(apiURL)
 	if err != nil {
@@ -49,13 +49,17 @@ func NewApp(apiURL string, id int64, keyPEM []byte) (*App, error) {
 	}
 	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(strings.TrimSpace(strings.TrimPrefix(string(keyPEM), "\ufeff"))))
 	if err != nil {
-		return nil, fmt.Errorf("the App's key is not an RSA private key in PEM form; generate one on the App's settings page: %w", err)
+		return nil, fmt.Errorf("the App's key is not an RSA private key in PEM form; "+
+			"generate one on the App's settings page: %w", err)
 	}
 	network := http.DefaultTransport.(*http.Transport).Clone()
 	network.MaxIdleConnsPerHost = maxConcurrent
-	a := &App{id: id, key: key, base: base, network: network, responses: newResponseCache(), installations: map[int64]*installation{}}
-	a.threads, _ = lru.New[threadKey, thread](remembered) // fails only for a size below 1
-	a.deployments, _ = lru.New[deploymentKey, int64](remembered)
+	a := &App{
+		id: id, key: key, base: base, network: network, responses: newResponseCache(),
+		installations: map[int64]*installation{},
+	}
+	a.threads, _ = lru.New[threadKey, thread](cacheEntries) // fails only for a size below 1
+	a.deployments, _ = lru.New[deploymentKey, int64](cacheEntries)
 	a.api = newClient(base, newLimiter(ghinstallation.NewAppsTransportFromPrivateKey(network, id, key)))
 	return a, nil
 }
@@ -63,7 +67,8 @@ func NewApp(apiURL string, id int64, keyPEM []byte) (*App, error) {
 func parseAPIURL(apiURL string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimRight(strings.TrimSpace(apiURL), "/") + "/")
 	if err != nil || base.Host == "" || (base.Scheme != "https" && base.Scheme != "http") {
-		return nil, fmt.Errorf("%q is not an API address: use %s, or https://HOST/api/v3 for Enterprise Server", apiURL, DefaultAPIURL)
+		return nil, fmt.Errorf("%q is not an API address: use %s, or https://HOST/api/v3 for Enterprise Server",
+			apiURL, DefaultAPIURL)
 	}
 	return base, nil
 }
@@ -113,7 +118,7 @@ type Registration struct {
 	Events      []string
 }
 
-// Registration proves that the key and the ID belong together, by asking who they are.
+// Registration asks GitHub for the App's record, which also proves that the key and the ID belong together.
 func (a *App) Registration(ctx context.Context) (Registration, error) {
 	return get[Registration](ctx, a.api, "app")
 }

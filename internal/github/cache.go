@@ -31,7 +31,7 @@ type cachedResponse struct {
 
 func newResponseCache() *responseCache {
 	c := &responseCache{}
-	c.entries, _ = simplelru.NewLRU(remembered, func(_ responseKey, old cachedResponse) { c.bytes -= len(old.body) })
+	c.entries, _ = simplelru.NewLRU(cacheEntries, func(_ responseKey, old cachedResponse) { c.bytes -= len(old.body) })
 	return c
 }
 

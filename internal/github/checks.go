@@ -84,7 +84,9 @@ type runJSON struct {
 }
 
 func (c Check) request() checkRequest {
-	req := checkRequest{Name: c.Name, Commit: c.Commit, Status: "completed", Conclusion: c.Conclusion, URL: c.URL, ExternalID: c.ExternalID}
+	req := checkRequest{
+		Name: c.Name, Commit: c.Commit, Status: "completed", Conclusion: c.Conclusion, URL: c.URL, ExternalID: c.ExternalID,
+	}
 	if c.Conclusion == InProgress {
 		req.Status = "in_progress"
 	}
@@ -93,8 +95,10 @@ func (c Check) request() checkRequest {
 	req.Output.Text = clip(c.Text, maxText)
 	for _, a := range c.Annotations {
 		line := max(a.Line, 1)
-		note := annotationJSON{a.Path, line, line, cmp.Or(a.Level, "warning"), clip(a.Title, maxTitle), clip(cmp.Or(a.Message, a.Title), maxMessage)}
-		if notes := req.Output.Annotations; note.Path != "" && note.Message != "" && len(notes) < MaxAnnotations && !slices.Contains(notes, note) {
+		title, message := clip(a.Title, maxTitle), clip(cmp.Or(a.Message, a.Title), maxMessage)
+		note := annotationJSON{a.Path, line, line, cmp.Or(a.Level, "warning"), title, message}
+		isComplete := note.Path != "" && note.Message != ""
+		if notes := req.Output.Annotations; isComplete && len(notes) < MaxAnnotations && !slices.Contains(notes, note) {
 			req.Output.Annotations = append(notes, note)
 		}
 	}
@@ -167,7 +171,8 @@ func (r *Repo) Checks(ctx context.Context, commit string) (map[string]string, er
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := list[struct{ Context, State string }](ctx, r.api, r.path("/commits/%s/status", url.PathEscape(commit)), "statuses")
+	path := r.path("/commits/%s/status", url.PathEscape(commit))
+	statuses, err := list[struct{ Context, State string }](ctx, r.api, path, "statuses")
 	if err != nil {
 		return nil, err
 	}

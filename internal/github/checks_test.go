@@ -41,7 +41,10 @@ func TestACompletedCheckStartsAgainAsANewRun(t *testing.T) {
 func TestAnnotationsAreNeitherRepeatedNorLeftBehind(t *testing.T) {
 	w := newWorld(t)
 	for _, method := range []string{http.MethodPost, http.MethodPatch} {
-		w.hub.Inject(fakegithub.Fault{Method: method, Path: "/check-runs", Status: http.StatusBadGateway, Lost: true, Times: map[string]int{"PATCH": 3}[method]})
+		times := map[string]int{"PATCH": 3}[method]
+		w.hub.Inject(fakegithub.Fault{
+			Method: method, Path: "/check-runs", Status: http.StatusBadGateway, Lost: true, Times: times,
+		})
 	}
 	id := w.check(0, github.InProgress, 1, 1)
 	id = w.check(id, github.Success, 1, 2)
@@ -57,7 +60,9 @@ func TestACheckIsCutToGitHubsLimits(t *testing.T) {
 	long := strings.Repeat("é", 70_000)
 	check := github.Check{Name: "terrace/plan", Commit: w.pull.Head(), Title: long, Summary: long, Text: long}
 	for line := range 60 {
-		check.Annotations = append(check.Annotations, github.Annotation{Path: "main.tf", Line: line, Title: long, Message: long})
+		check.Annotations = append(check.Annotations, github.Annotation{
+			Path: "main.tf", Line: line, Title: long, Message: long,
+		})
 	}
 	ok(w.client.PutCheck(t.Context(), check))(t)
 	got, _ := w.pull.Check("terrace/plan")
@@ -79,6 +84,7 @@ func TestChecksJoinRunsAndStatuses(t *testing.T) {
 	w.check(0, github.Failure)
 	w.repo.PostCheck(head, "terrace/plan", github.Success)
 	equal(t, ok(w.client.Checks(t.Context(), head))(t), map[string]string{
-		"lint": github.Success, "slow": github.InProgress, "both": github.InProgress, "legacy": github.Failure, "terrace/plan": github.Failure,
+		"lint": github.Success, "slow": github.InProgress, "both": github.InProgress, "legacy": github.Failure,
+		"terrace/plan": github.Failure,
 	})
 }

@@ -66,7 +66,8 @@ func newClient(base *url.URL, transport http.RoundTripper) *client {
 // sameOrigin follows a renamed repository, but takes no token to another host.
 func sameOrigin(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if len(via) > maxRedirects || next.URL.Host != first.URL.Host || next.URL.Scheme != first.URL.Scheme || next.Method != first.Method {
+	sameServer := next.URL.Host == first.URL.Host && next.URL.Scheme == first.URL.Scheme
+	if len(via) > maxRedirects || !sameServer || next.Method != first.Method {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -96,7 +97,9 @@ func (c *client) once(ctx context.Context, method, path string, body, out any) (
 }
 
 func newError(req *http.Request, resp *http.Response, cause error) *Error {
-	failure := &Error{Request: req.Method + " " + req.URL.Path, Status: resp.StatusCode, Message: http.StatusText(resp.StatusCode)}
+	failure := &Error{
+		Request: req.Method + " " + req.URL.Path, Status: resp.StatusCode, Message: http.StatusText(resp.StatusCode),
+	}
 	if answer, ok := errors.AsType[*gh.ErrorResponse](cause); ok && answer.Message != "" {
 		failure.Message = answer.Message
 		for _, detail := range answer.Errors {
@@ -171,7 +174,7 @@ func getPage[T any](ctx context.Context, c *client, path, field string) (page []
 	return page, next, err
 }
 
-// list is a whole listing or an error, never a part of it.
+// list returns a whole listing or an error, never a part of it.
 func list[T any](ctx context.Context, c *client, path, field string) ([]T, error) {
 	var all []T
 	for item, err := range items[T](ctx, c, path, field) {

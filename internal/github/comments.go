@@ -41,7 +41,7 @@ type postJSON struct {
 
 func (j postJSON) comment() Comment { return Comment{ID: j.ID, At: j.UpdatedAt, URL: j.URL} }
 
-// by needs both fields: a person signed in through the App also posts "via" it.
+// by reports whether the App wrote it. Both fields count, since a person signed in through the App also posts "via" it.
 func (j postJSON) by(app int64) bool { return j.App.ID == app && j.User.user().Bot }
 
 // markerLine comes first in a body, where no text that the body quotes can stand.
@@ -140,7 +140,8 @@ func (r *Repo) HasComment(ctx context.Context, id int64, marker, body string) (b
 
 // React adds a reaction, such as "eyes", "+1", "rocket" or "confused". Repeating it does no harm.
 func (r *Repo) React(ctx context.Context, commentID int64, content string) error {
-	return r.api.do(ctx, http.MethodPost, r.path("/issues/comments/%d/reactions", commentID), map[string]string{"content": content}, nil)
+	path := r.path("/issues/comments/%d/reactions", commentID)
+	return r.api.do(ctx, http.MethodPost, path, map[string]string{"content": content}, nil)
 }
 
 type threadKey struct {

@@ -73,7 +73,9 @@ func TestALongThreadIsReadOnce(t *testing.T) {
 
 func TestACommentThatLandsLateIsNotLeftAsASecond(t *testing.T) {
 	w := newWorld(t)
-	w.hub.Inject(fakegithub.Fault{Method: http.MethodPost, Path: "/comments$", Status: http.StatusGatewayTimeout, Lost: true, Late: true})
+	w.hub.Inject(fakegithub.Fault{
+		Method: http.MethodPost, Path: "/comments$", Status: http.StatusGatewayTimeout, Lost: true, Late: true,
+	})
 	id := w.put(0, "summary", "text")
 	equal(t, shown(w.pull), []string{"text"})
 	equal(t, w.pull.BotComments()[0].ID, id)
@@ -102,7 +104,8 @@ func TestNoMixOfFaultsMakesASecondComment(t *testing.T) {
 	fault := rapid.Custom(func(t *rapid.T) fakegithub.Fault {
 		return fakegithub.Fault{
 			Method: rapid.SampledFrom([]string{"", http.MethodPost, http.MethodPatch}).Draw(t, "method"), Path: "/repos/",
-			Status: rapid.SampledFrom([]int{500, 502, 404, 401, fakegithub.HangUp}).Draw(t, "status"), Lost: rapid.Bool().Draw(t, "lost"),
+			Status: rapid.SampledFrom([]int{500, 502, 404, 401, fakegithub.HangUp}).Draw(t, "status"),
+			Lost:   rapid.Bool().Draw(t, "lost"),
 		}
 	}).Filter(func(f fakegithub.Fault) bool { return !f.Lost || f.Status/100 != 4 })
 	rapid.Check(t, func(t *rapid.T) {
@@ -121,7 +124,8 @@ func TestNoMixOfFaultsMakesASecondComment(t *testing.T) {
 			body := fmt.Sprint("step ", step)
 			comment, err := servers[rapid.IntRange(0, 1).Draw(t, "server")].PutComment(t.Context(), 1, id, "summary", body)
 			w.hub.Heal()
-			if got := shown(w.pull); len(got) > 1 || err == nil && (len(got) == 0 || got[0] != body) || err != nil && github.Status(err) != 401 {
+			got := shown(w.pull)
+			if len(got) > 1 || err == nil && (len(got) == 0 || got[0] != body) || err != nil && github.Status(err) != 401 {
 				t.Fatalf("shown %q after error %v", got, err)
 			}
 			id = comment.ID

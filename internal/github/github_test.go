@@ -120,10 +120,12 @@ func TestKeyAsPeopleSaveIt(t *testing.T) {
 func TestPulls(t *testing.T) {
 	w := newWorld(t)
 	w.repo.Commit("ana", "release/#1", nil)
-	fork := w.repo.Open("renovate[bot]", nil, fakegithub.Fork, fakegithub.Draft, fakegithub.Base("release/#1"), fakegithub.Title("Bump"))
+	fork := w.repo.Open("renovate[bot]", nil, fakegithub.Fork, fakegithub.Draft, fakegithub.Base("release/#1"),
+		fakegithub.Title("Bump"))
 	w.pull.Merge("ben")
 	want := github.Pull{
-		Number: 2, Title: "Bump", Open: true, Draft: true, Fork: true, Head: fork.Head(), HeadBranch: fork.Branch(), Base: "release/#1",
+		Number: 2, Title: "Bump", Open: true, Draft: true, Fork: true, Head: fork.Head(), HeadBranch: fork.Branch(),
+		Base:          "release/#1",
 		Author:        github.User{ID: w.hub.UserID("renovate[bot]"), Login: "renovate[bot]", Bot: true},
 		DefaultBranch: "main", CloneURL: w.repo.CloneURL(), URL: fork.URL(),
 	}
@@ -132,7 +134,9 @@ func TestPulls(t *testing.T) {
 	merged := ok(w.client.Pull(t.Context(), 1))(t)
 	equal(t, []bool{merged.Open, merged.Merged, merged.Fork}, []bool{false, true, false})
 	equal(t, ok(w.client.BranchTip(t.Context(), "release/#1"))(t), w.repo.Tip("release/#1"))
-	equal(t, ok(w.client.Info(t.Context()))(t), github.Info{DefaultBranch: "main", CloneURL: w.repo.CloneURL(), HTMLURL: w.repo.URL()})
+	equal(t, ok(w.client.Info(t.Context()))(t), github.Info{
+		DefaultBranch: "main", CloneURL: w.repo.CloneURL(), HTMLURL: w.repo.URL(),
+	})
 }
 
 func TestAReviewOnANewPageIsNotHiddenByTheCache(t *testing.T) {
@@ -144,7 +148,10 @@ func TestAReviewOnANewPageIsNotHiddenByTheCache(t *testing.T) {
 	id := w.pull.RequestChanges("cy")
 	reviews := ok(w.client.Reviews(t.Context(), 1))(t)
 	last := reviews[len(reviews)-1]
-	equal(t, last, github.Review{ID: id, User: github.User{ID: w.hub.UserID("cy"), Login: "cy"}, State: github.ChangesRequested, Commit: w.pull.Head(), At: last.At})
+	equal(t, last, github.Review{
+		ID: id, User: github.User{ID: w.hub.UserID("cy"), Login: "cy"}, State: github.ChangesRequested, Commit: w.pull.Head(),
+		At: last.At,
+	})
 	if !last.At.After(reviews[0].At) {
 		t.Errorf("reviewed at %v", last.At)
 	}
@@ -152,10 +159,15 @@ func TestAReviewOnANewPageIsNotHiddenByTheCache(t *testing.T) {
 
 func TestPeople(t *testing.T) {
 	w := newWorld(t)
-	for login, role := range map[string]fakegithub.Role{"ana": fakegithub.Maintain, "ben": fakegithub.Triage, "cy": fakegithub.Admin} {
+	for login, role := range map[string]fakegithub.Role{
+		"ana": fakegithub.Maintain, "ben": fakegithub.Triage, "cy": fakegithub.Admin,
+	} {
 		w.repo.Grant(role, login)
 	}
-	for login, want := range map[string]github.Permission{"ana": github.Write, "ben": github.Read, "cy": github.Admin, "zoe": github.None, "ci[bot]": github.None, "": github.None} {
+	for login, want := range map[string]github.Permission{
+		"ana": github.Write, "ben": github.Read, "cy": github.Admin, "zoe": github.None, "ci[bot]": github.None,
+		"": github.None,
+	} {
 		equal(t, ok(w.client.Permission(t.Context(), login))(t), want)
 	}
 	w.repo.Grant(fakegithub.None, "ana")
@@ -204,7 +216,8 @@ func TestOneDeploymentGathersItsStatuses(t *testing.T) {
 	}
 	got := w.repo.Deployments()
 	equal(t, got, []fakegithub.Deployment{{
-		ID: got[0].ID, Commit: w.pull.Head(), Environment: "prod", Task: "terrace", States: []string{"in_progress", "success"}, URL: "https://terrace.example.com/1",
+		ID: got[0].ID, Commit: w.pull.Head(), Environment: "prod", Task: "terrace",
+		States: []string{"in_progress", "success"}, URL: "https://terrace.example.com/1",
 	}})
 }
 
@@ -221,7 +234,9 @@ func TestOneIssueIsOpenedClosedAndReopened(t *testing.T) {
 	w.hub.Inject(fakegithub.Fault{Method: http.MethodPost, Path: "/issues$", Status: http.StatusBadGateway, Lost: true})
 	for _, open := range []bool{true, false, true} {
 		must(t, put("text", open))
-		equal(t, w.repo.Issues()[1:], []fakegithub.Issue{{Number: 3, Author: "terrace[bot]", Title: "Drift", Body: "<!-- terrace:drift -->\ntext", Open: open}})
+		equal(t, w.repo.Issues()[1:], []fakegithub.Issue{
+			{Number: 3, Author: "terrace[bot]", Title: "Drift", Body: "<!-- terrace:drift -->\ntext", Open: open},
+		})
 	}
 	writes := len(w.hub.Writes())
 	must(t, put("text", true))
@@ -234,7 +249,8 @@ func TestSignIn(t *testing.T) {
 	w.repo.Grant(fakegithub.Read, "ana")
 	signIn := w.app.SignIn(w.hub.App().ClientID, w.hub.App().ClientSecret, "https://terrace.example.com/login/callback")
 	code := func(login string) string {
-		request := ok(http.NewRequestWithContext(t.Context(), http.MethodGet, signIn.AuthorizeURL("state 1")+"&login="+login, nil))(t)
+		request := ok(
+			http.NewRequestWithContext(t.Context(), http.MethodGet, signIn.AuthorizeURL("state 1")+"&login="+login, nil))(t)
 		response, err := http.DefaultTransport.RoundTrip(request)
 		must(t, err)
 		defer response.Body.Close()

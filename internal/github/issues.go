@@ -38,12 +38,14 @@ func (r *Repo) PutIssue(ctx context.Context, marker, title, body string, open bo
 		case issue == nil, issue.State == state && issue.Title == title && sameText(issue.Body, text):
 			return nil
 		}
-		return r.api.send(ctx, http.MethodPatch, r.path("/issues/%d", issue.Number), map[string]string{"title": title, "body": text, "state": state}, nil)
+		edit := map[string]string{"title": title, "body": text, "state": state}
+		return r.api.send(ctx, http.MethodPatch, r.path("/issues/%d", issue.Number), edit, nil)
 	})
 }
 
 func (r *Repo) findIssue(ctx context.Context, creator, marker string) (*issueJSON, error) {
-	for issue, err := range items[issueJSON](ctx, r.api, r.path("/issues?state=all&creator=%s", url.QueryEscape(creator)), "") {
+	path := r.path("/issues?state=all&creator=%s", url.QueryEscape(creator))
+	for issue, err := range items[issueJSON](ctx, r.api, path, "") {
 		if err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ func (e *LimitError) Error() string {
 	return "GitHub's rate limit is reached until " + e.RetryAt.UTC().Format(time.TimeOnly) + " UTC"
 }
 
-// Quota is one installation's standing with GitHub's limits.
+// Quota is how much of GitHub's limits one installation has used.
 type Quota struct {
 	Limit, Remaining int       // requests per hour, as last reported; 0 and 0 where GitHub reports none
 	Reset            time.Time // when Remaining is refilled
@@ -42,10 +42,10 @@ type limiter struct {
 	next  http.RoundTripper
 	slots chan struct{}
 
-	mu       sync.Mutex
-	standing Quota
-	writes   []time.Time
-	strikes  int // limits in a row that named no time
+	mu           sync.Mutex
+	current      Quota
+	writes       []time.Time
+	limitsInARow int // limits in a row that named no time
 }
 
 func newLimiter(next http.RoundTripper) *limiter {
@@ -82,8 +82,8 @@ func (l *limiter) admit(method string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	if now.Before(l.standing.PausedUntil) {
-		return &LimitError{l.standing.PausedUntil}
+	if now.Before(l.current.PausedUntil) {
+		return &LimitError{l.current.PausedUntil}
 	}
 	if method != http.MethodGet {
 		l.writes = append(l.writesSince(now.Add(-time.Hour)), now)
@@ -97,35 +97,35 @@ func (l *limiter) observe(resp *http.Response, body []byte) error {
 	remaining, reported := number(resp.Header, "X-Ratelimit-Remaining")
 	if reported {
 		reset, _ := number(resp.Header, "X-Ratelimit-Reset")
-		l.standing.Limit, _ = number(resp.Header, "X-Ratelimit-Limit")
-		l.standing.Remaining, l.standing.Reset = remaining, time.Unix(int64(reset), 0)
+		l.current.Limit, _ = number(resp.Header, "X-Ratelimit-Limit")
+		l.current.Remaining, l.current.Reset = remaining, time.Unix(int64(reset), 0)
 	}
 	seconds, told := number(resp.Header, "Retry-After")
 	var wait time.Duration
 	switch {
 	case resp.StatusCode != http.StatusForbidden && resp.StatusCode != http.StatusTooManyRequests:
-		l.strikes = 0
+		l.limitsInARow = 0
 		return nil
 	case told:
 		wait = time.Duration(seconds) * time.Second
 	case reported && remaining == 0:
-		wait = max(time.Until(l.standing.Reset), time.Second)
-	case resp.StatusCode == http.StatusForbidden && !bytes.Contains(body, []byte("rate limit")) && !bytes.Contains(body, []byte("abuse")):
+		wait = max(time.Until(l.current.Reset), time.Second)
+	case resp.StatusCode == http.StatusForbidden && !mentionsLimit(body):
 		return nil // a missing permission
-	case time.Now().After(l.standing.PausedUntil): // requests that were in flight together count once
-		wait = time.Minute << min(l.strikes, maxDoublings)
-		l.strikes++
+	case time.Now().After(l.current.PausedUntil): // requests that were in flight together count once
+		wait = time.Minute << min(l.limitsInARow, maxDoublings)
+		l.limitsInARow++
 	}
-	if until := time.Now().Add(min(wait, time.Hour)); until.After(l.standing.PausedUntil) {
-		l.standing.PausedUntil = until
+	if until := time.Now().Add(min(wait, time.Hour)); until.After(l.current.PausedUntil) {
+		l.current.PausedUntil = until
 	}
-	return &LimitError{l.standing.PausedUntil}
+	return &LimitError{l.current.PausedUntil}
 }
 
 func (l *limiter) quota() Quota {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	quota := l.standing
+	quota := l.current
 	quota.WritesLastHour = len(l.writesSince(time.Now().Add(-time.Hour)))
 	quota.WritesLastMinute = len(l.writesSince(time.Now().Add(-time.Minute)))
 	return quota
@@ -139,6 +139,10 @@ func (l *limiter) writesSince(start time.Time) []time.Time {
 func number(header http.Header, name string) (int, bool) {
 	n, err := strconv.Atoi(header.Get(name))
 	return n, err == nil
+}
+
+func mentionsLimit(body []byte) bool {
+	return bytes.Contains(body, []byte("rate limit")) || bytes.Contains(body, []byte("abuse"))
 }
 
 // buffer reads a response's body, and leaves it to be read again.

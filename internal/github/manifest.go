@@ -22,6 +22,7 @@ func ConvertManifest(ctx context.Context, apiURL, code string) (Credentials, err
 		return Credentials{}, err
 	}
 	var credentials Credentials
-	err = newClient(base, newLimiter(http.DefaultTransport)).do(ctx, http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil, &credentials)
+	path := "app-manifests/" + url.PathEscape(code) + "/conversions"
+	err = newClient(base, newLimiter(http.DefaultTransport)).do(ctx, http.MethodPost, path, nil, &credentials)
 	return credentials, err
 }

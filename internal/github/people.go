@@ -40,7 +40,8 @@ func (r *Repo) Permission(ctx context.Context, login string) (Permission, error)
 	if login == "" {
 		return None, nil
 	}
-	grant, err := get[struct{ Permission string }](ctx, r.api, r.path("/collaborators/%s/permission", url.PathEscape(login)))
+	path := r.path("/collaborators/%s/permission", url.PathEscape(login))
+	grant, err := get[struct{ Permission string }](ctx, r.api, path)
 	if errors.Is(err, ErrNotFound) {
 		return None, nil
 	}

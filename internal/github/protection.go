@@ -41,5 +41,6 @@ func (r *Repo) RequiredChecks(ctx context.Context, branch string) ([]RequiredChe
 	for _, rule := range rules {
 		checks = append(checks, rule.Parameters.Checks...)
 	}
-	return convert(checks, func(c check) RequiredCheck { return RequiredCheck{c.Context, max(c.App, c.Integration, 0)} }), nil
+	return convert(checks, func(c check) RequiredCheck { return RequiredCheck{c.Context, max(c.App, c.Integration, 0)} }),
+		nil
 }

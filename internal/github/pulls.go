@@ -112,7 +112,8 @@ func (r *Repo) Merge(ctx context.Context, n int, commit, method string) error {
 		}
 		method = repo.mergeMethod()
 	}
-	err := r.api.do(ctx, http.MethodPut, r.path("/pulls/%d/merge", n), map[string]string{"sha": commit, "merge_method": method}, nil)
+	err := r.api.do(ctx, http.MethodPut, r.path("/pulls/%d/merge", n),
+		map[string]string{"sha": commit, "merge_method": method}, nil)
 	switch Status(err) {
 	case http.StatusConflict:
 		return fmt.Errorf("%w: %w", ErrHeadMoved, err)

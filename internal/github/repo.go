@@ -24,7 +24,7 @@ type Repo struct {
 	api          *client
 }
 
-// Repo makes no request.
+// Repo returns the App's client for one repository, without any request.
 func (a *App) Repo(id RepoID) *Repo {
 	in := a.installation(id.Installation)
 	return &Repo{id: id, app: a, installation: in, api: in.api}
@@ -33,7 +33,7 @@ func (a *App) Repo(id RepoID) *Repo {
 // ID is what the Repo was made with.
 func (r *Repo) ID() RepoID { return r.id }
 
-// Quota is the standing of the repository's installation.
+// Quota is the quota of the repository's installation.
 func (r *Repo) Quota() Quota { return r.installation.limiter.quota() }
 
 func (r *Repo) path(format string, args ...any) string {
@@ -66,7 +66,7 @@ func (r *Repo) Info(ctx context.Context) (Info, error) {
 	return Info{DefaultBranch: repo.DefaultBranch, CloneURL: repo.CloneURL, HTMLURL: repo.HTMLURL}, err
 }
 
-// BranchTip is the commit that a branch is at now, which a pull request's base.sha is not.
+// BranchTip returns the commit that a branch is at now. A pull request's base.sha may be older.
 func (r *Repo) BranchTip(ctx context.Context, branch string) (string, error) {
 	var ref struct{ Object struct{ SHA string } }
 	err := eventually(ctx, func() error {

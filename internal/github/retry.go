@@ -14,8 +14,8 @@ import (
 const (
 	maxAttempts = 7
 	lateLooks   = 5
-	// patience is the longest rate limit that a call waits out itself.
-	patience = 10 * time.Second
+	// maxLimitWait is the longest rate limit that a call waits out itself.
+	maxLimitWait = 10 * time.Second
 )
 
 // firstBackoff doubles with each attempt.
@@ -26,7 +26,7 @@ type exhausted struct{ error }
 
 func (e exhausted) Unwrap() error { return e.error }
 
-// retry repeats attempt while it fails for a passing reason. unsure tells it that an earlier attempt
+// retry repeats attempt while it fails for a temporary reason. unsure tells it that an earlier attempt
 // may have taken effect although it failed, so a write must look before it repeats itself.
 func retry(ctx context.Context, attempt func(unsure bool) error) error {
 	unsure := false
@@ -45,7 +45,7 @@ func retry(ctx context.Context, attempt func(unsure bool) error) error {
 		default:
 			return err
 		}
-		if n+1 == maxAttempts || wait > patience || !sleep(ctx, wait) {
+		if n+1 == maxAttempts || wait > maxLimitWait || !sleep(ctx, wait) {
 			return exhausted{errors.Join(err, ctx.Err())}
 		}
 	}

@@ -18,7 +18,7 @@ type SignIn struct {
 	clientID, clientSecret, callbackURL string
 }
 
-// SignIn makes no request. callbackURL must be one that the App has registered.
+// SignIn returns the App's sign-in flow, without any request. callbackURL must be one that the App has registered.
 func (a *App) SignIn(clientID, clientSecret, callbackURL string) *SignIn {
 	web, _ := WebURL(a.base.String()) // NewApp has checked it
 	return &SignIn{app: a, web: web, clientID: clientID, clientSecret: clientSecret, callbackURL: callbackURL}

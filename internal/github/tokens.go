@@ -95,7 +95,8 @@ func (in *installation) token(ctx context.Context, s scope) (string, error) {
 		request.Permissions = map[string]string{"contents": "read"}
 	}
 	var minted token
-	if err := in.app.api.do(ctx, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", in.id), request, &minted); err != nil {
+	path := fmt.Sprintf("app/installations/%d/access_tokens", in.id)
+	if err := in.app.api.do(ctx, http.MethodPost, path, request, &minted); err != nil {
 		// A 404 here is about the installation, and must not read as "the comment is gone".
 		if Status(err) == http.StatusNotFound {
 			err = ErrUninstalled

@@ -50,7 +50,8 @@ func Parse(text string) Rules {
 		if comment := slices.IndexFunc(words, func(w string) bool { return w[0] == '#' }); comment >= 0 {
 			words = words[:comment]
 		}
-		if len(words) > 0 && words[0][0] != '!' && !slices.ContainsFunc(words[1:], func(w string) bool { return !owner.MatchString(w) }) {
+		isNoOwner := func(w string) bool { return !owner.MatchString(w) }
+		if len(words) > 0 && words[0][0] != '!' && !slices.ContainsFunc(words[1:], isNoOwner) {
 			rules = append(rules, rule{globs(words[0]), words[1:]})
 		}
 	}
@@ -58,7 +59,8 @@ func Parse(text string) Rules {
 }
 
 func globs(pattern string) []string {
-	glob := strings.NewReplacer(`\[`, `\[`, `\]`, `\]`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace(strings.Trim(pattern, "/"))
+	quoter := strings.NewReplacer(`\[`, `\[`, `\]`, `\]`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+	glob := quoter.Replace(strings.Trim(pattern, "/"))
 	if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
 		glob = "**/" + glob
 	}

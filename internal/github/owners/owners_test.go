@@ -26,7 +26,9 @@ func TestOwnersAsGitHubMatchesThem(t *testing.T) {
 		"x/logs/a": "@logs", "layers/db/scratch/a.tf": "", "réseau/main.tf": "@net_corp", "off --/main.tf": "@off",
 		"broken/main.tf": "@all", "Layers/db/main.tf": "@all",
 	}
-	for name, text := range map[string]string{"clean": sample, "saved on Windows": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n\r\n")} {
+	for name, text := range map[string]string{
+		"clean": sample, "saved on Windows": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n\r\n"),
+	} {
 		for file, owners := range want {
 			if got := strings.Join(Parse(text).Of(file), " "); got != owners {
 				t.Errorf("%s: %s is owned by %q, not %q", name, file, got, owners)

@@ -154,8 +154,10 @@ func find[T any](all []*T, matches func(*T) bool) *T {
 
 func (g *GitHub) isAppJWT(text string) bool {
 	var claims jwt.RegisteredClaims
-	_, err := jwt.ParseWithClaims(text, &claims, func(*jwt.Token) (any, error) { return g.app.public, nil }, jwt.WithValidMethods([]string{"RS256"}))
-	return err == nil && claims.IssuedAt != nil && claims.ExpiresAt != nil && time.Until(claims.ExpiresAt.Time) <= 10*time.Minute &&
+	publicKey := func(*jwt.Token) (any, error) { return g.app.public, nil }
+	_, err := jwt.ParseWithClaims(text, &claims, publicKey, jwt.WithValidMethods([]string{"RS256"}))
+	return err == nil && claims.IssuedAt != nil && claims.ExpiresAt != nil &&
+		time.Until(claims.ExpiresAt.Time) <= 10*time.Minute &&
 		(claims.Issuer == strconv.FormatInt(g.app.ID, 10) || claims.Issuer == g.app.ClientID)
 }
 
@@ -206,10 +208,15 @@ func (c *call) createToken() reply {
 		}
 	}
 	if request.Repos != nil && len(filter(c.repos, t.reaches)) != len(request.Repos) {
-		return invalid("There is at least one repository that does not exist or is not accessible to the parent installation.")
+		return invalid(
+			"There is at least one repository that does not exist or is not accessible to the parent installation.")
 	}
 	// About as long as the real ones, with their two dots.
-	text := "ghs_" + strconv.FormatInt(c.app.ID, 10) + "_" + strings.Repeat(secret(""), 3) + "." + strings.Repeat(secret(""), 4) + "." + strings.Repeat(secret(""), 3)
+	part := func(repeats int) string { return strings.Repeat(secret(""), repeats) }
+	text := "ghs_" + strconv.FormatInt(c.app.ID, 10) + "_" + part(3) + "." + part(4) + "." + part(3)
 	c.tokens[text] = t
-	return reply{http.StatusCreated, object{"token": text, "expires_at": t.expires.UTC().Truncate(time.Second), "permissions": t.permissions}}
+	return reply{
+		http.StatusCreated,
+		object{"token": text, "expires_at": t.expires.UTC().Truncate(time.Second), "permissions": t.permissions},
+	}
 }

@@ -155,7 +155,8 @@ func (r checkRequest) problem() string {
 }
 
 func (a Annotation) isInvalid() bool {
-	return a.Path == "" || a.Line < 1 || a.EndLine < a.Line || a.Message == "" || len(a.Message) > 64<<10 || len(a.Title) > 255 ||
+	return a.Path == "" || a.Line < 1 || a.EndLine < a.Line || a.Message == "" || len(a.Message) > 64<<10 ||
+		len(a.Title) > 255 ||
 		!slices.Contains([]string{"notice", "warning", "failure"}, a.Level)
 }
 
@@ -206,10 +207,12 @@ func (c *call) writeCheck(check *Check) reply {
 func (c *call) listChecks() reply {
 	var found []*Check
 	for _, check := range slices.Backward(c.repo.checks) {
-		if check.Commit != c.request.PathValue("commit") || !c.wants("check_name", check.Name) || !c.wants("app_id", strconv.FormatInt(check.App, 10)) {
+		wanted := c.wants("check_name", check.Name) && c.wants("app_id", strconv.FormatInt(check.App, 10))
+		if check.Commit != c.request.PathValue("commit") || !wanted {
 			continue
 		}
-		if c.query("filter") == "all" || find(found, func(newer *Check) bool { return newer.Name == check.Name && newer.App == check.App }) == nil {
+		supersedes := func(newer *Check) bool { return newer.Name == check.Name && newer.App == check.App }
+		if c.query("filter") == "all" || find(found, supersedes) == nil {
 			found = append(found, check)
 		}
 	}
@@ -222,11 +225,16 @@ func (c *call) listAnnotations() reply {
 		return notFound
 	}
 	return paged(c, "", check.Annotations, func(a Annotation) object {
-		return object{"path": a.Path, "start_line": a.Line, "end_line": a.EndLine, "annotation_level": a.Level, "title": orNull(a.Title), "message": a.Message}
+		return object{
+			"path": a.Path, "start_line": a.Line, "end_line": a.EndLine, "annotation_level": a.Level, "title": orNull(a.Title),
+			"message": a.Message,
+		}
 	})
 }
 
 func (c *call) listStatuses() reply {
 	found := filter(c.repo.statuses, func(s commitStatus) bool { return s.commit == c.request.PathValue("commit") })
-	return paged(c, "statuses", found, func(s commitStatus) object { return object{"context": s.context, "state": s.state} })
+	return paged(c, "statuses", found, func(s commitStatus) object {
+		return object{"context": s.context, "state": s.state}
+	})
 }

@@ -116,7 +116,8 @@ func (c *call) readComments() reply {
 		return notFound
 	}
 	since, _ := time.Parse(time.RFC3339, c.query("since"))
-	return paged(c, "", filter(pull.comments(), func(c *Comment) bool { return !c.Updated.Before(since) }), c.repo.commentJSON)
+	recent := filter(pull.comments(), func(c *Comment) bool { return !c.Updated.Before(since) })
+	return paged(c, "", recent, c.repo.commentJSON)
 }
 
 // withBody publishes the request's body, if GitHub would take it.

@@ -7,7 +7,8 @@ import (
 
 func (c *call) getContents() reply {
 	name := c.request.PathValue("path")
-	content, err := c.repo.git("", "cat-file", "blob", "--end-of-options", cmp.Or(c.request.URL.Query().Get("ref"), Main)+":"+name)
+	ref := cmp.Or(c.request.URL.Query().Get("ref"), Main)
+	content, err := c.repo.git("", "cat-file", "blob", "--end-of-options", ref+":"+name)
 	if err != nil {
 		return notFound
 	}

@@ -41,7 +41,7 @@ func (c *call) createDeployment() reply {
 		return badJSON
 	}
 	commit := cmp.Or(c.repo.refs[branchRef(request.Ref)], request.Ref)
-	// Both defaults are traps, and here they always spring.
+	// GitHub's defaults merge the default branch and wait for checks. Here a request that keeps either always fails.
 	switch {
 	case !c.repo.commits[commit]:
 		return invalid("No ref found for: " + request.Ref)
@@ -50,7 +50,12 @@ func (c *call) createDeployment() reply {
 	case request.Required == nil:
 		return failure(http.StatusConflict, "Conflict: Commit status checks failed for "+request.Ref)
 	}
-	d := &Deployment{ID: c.nextID(), Commit: commit, Environment: cmp.Or(request.Environment, "production"), Task: cmp.Or(request.Task, "deploy")}
+	d := &Deployment{
+		ID:          c.nextID(),
+		Commit:      commit,
+		Environment: cmp.Or(request.Environment, "production"),
+		Task:        cmp.Or(request.Task, "deploy"),
+	}
 	c.repo.deployments = append(c.repo.deployments, d)
 	return reply{http.StatusCreated, d.json()}
 }

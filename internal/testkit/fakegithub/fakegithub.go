@@ -73,7 +73,8 @@ func Start(dir string) (*GitHub, error) {
 	}
 	g := &GitHub{
 		dir: dir, lastID: 1000, users: map[string]int64{}, teams: map[string]map[string]string{},
-		tokens: map[string]*token{}, manifests: map[string]terrace.Manifest{}, signIns: map[string]signIn{}, late: map[string]*call{},
+		tokens: map[string]*token{}, manifests: map[string]terrace.Manifest{}, signIns: map[string]signIn{},
+		late: map[string]*call{},
 	}
 	g.register(terrace.App(), key)
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(g.keyFile(), g.app.Key, 0o600)); err != nil {

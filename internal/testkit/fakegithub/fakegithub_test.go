@@ -133,7 +133,9 @@ func TestTheAppsOwnWritesAreNotStoredButTamperingIs(t *testing.T) {
 	p := w.repo.Open("ana", nil, fakegithub.Fork)
 	comment, err := w.client.PutComment(t.Context(), p.Number, 0, "summary", "/plan")
 	must(t, err)
-	_, err = w.client.PutCheck(t.Context(), github.Check{Name: "terrace/plan", Commit: p.Head(), Conclusion: github.Success, ExternalID: "1"})
+	_, err = w.client.PutCheck(t.Context(), github.Check{
+		Name: "terrace/plan", Commit: p.Head(), Conclusion: github.Success, ExternalID: "1",
+	})
 	must(t, err)
 	testenv.Eventually(t, "the App's own webhooks", func() bool { return len(w.hub.Deliveries()) == 3 })
 	equal(t, w.names(), "pull_request.opened")
@@ -164,7 +166,8 @@ func TestGitServesCommitsToTokensThatReachThem(t *testing.T) {
 	w := newWorld(t)
 	other := w.hub.AddRepo("acme/modules", fakegithub.Files{"main.tf": ""})
 	p := w.repo.Open("zoe", fakegithub.Files{
-		`dir with "é"/x.tf`: "x", "old": fakegithub.Delete, "link": fakegithub.Symlink("main.tf"), "run": fakegithub.Executable("#!/bin/sh"),
+		`dir with "é"/x.tf`: "x", "old": fakegithub.Delete, "link": fakegithub.Symlink("main.tf"),
+		"run": fakegithub.Executable("#!/bin/sh"),
 	}, fakegithub.Fork)
 	token, err := w.client.GitToken(t.Context())
 	must(t, err)
@@ -190,7 +193,9 @@ func TestGitServesCommitsToTokensThatReachThem(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(dir, ".git")))
 	files, err := fakegithub.ReadFiles(os.DirFS(dir))
 	must(t, err)
-	equal(t, files, fakegithub.Files{"main.tf": "one\n", `dir with "é"/x.tf`: "x", "link": fakegithub.Symlink("main.tf"), "run": "#!/bin/sh"})
+	equal(t, files, fakegithub.Files{
+		"main.tf": "one\n", `dir with "é"/x.tf`: "x", "link": fakegithub.Symlink("main.tf"), "run": "#!/bin/sh",
+	})
 
 	w.hub.ExpireTokens()
 	if _, err := git(dir, "ls-remote", withToken(w.repo.CloneURL(), token)); err == nil {

@@ -84,7 +84,9 @@ func (g *GitHub) Calls() []Call { return view(g, func() []Call { return slices.C
 
 // Writes lists the requests that tried to change something in a repository.
 func (g *GitHub) Writes() []Call {
-	return filter(g.Calls(), func(c Call) bool { return c.Method != http.MethodGet && strings.HasPrefix(c.Path, "/repos/") })
+	return filter(g.Calls(), func(c Call) bool {
+		return c.Method != http.MethodGet && strings.HasPrefix(c.Path, "/repos/")
+	})
 }
 
 // Published is every text that the App ever put on show. GitHub keeps the history of edits.

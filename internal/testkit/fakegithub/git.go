@@ -160,8 +160,11 @@ func (g *GitHub) serveGit(w http.ResponseWriter, request *http.Request, owner, n
 	}
 	request = request.Clone(request.Context())
 	request.URL.Path = "/" + service
-	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-	backend := cgi.Handler{Path: git, Args: []string{"http-backend"}, Dir: g.dir, Stderr: io.Discard, Logger: log.New(io.Discard, "", 0),
-		Env: append([]string{"GIT_PROJECT_ROOT=" + repo.gitDir(), "GIT_HTTP_EXPORT_ALL=1"}, gitEnviron...)}
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	request.ContentLength, request.TransferEncoding = int64(len(body)), nil
+	backend := cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Dir: g.dir, Stderr: io.Discard, Logger: log.New(io.Discard, "", 0),
+		Env: append([]string{"GIT_PROJECT_ROOT=" + repo.gitDir(), "GIT_HTTP_EXPORT_ALL=1"}, gitEnviron...),
+	}
 	backend.ServeHTTP(w, request)
 }

@@ -38,7 +38,8 @@ func (g *GitHub) ownerJSON(login string) object {
 
 func (g *GitHub) appJSON() object {
 	return object{
-		"id": g.app.ID, "slug": g.app.Slug, "name": g.app.manifest.Name, "client_id": g.app.ClientID, "html_url": g.URL + "/apps/" + g.app.Slug,
+		"id": g.app.ID, "slug": g.app.Slug, "name": g.app.manifest.Name, "client_id": g.app.ClientID,
+		"html_url":    g.URL + "/apps/" + g.app.Slug,
 		"permissions": g.app.manifest.Permissions, "events": g.app.manifest.Events,
 	}
 }
@@ -68,7 +69,8 @@ func (p *Pull) listedJSON() object {
 	source := p.repo.json()
 	if p.fork {
 		source["id"], source["owner"], source["fork"] = p.repo.id+1_000_000, p.repo.hub.userJSON(p.author), true
-		source["full_name"], source["clone_url"] = p.author+"/"+p.repo.name, fmt.Sprintf("%s/%s/%s.git", p.repo.hub.URL, p.author, p.repo.name)
+		source["full_name"] = p.author + "/" + p.repo.name
+		source["clone_url"] = fmt.Sprintf("%s/%s/%s.git", p.repo.hub.URL, p.author, p.repo.name)
 	}
 	return object{
 		"number": p.Number, "title": p.title, "state": state(p.open), "draft": p.draft, "html_url": p.URL(),
@@ -113,7 +115,9 @@ func (g *GitHub) authored(by string, shown object) object {
 }
 
 func (g *GitHub) reviewJSON(r *review) object {
-	return object{"id": r.id, "user": g.userJSON(r.by), "state": r.state, "commit_id": r.commit, "submitted_at": orNull(r.at)}
+	return object{
+		"id": r.id, "user": g.userJSON(r.by), "state": r.state, "commit_id": r.commit, "submitted_at": orNull(r.at),
+	}
 }
 
 func (r *Repo) checkJSON(c *Check) object {
@@ -123,8 +127,14 @@ func (r *Repo) checkJSON(c *Check) object {
 	}
 	return object{
 		"id": c.ID, "name": c.Name, "head_sha": c.Commit, "status": status, "conclusion": orNull(c.Conclusion),
-		"external_id": c.ExternalID, "details_url": c.URL, "app": object{"id": c.App}, "pull_requests": r.pullsAtJSON(c.Commit),
-		"output": object{"title": orNull(c.Title), "summary": orNull(c.Summary), "text": orNull(c.Text), "annotations_count": len(c.Annotations)},
+		"external_id": c.ExternalID, "details_url": c.URL, "app": object{"id": c.App},
+		"pull_requests": r.pullsAtJSON(c.Commit),
+		"output": object{
+			"title":             orNull(c.Title),
+			"summary":           orNull(c.Summary),
+			"text":              orNull(c.Text),
+			"annotations_count": len(c.Annotations),
+		},
 	}
 }
 

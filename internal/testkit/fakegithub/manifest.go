@@ -66,7 +66,8 @@ func (c *call) convertManifest() reply {
 	delete(c.manifests, code)
 	c.register(manifest, key)
 	shown := c.appJSON()
-	shown["pem"], shown["webhook_secret"], shown["client_secret"] = string(c.app.Key), c.app.WebhookSecret, c.app.ClientSecret
+	shown["pem"] = string(c.app.Key)
+	shown["webhook_secret"], shown["client_secret"] = c.app.WebhookSecret, c.app.ClientSecret
 	return reply{http.StatusCreated, shown}
 }
 
@@ -78,6 +79,10 @@ func (g *GitHub) installPage(w http.ResponseWriter, r *http.Request) {
 		g.Install()
 		page{Title: "Installed " + slug, Text: "It can now work on all repositories."}.show(w, http.StatusOK)
 	default:
-		page{Title: "Install " + slug, Text: "On all repositories.", Action: r.URL.Path, Field: "confirm", Choices: []string{"Install"}}.show(w, http.StatusOK)
+		form := page{
+			Title: "Install " + slug, Text: "On all repositories.", Action: r.URL.Path, Field: "confirm",
+			Choices: []string{"Install"},
+		}
+		form.show(w, http.StatusOK)
 	}
 }

@@ -22,7 +22,8 @@ var pageTemplate = template.Must(template.New("").Parse(`<!doctype html>
 <main><p>GitHub stand-in</p><h1>{{.Title}}</h1><p>{{.Text}}</p>
 {{if .Choices}}<form method="post" action="{{.Action}}">
 {{range $name, $value := .Hidden}}<input type="hidden" name="{{$name}}" value="{{$value}}">
-{{end}}{{range .Choices}}<button name="{{$.Field}}" value="{{.}}" style="font: inherit; padding: .4rem 1rem">{{.}}</button>
+{{end}}{{range .Choices}}<button name="{{$.Field}}" value="{{.}}"
+  style="font: inherit; padding: .4rem 1rem">{{.}}</button>
 {{end}}</form>{{end}}</main></body></html>`))
 
 func (p page) show(w http.ResponseWriter, status int) {

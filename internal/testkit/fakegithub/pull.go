@@ -294,7 +294,8 @@ func (c *call) mergePull() reply {
 		return failure(http.StatusConflict, "Head branch was modified. Review and try the merge again.")
 	}
 	for _, required := range slices.Concat(c.repo.rulesets, c.repo.protection) {
-		if check, _ := c.repo.newestCheck(c.pull.head(), required.Name); c.pull.base == Main && !github.Passes(check.Conclusion) {
+		check, _ := c.repo.newestCheck(c.pull.head(), required.Name)
+		if c.pull.base == Main && !github.Passes(check.Conclusion) {
 			return failure(http.StatusMethodNotAllowed, fmt.Sprintf("Required status check %q is expected.", required.Name))
 		}
 	}

@@ -50,7 +50,9 @@ type Repo struct {
 // AddRepo makes a private repository, "owner/name", with files on main and the App installed.
 func (g *GitHub) AddRepo(fullName string, files Files) *Repo {
 	owner, name, _ := strings.Cut(fullName, "/")
-	r := &Repo{hub: g, owner: owner, name: name, roles: map[string]Role{}, refs: map[string]string{}, commits: map[string]bool{}}
+	r := &Repo{
+		hub: g, owner: owner, name: name, roles: map[string]Role{}, refs: map[string]string{}, commits: map[string]bool{},
+	}
 	g.act(func() error {
 		r.id = g.nextID()
 		g.repos = append(g.repos, r)
@@ -157,7 +159,10 @@ func (r *Repo) push(branch string, c change) (string, error) {
 }
 
 func (r *Repo) raisePush(by, ref, before, after string) {
-	r.raise("push", "", by, object{"ref": ref, "before": cmp.Or(before, strings.Repeat("0", 40)), "after": after, "created": before == "", "deleted": false})
+	r.raise("push", "", by, object{
+		"ref": ref, "before": cmp.Or(before, strings.Repeat("0", 40)), "after": after, "created": before == "",
+		"deleted": false,
+	})
 }
 
 func (r *Repo) role(login string) Role {
@@ -243,7 +248,9 @@ func (c *call) getBranch() reply {
 func (c *call) listRules() reply {
 	rules := []object{{"type": "deletion"}}
 	if checks := c.required(c.repo.rulesets, "integration_id"); len(checks) > 0 {
-		rules = append(rules, object{"type": "required_status_checks", "parameters": object{"required_status_checks": checks}})
+		rules = append(rules, object{
+			"type": "required_status_checks", "parameters": object{"required_status_checks": checks},
+		})
 	}
 	return paged(c, "", rules, func(rule object) object { return rule })
 }

@@ -131,7 +131,9 @@ func (g *GitHub) serveAPI(r route) http.HandlerFunc {
 		var status int
 		g.locked(func() {
 			status, body = c.encode(c.disturbed(r))
-			g.calls = append(g.calls, Call{Method: request.Method, Path: request.URL.Path, Query: request.URL.RawQuery, Status: status})
+			g.calls = append(g.calls, Call{
+				Method: request.Method, Path: request.URL.Path, Query: request.URL.RawQuery, Status: status,
+			})
 			g.deliverLater(g.hooks.take()...)
 		})
 		if status == HangUp {

@@ -22,9 +22,14 @@ func (g *GitHub) authorizePage(w http.ResponseWriter, r *http.Request) {
 	case r.FormValue("client_id") != g.app.ClientID:
 		http.NotFound(w, r)
 	case len(registered) > 0 && !slices.Contains(registered, callback):
-		page{Title: "Be careful!", Text: "The redirect_uri is not associated with this application."}.show(w, http.StatusBadRequest)
+		warning := page{Title: "Be careful!", Text: "The redirect_uri is not associated with this application."}
+		warning.show(w, http.StatusBadRequest)
 	case login == "":
-		page{Title: "Sign in to " + g.app.manifest.Name, Text: "Who are you?", Action: r.URL.RequestURI(), Field: "login", Choices: g.people()}.show(w, http.StatusOK)
+		form := page{
+			Title: "Sign in to " + g.app.manifest.Name, Text: "Who are you?", Action: r.URL.RequestURI(), Field: "login",
+			Choices: g.people(),
+		}
+		form.show(w, http.StatusOK)
 	default:
 		code := secret("")
 		g.signIns[code] = signIn{login, callback, r.FormValue("code_challenge")}
@@ -60,7 +65,10 @@ func (g *GitHub) userToken(fields map[string]string) object {
 	challenge := sha256.Sum256([]byte(fields["code_verifier"]))
 	switch {
 	case fields["client_id"] != g.app.ClientID || fields["client_secret"] != g.app.ClientSecret:
-		return object{"error": "incorrect_client_credentials", "error_description": "The client_id and/or client_secret passed are incorrect."}
+		return object{
+			"error":             "incorrect_client_credentials",
+			"error_description": "The client_id and/or client_secret passed are incorrect.",
+		}
 	case !known || asked.challenge != "" && asked.challenge != base64.RawURLEncoding.EncodeToString(challenge[:]):
 		return object{"error": "bad_verification_code", "error_description": "The code passed is incorrect or expired."}
 	case fields["redirect_uri"] != "" && fields["redirect_uri"] != asked.callback:
@@ -75,11 +83,14 @@ func (c *call) getUser() reply { return reply{http.StatusOK, c.userJSON(c.token.
 
 // readable needs a role: a public repository is not listed for strangers.
 func (c *call) readable(in *installation) []*Repo {
-	return filter(c.repos, func(r *Repo) bool { return r.owner == in.owner && r.roles[strings.ToLower(c.token.user)] != None })
+	return filter(c.repos, func(r *Repo) bool {
+		return r.owner == in.owner && r.roles[strings.ToLower(c.token.user)] != None
+	})
 }
 
 func (c *call) listUserInstallations() reply {
-	return paged(c, "installations", filter(c.installations, func(in *installation) bool { return len(c.readable(in)) > 0 }), c.installationJSON)
+	visible := filter(c.installations, func(in *installation) bool { return len(c.readable(in)) > 0 })
+	return paged(c, "installations", visible, c.installationJSON)
 }
 
 func (c *call) listUserRepositories() reply {

@@ -165,7 +165,8 @@ func post(url string, app App, d Delivery) (status int) {
 	for name, value := range map[string]string{
 		"Content-Type": "application/json", "User-Agent": "GitHub-Hookshot/stand-in",
 		"X-GitHub-Event": d.Event, "X-GitHub-Delivery": d.GUID, "X-Hub-Signature-256": fmt.Sprintf("sha256=%x", mac.Sum(nil)),
-		"X-GitHub-Hook-Installation-Target-Type": "integration", "X-GitHub-Hook-Installation-Target-ID": strconv.FormatInt(app.ID, 10),
+		"X-GitHub-Hook-Installation-Target-Type": "integration",
+		"X-GitHub-Hook-Installation-Target-ID":   strconv.FormatInt(app.ID, 10),
 	} {
 		request.Header.Set(name, value)
 	}

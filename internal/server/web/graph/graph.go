@@ -68,7 +68,8 @@ func Layout(boxes int, edges []Edge) Drawing {
 
 	var drawing Drawing
 	for _, s := range slots {
-		drawing.Width, drawing.Height = max(drawing.Width, s.x()+BoxWidth+margin), max(drawing.Height, s.middle+s.height/2+margin)
+		drawing.Width = max(drawing.Width, s.x()+BoxWidth+margin)
+		drawing.Height = max(drawing.Height, s.middle+s.height/2+margin)
 	}
 	for _, s := range slots[:boxes] {
 		drawing.Boxes = append(drawing.Boxes, Point{s.x(), s.middle - BoxHeight/2})
@@ -87,7 +88,8 @@ func link(from, to *slot) {
 	}
 }
 
-// columnsOf gives each box the length of the longest path to it, then moves those that nothing points to up to their first target.
+// columnsOf gives each box the length of the longest path to it. A box that nothing points to then moves right, up to
+// the column before its first target.
 func columnsOf(boxes int, edges []Edge) []int {
 	const unseen, entered = -2, -1
 	sources := make([][]int, boxes)

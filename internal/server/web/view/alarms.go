@@ -9,10 +9,10 @@ import (
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
-// maxAlarms is how many head a page. The summary and the diffs have the rest.
+// maxAlarms is how many alarms are shown at the top of a page. The summary and the diffs have the rest.
 const maxAlarms = 6
 
-// Alarm is a failure or a risk, said once for all the units that have it.
+// Alarm is a failure or a risk, with all the units that have it.
 type Alarm struct {
 	Unit       *Unit // the first of them
 	Others     int

@@ -71,7 +71,7 @@ func (u *Unit) Search(q Query) Diff {
 // Whole is the unit's plan on one page.
 func (u *Unit) Whole() []Section { return search([]*Unit{u}, Query{}, 0).Sections }
 
-// search keeps the lines that match, each under its resource's heading, and all lines of a resource whose heading matches.
+// search keeps the matching lines, each under its resource's heading. If a heading matches, it keeps all its lines.
 func search(units []*Unit, q Query, pageSize int) Diff {
 	result, matches := Diff{Query: q}, q.matcher()
 	var places []place

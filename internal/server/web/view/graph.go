@@ -50,7 +50,9 @@ type Arrow struct {
 // Graph draws the report's units among all those of the repository, as far as they are known.
 func (r *Report) Graph(all []planner.Unit, q Query) Graph {
 	nodes, others := r.radius(all, q)
-	g := Graph{Query: q, Filters: r.environmentFilters(q), Others: others, BoxWidth: graph.BoxWidth, BoxHeight: graph.BoxHeight}
+	g := Graph{
+		Query: q, Filters: r.environmentFilters(q), Others: others, BoxWidth: graph.BoxWidth, BoxHeight: graph.BoxHeight,
+	}
 	for _, n := range nodes {
 		if n.tone == downstream {
 			g.Downstream++
@@ -86,7 +88,8 @@ func indexOf(nodes []*node) map[*node]int {
 	return index
 }
 
-// joinAlike is what keeps six hundred services on one network to two boxes.
+// joinAlike merges layers with the same tone and neighbours, so that hundreds of services on one network make two
+// boxes.
 func joinAlike(nodes []*node) []*node {
 	index := indexOf(nodes)
 	signature := func(edges map[*node]bool) []string {
@@ -120,12 +123,16 @@ func joinAlike(nodes []*node) []*node {
 }
 
 var toneDetails = map[Tone]string{
-	Failed: "failed", Risky: "risky", Busy: "running", Changed: "changes", Waiting: "waiting", Done: "applied", Quiet: "nothing to do",
+	Failed: "failed", Risky: "risky", Busy: "running", Changed: "changes", Waiting: "waiting", Done: "applied",
+	Quiet:      "nothing to do",
 	downstream: "downstream, not planned", outside: "not affected",
 }
 
 func (r *Report) box(n *node, at graph.Point, q Query) Box {
-	box := Box{Point: at, Names: n.names, Label: shorten(n.label()), Class: string(n.tone), Upstreams: labels(n.from), Readers: labels(n.to)}
+	box := Box{
+		Point: at, Names: n.names, Label: shorten(n.label()), Class: string(n.tone), Upstreams: labels(n.from),
+		Readers: labels(n.to),
+	}
 	var details []string
 	for _, tally := range tallies(n.counts) {
 		details = append(details, tally.Sign+tally.Count)

@@ -84,7 +84,8 @@ func distinct[T cmp.Ordered](items []T) []T {
 }
 
 var toneLabels = map[Tone]string{
-	Failed: "Failed", Risky: "Risky", Busy: "Running", Changed: "Changes", Waiting: "Waiting", Done: "Applied", Quiet: "Nothing to do",
+	Failed: "Failed", Risky: "Risky", Busy: "Running", Changed: "Changes", Waiting: "Waiting", Done: "Applied",
+	Quiet: "Nothing to do",
 }
 
 // Grid returns the layers that the query asks for.
@@ -115,7 +116,8 @@ func (r *Report) Grid(q Query) Grid {
 	grid.Filters = []Link{q.choice("All "+english.Number(found), "show", "")}
 	for _, tone := range byUrgency {
 		if counts[tone] > 0 {
-			grid.Filters = append(grid.Filters, q.choice(toneLabels[tone]+" "+english.Number(counts[tone]), "show", string(tone)))
+			label := toneLabels[tone] + " " + english.Number(counts[tone])
+			grid.Filters = append(grid.Filters, q.choice(label, "show", string(tone)))
 		}
 	}
 	grid.Rows, grid.Pager = paginate(grid.Rows, rowsPerPage, q)

@@ -63,7 +63,9 @@ func (r *Report) Gates(rules *config.Gates) []Gate {
 	}
 	var gates []Gate
 	for _, environment := range r.Environments {
-		gate := Gate{EnvironmentSummary: environment, Tone: tones[environment.Name], Tallies: tallies(environment.Cell.Counts)}
+		gate := Gate{
+			EnvironmentSummary: environment, Tone: tones[environment.Name], Tallies: tallies(environment.Cell.Counts),
+		}
 		if rules != nil {
 			gate.Rules = describe(rules.Environment(environment.Name))
 		}
@@ -122,7 +124,9 @@ type file struct {
 // File writes a report as one HTML file that needs nothing else.
 func File(w io.Writer, report *summarizer.Report) error {
 	r := NewReport(report, "")
-	html, err := filePage.render(Frame{Title: r.Title}, file{Overview{r, r.Gates(nil), r.Grid(Query{})}, r.Graph(nil, Query{}), r.units})
+	html, err := filePage.render(Frame{Title: r.Title}, file{
+		Overview{r, r.Gates(nil), r.Grid(Query{})}, r.Graph(nil, Query{}), r.units,
+	})
 	if err == nil {
 		_, err = w.Write(html)
 	}

@@ -33,14 +33,14 @@ func connect(from, to *node, carries bool) {
 	}
 }
 
-// estate is all known units, whether the report has them or not.
-type estate struct {
+// unitGraph holds all known units, whether the report has them or not.
+type unitGraph struct {
 	units              map[string]planner.Unit
 	upstreams, readers map[string][]string
 }
 
-func (r *Report) estate(all []planner.Unit) estate {
-	e := estate{map[string]planner.Unit{}, map[string][]string{}, map[string][]string{}}
+func (r *Report) unitGraph(all []planner.Unit) unitGraph {
+	e := unitGraph{map[string]planner.Unit{}, map[string][]string{}, map[string][]string{}}
 	depend := func(reader, upstream string) {
 		e.upstreams[reader], e.readers[upstream] = append(e.upstreams[reader], upstream), append(e.readers[upstream], reader)
 	}
@@ -79,7 +79,7 @@ func reach(starts []string, next map[string][]string) map[string]bool {
 // radius returns the planned layers, all that depend on one that changes, and all that the planned ones depend on.
 // It also counts the other layers, which it includes only if the query says show=all.
 func (r *Report) radius(all []planner.Unit, q Query) (nodes []*node, others int) {
-	e := r.estate(all)
+	e := r.unitGraph(all)
 	var planned, changing []string
 	for _, unit := range r.units {
 		if !q.allows("env", unit.Environment) {

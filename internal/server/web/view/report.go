@@ -110,7 +110,7 @@ func (u *Unit) tone() Tone {
 		return Quiet
 	}
 	switch {
-	case u.Plan != nil && u.Plan.Errored, slices.ContainsFunc(u.Violations, func(v summarizer.Violation) bool { return !v.Warning && !v.Waived }):
+	case u.Plan != nil && u.Plan.Errored, slices.ContainsFunc(u.Violations, blocks):
 		return Failed
 	case len(u.Dangers) > 0, u.Status == summarizer.Removed:
 		return Risky
@@ -119,6 +119,8 @@ func (u *Unit) tone() Tone {
 	}
 	return Quiet
 }
+
+func blocks(v summarizer.Violation) bool { return !v.Warning && !v.Waived }
 
 // State is the unit's status in a word or two. It is empty where the counts say it all.
 func (u *Unit) State() string {
@@ -139,7 +141,7 @@ func (u *Unit) State() string {
 	return ""
 }
 
-// Causes are the changed files and modules that reach the unit.
+// Causes are the changed files that the unit reads.
 func (u *Unit) Causes() Names { return firstNames(u.Because, 12) }
 
 // Tallies are the unit's counts.

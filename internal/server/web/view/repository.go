@@ -22,16 +22,17 @@ type Home struct {
 	Pager        Pager
 }
 
-// NewHome searches them.
+// NewHome returns the repositories that match the query.
 func NewHome(repositories []Link, q Query) Home {
 	matches, home := q.matcher(), Home{Query: q}
 	repositories = slices.DeleteFunc(repositories, func(link Link) bool { return !matches(link.Label) })
-	slices.SortFunc(repositories, func(a, b Link) int { return strings.Compare(strings.ToLower(a.Label), strings.ToLower(b.Label)) })
+	byLabel := func(a, b Link) int { return strings.Compare(strings.ToLower(a.Label), strings.ToLower(b.Label)) }
+	slices.SortFunc(repositories, byLabel)
 	home.Repositories, home.Pager = paginate(repositories, itemsPerPage, q)
 	return home
 }
 
-// Repository is what is going on in one.
+// Repository is the page of one repository: its pull requests, jobs and locks.
 type Repository struct {
 	Name, Href      string
 	Pulls           []*Brief
@@ -93,9 +94,14 @@ func locks(ledger *deploy.Ledger) []Lock {
 				units[r] = append(units[r], account.Unit)
 			}
 		}
-		note(account.Holder != 0, reason{Waiting, account.Holder, fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", account.HeldBy)})
-		note(account.Unapplied != 0, reason{Risky, account.Unapplied, "merged without being applied; /plan LAYER on another pull request puts it right"})
-		note(account.Rescued != "", reason{Failed, 0, "Terraform could not save the state; an operator restores it with terrace rescue"})
+		locked := fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", account.HeldBy)
+		note(account.Holder != 0, reason{Waiting, account.Holder, locked})
+		note(account.Unapplied != 0, reason{
+			Risky, account.Unapplied, "merged without being applied; /plan LAYER on another pull request puts it right",
+		})
+		note(account.Rescued != "", reason{
+			Failed, 0, "Terraform could not save the state; an operator restores it with terrace rescue",
+		})
 	}
 	var all []Lock
 	for _, r := range slices.SortedFunc(maps.Keys(units), func(a, b reason) int {

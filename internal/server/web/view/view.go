@@ -22,7 +22,8 @@ var files embed.FS
 var style, script = embedded("style.css"), embedded("script.js")
 
 // policy allows those two, by their hashes, and nothing from anywhere else.
-var policy = "default-src 'none'; base-uri 'none'; img-src data:; style-src " + hashOf(style) + "; script-src " + hashOf(script)
+var policy = "default-src 'none'; base-uri 'none'; img-src data:; style-src " + hashOf(style) + "; script-src " +
+	hashOf(script)
 
 // embedded drops the carriage returns of a Windows checkout, as a browser does before it hashes.
 func embedded(name string) string {
@@ -99,7 +100,8 @@ func (p Page[T]) Serve(w http.ResponseWriter, status int, frame Frame, body T) e
 // Guard gives every answer the headers that keep it private and inert, and refuses other sites' forms.
 // A form's answer may redirect only to this site and to formOrigins.
 func Guard(next http.Handler, formOrigins ...string) http.Handler {
-	full := policy + "; connect-src 'self'; frame-ancestors 'none'; form-action " + strings.Join(append(formOrigins, "'self'"), " ")
+	formActions := strings.Join(append(formOrigins, "'self'"), " ")
+	full := policy + "; connect-src 'self'; frame-ancestors 'none'; form-action " + formActions
 	next = http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
