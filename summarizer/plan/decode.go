@@ -136,7 +136,9 @@ type invocation struct {
 
 // resource presents the invocation as a change. Its trigger takes the place of the prior object, so that it is sealed.
 func (i invocation) resource() *resource {
-	raw := rawChange{Actions: []string{string(Invoke)}, After: i.Config, AfterUnknown: i.Unknown, AfterSensitive: i.Sensitive}
+	raw := rawChange{
+		Actions: []string{string(Invoke)}, After: i.Config, AfterUnknown: i.Unknown, AfterSensitive: i.Sensitive,
+	}
 	r := &resource{Address: i.Address, Type: i.Type, Name: i.Name, Provider: i.Provider, Change: raw.marked()}
 	r.Change.before = i.Trigger
 	return r
@@ -215,16 +217,19 @@ func decode(data []byte) (*document, error) {
 	if err := json.Unmarshal(data, &doc, lenient); err != nil {
 		return nil, explain(err)
 	}
-	isPlan := doc.Planned != nil || doc.Changes != nil || doc.Outputs != nil || doc.Invocations != nil || doc.Errored || doc.Complete != nil
+	hasChanges := doc.Changes != nil || doc.Outputs != nil || doc.Invocations != nil
+	isPlan := hasChanges || doc.Planned != nil || doc.Errored || doc.Complete != nil
 	switch major, _, _ := strings.Cut(doc.FormatVersion, "."); {
 	case doc.Lineage != nil || doc.Values != nil && !isPlan:
 		return nil, errors.New("this is a state file, not a plan; " + remedy)
 	case doc.FormatVersion == "":
 		return nil, errors.New("this JSON is not a plan: it has no format_version; " + remedy)
 	case major != "0" && major != "1":
-		return nil, fmt.Errorf("plan format %q is newer than this Terrace knows; upgrade Terrace", diff.Clip(doc.FormatVersion, 20))
+		return nil, fmt.Errorf("plan format %q is newer than this Terrace knows; upgrade Terrace",
+			diff.Clip(doc.FormatVersion, 20))
 	case !isPlan && !bytes.Contains(data, []byte(`"terraform_version"`)):
-		return nil, errors.New("this JSON holds no plan: `terraform show -json` prints it for an empty state when given no plan file; " + remedy)
+		return nil, errors.New("this JSON holds no plan: `terraform show -json` prints it for an empty state when given no " +
+			"plan file; " + remedy)
 	}
 	return &doc, nil
 }
@@ -249,7 +254,8 @@ func recognise(data []byte) error {
 	case bytes.Contains(head, []byte(`"@level"`)):
 		return errors.New("this is the log of `terraform plan -json`, not the plan; " + remedy)
 	case bytes.Contains(head, []byte(`"encrypted_data"`)) || bytes.Contains(head, []byte(`"key_provider.`)):
-		return errors.New("this is an encrypted OpenTofu plan or state; run `tofu show -json FILE > plan.json` on the plan and give that")
+		return errors.New("this is an encrypted OpenTofu plan or state; " +
+			"run `tofu show -json FILE > plan.json` on the plan and give that")
 	}
 	return nil
 }
@@ -264,7 +270,8 @@ func explain(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the JSON is cut off before its end; save it again with `terraform show -json tfplan > plan.json`")
 	case errors.As(err, &syntax):
-		return fmt.Errorf("the JSON is broken at byte %d; save it again with `terraform show -json tfplan > plan.json`", syntax.ByteOffset)
+		return fmt.Errorf("the JSON is broken at byte %d; save it again with `terraform show -json tfplan > plan.json`",
+			syntax.ByteOffset)
 	case errors.As(err, &meaning):
 		return fmt.Errorf("this JSON is not a plan: the value at byte %d has the wrong type; %s", meaning.ByteOffset, remedy)
 	}

@@ -43,7 +43,8 @@ func (r reader) markDrift(lines []diff.Line, edits []diff.Edit, drift *resource)
 	}
 }
 
-// relevantDrift lists drift that other changes depend on. Like Terraform, it leaves out the rest: mostly counters and timestamps.
+// relevantDrift lists the drift that other changes depend on. Like Terraform, it leaves out the rest, which is mostly
+// counters and timestamps.
 func (r reader) relevantDrift(doc *document) []Drift {
 	var all []Drift
 	seen := map[string]bool{}

@@ -131,13 +131,15 @@ func (c *Change) Counts() Counts {
 	a := c.Action
 	return Counts{
 		Create: count(a.Creates() && !a.Destroys()), Update: count(a.has(Update)), Replace: count(a.Replaces()),
-		Delete: count(a.Destroys() && !a.Creates()), Import: count(c.Imported), Move: count(c.MovedFrom != ""), Forget: count(a.has(Forget)),
+		Delete: count(a.Destroys() && !a.Creates()), Import: count(c.Imported), Move: count(c.MovedFrom != ""),
+		Forget: count(a.has(Forget)),
 	}
 }
 
 // HasChanges reports whether applying would do anything, be it only to move, import, forget or set outputs.
 func (p *Plan) HasChanges() bool {
-	return p != nil && (len(p.Outputs) > 0 || slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != ReadLater }))
+	acts := func(c Change) bool { return c.Action != ReadLater }
+	return p != nil && (len(p.Outputs) > 0 || slices.ContainsFunc(p.Changes, acts))
 }
 
 // ChangedOutputs names the outputs that are added, changed or removed, in order.
@@ -158,7 +160,8 @@ func (p *Plan) CreateOnly() bool {
 		!slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != Create && c.Action != ReadLater })
 }
 
-// Shape hashes the addresses, without instance keys, and their actions. Environments that do the same have the same shape.
+// Shape hashes the addresses, without instance keys, and their actions.
+// Environments that do the same have the same shape.
 func (p *Plan) Shape() string {
 	var steps []string
 	if p != nil {

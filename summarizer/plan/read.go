@@ -31,7 +31,8 @@ func Read(planJSON, key []byte) (*Plan, error) {
 		sealer: newSealer(key), secrets: detector, comparer: diff.NewComparer(detector.holds), risks: risk.Builtin(),
 		drift: doc.driftByAddress(), lineLimit: min(max(planLines/max(len(changed), 1), minLines), maxLines),
 	}
-	p := &Plan{Errored: doc.Errored, Incomplete: doc.Complete != nil && !*doc.Complete && !doc.Errored, NewState: doc.newState()}
+	incomplete := doc.Complete != nil && !*doc.Complete && !doc.Errored
+	p := &Plan{Errored: doc.Errored, Incomplete: incomplete, NewState: doc.newState()}
 	for _, res := range changed {
 		c := r.change(res)
 		p.Changes, p.Counts = append(p.Changes, c), p.Counts.Add(c.Counts())
@@ -39,7 +40,8 @@ func Read(planJSON, key []byte) (*Plan, error) {
 	}
 	findRenames(changed, p.Changes)
 	for _, name := range slices.Sorted(maps.Keys(doc.Outputs)) {
-		if output := (&resource{Address: "output." + name, Mode: outputMode, Name: name, Change: doc.Outputs[name]}); !output.idle() {
+		output := &resource{Address: "output." + name, Mode: outputMode, Name: name, Change: doc.Outputs[name]}
+		if !output.idle() {
 			p.Outputs = append(p.Outputs, r.change(output))
 		}
 	}
@@ -132,7 +134,8 @@ func (r reader) edits(res *resource) []diff.Edit {
 	}
 	edits := withoutEchoes(r.comparer.Compare(before, after))
 	if res.Change.action == Create && res.Mode != outputMode { // a new object's computed attributes say nothing
-		edits = slices.DeleteFunc(edits, func(e diff.Edit) bool { return e.After.Kind == diff.Unknown && !strings.Contains(e.Attribute, ".") })
+		isComputed := func(e diff.Edit) bool { return e.After.Kind == diff.Unknown && !strings.Contains(e.Attribute, ".") }
+		edits = slices.DeleteFunc(edits, isComputed)
 	}
 	return edits
 }
@@ -176,7 +179,8 @@ func (r reader) assess(res *resource, edits []diff.Edit) []risk.Finding {
 	case action.Destroys():
 		findings = append(findings, risk.Finding{Kind: risk.Destroy})
 	}
-	return risk.Ranked(append(findings, r.risks.Assess(risk.Change{Type: res.Type, Creates: action.Creates(), Destroys: action.Destroys(), Edits: edits})...))
+	subject := risk.Change{Type: res.Type, Creates: action.Creates(), Destroys: action.Destroys(), Edits: edits}
+	return risk.Ranked(append(findings, r.risks.Assess(subject)...))
 }
 
 // markForcing marks the lines under each of replace_paths, and names them. A path's own keys can be secret, so
@@ -192,7 +196,8 @@ func markForcing(lines []diff.Line, replacePaths diff.Value) []string {
 		}
 		forced, found := strings.Join(keys, ".")+".", false
 		for i, line := range lines {
-			if attribute := line.Attribute() + "."; strings.HasPrefix(attribute, forced) || strings.HasPrefix(forced, attribute) {
+			attribute := line.Attribute() + "."
+			if strings.HasPrefix(attribute, forced) || strings.HasPrefix(forced, attribute) {
 				lines[i].Forces, found = true, true
 				names = append(names, strings.TrimSuffix(min(attribute, forced), "."))
 			}
@@ -205,7 +210,8 @@ func markForcing(lines []diff.Line, replacePaths diff.Value) []string {
 	return slices.Clone(slices.Compact(names))
 }
 
-// keepLines cuts to the limit, sparing first the lines that force a replacement or show a risk, and last the unknown ones.
+// keepLines cuts the lines to the limit. It keeps first those that force a replacement or show a risk, and drops first
+// those with unknown values.
 func (c *Change) keepLines(limit int) {
 	if len(c.Lines) > limit {
 		slices.SortStableFunc(c.Lines, func(a, b diff.Line) int { return c.weight(b) - c.weight(a) })

@@ -36,17 +36,20 @@ func (c Change) finishes(approved Change) bool {
 		c.Imported && !bytes.Equal(c.Seal.Origin, approved.Seal.Origin):
 		return false
 	case c.Deposed != "": // the old object of a replacement that created first
-		return samePrior && (c.Action == approved.Action && c.Deposed == approved.Deposed || c.Action == Delete && approved.Action == CreateFirst)
+		sameObject := c.Action == approved.Action && c.Deposed == approved.Deposed
+		return samePrior && (sameObject || c.Action == Delete && approved.Action == CreateFirst)
 	case approved.Deposed != "":
 		return false
 	}
+	tainted := c.Action.Known() && c.Action.Replaces() && c.Why == "replace_because_tainted"
 	begun := approved.Action.Known() && approved.Action.Creates() &&
-		(c.Action == Create || c.Action.Known() && c.Action.Replaces() && c.Why == "replace_because_tainted" && (!samePrior || approved.Action.Destroys()))
+		(c.Action == Create || tainted && (!samePrior || approved.Action.Destroys()))
 	outputSet := c.Type == "" && c.Action == Update && approved.Action == Create
 	return (c.Action == approved.Action && samePrior || begun || outputSet) && within(c.Seal.After, approved.Seal.After)
 }
 
-// within compares sibling nodes: every value must be the approved one, or have been unknown, and every edit an approved edit.
+// within compares sibling nodes. Every value must be the approved one or have been unknown, and every edit must be an
+// approved edit.
 func within(now, approved []byte) bool {
 	have, ok := readNodes(now)
 	want, approvedOK := readNodes(approved)

@@ -13,7 +13,8 @@ const (
 	maxComparisons = 40000
 )
 
-// findRenames pairs destroys with creates that look like the same object at a new address. changes[i] summarises resources[i].
+// findRenames pairs destroys with creates that look like the same object at a new address.
+// changes[i] summarises resources[i].
 func findRenames(resources []*resource, changes []Change) {
 	type family struct{ typ, provider, identity string }
 	destroyed, created := map[family][]int{}, map[family][]int{}
@@ -32,7 +33,8 @@ func findRenames(resources []*resource, changes []Change) {
 		if len(olds)*len(news) > maxComparisons {
 			return
 		}
-		forward, backward := bestMatches(olds, news, func(old, next int) float64 { return likeness(resources[old], resources[next]) })
+		score := func(old, next int) float64 { return likeness(resources[old], resources[next]) }
+		forward, backward := bestMatches(olds, news, score)
 		for old, next := range forward {
 			if next >= 0 && backward[next] == old {
 				changes[old].RenamedTo = changes[next].Address

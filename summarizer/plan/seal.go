@@ -79,7 +79,8 @@ func (s *sealer) name(key string) []byte {
 func (s *sealer) seal(r *resource) Seal {
 	c := r.Change
 	content := c.replacePaths.Append(c.importing.Append(c.after.Append(c.before.Append(s.buffer))))
-	for _, text := range []string{r.Mode, r.Address, r.Previous, r.Provider, r.Deposed, string(c.action), string(c.marks)} {
+	identity := []string{r.Mode, r.Address, r.Previous, r.Provider, r.Deposed, string(c.action), string(c.marks)}
+	for _, text := range identity {
 		content = diff.AppendText(content, text)
 	}
 	if r.deferred {

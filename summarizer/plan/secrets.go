@@ -138,7 +138,8 @@ func (d *document) secrets() secretSet {
 
 func (s secretSet) gather(v diff.Value, secret bool) {
 	secret = secret || v.Secret
-	if secret && (v.Kind == diff.String && strings.TrimSpace(v.Text) != "" || v.Kind == diff.Number && len(v.Text) >= minInside) {
+	isText := v.Kind == diff.String && strings.TrimSpace(v.Text) != ""
+	if secret && (isText || v.Kind == diff.Number && len(v.Text) >= minInside) {
 		s[v.Text] = true
 	}
 	for _, item := range v.Items {
@@ -166,7 +167,8 @@ func (s secretSet) detector() *detector {
 	var long []string
 	for secret := range s {
 		// A key's lines are found however it is indented; lines with spaces are too often plain settings.
-		keyLike := slices.DeleteFunc(linesOf(secret), func(line string) bool { return len(line) < 16 || strings.Contains(line, " ") })
+		isPlain := func(line string) bool { return len(line) < 16 || strings.Contains(line, " ") }
+		keyLike := slices.DeleteFunc(linesOf(secret), isPlain)
 		for _, form := range append(forms(secret), keyLike...) {
 			if len(form) < minInside {
 				d.short[form] = true
@@ -190,7 +192,8 @@ func (d *detector) holds(text string) bool {
 		if !d.starts[[minInside]byte{text[i], text[i+1], text[i+2], text[i+3]}] {
 			continue
 		}
-		if at, exact := slices.BinarySearch(d.sorted, text[i:]); exact || at > 0 && strings.HasPrefix(text[i:], d.sorted[at-1]) {
+		at, exact := slices.BinarySearch(d.sorted, text[i:])
+		if exact || at > 0 && strings.HasPrefix(text[i:], d.sorted[at-1]) {
 			return true
 		}
 	}

@@ -69,13 +69,15 @@ func TestRealPlans(t *testing.T) {
 			w := workspace{t, testenv.Tool(t, tool), t.TempDir(), testenv.Environ(t)}
 			w.write("main.tf", layer)
 			approved := w.plan()
-			if !approved.NewState || !approved.CreateOnly() || !slices.Equal(approved.ChangedOutputs(), []string{"third"}) || w.plan().Digest != approved.Digest {
+			if !approved.NewState || !approved.CreateOnly() || !slices.Equal(approved.ChangedOutputs(), []string{"third"}) ||
+				w.plan().Digest != approved.Digest {
 				t.Errorf("the first plan: %+v", approved)
 			}
 
 			w.run(false, "apply", "tfplan")
 			rest := w.plan()
-			if rest.NewState || rest.Counts != (plan.Counts{Create: 1, Replace: 1}) || !rest.RemainderOf(approved) || approved.RemainderOf(rest) {
+			if rest.NewState || rest.Counts != (plan.Counts{Create: 1, Replace: 1}) || !rest.RemainderOf(approved) ||
+				approved.RemainderOf(rest) {
 				t.Errorf("the remainder of a failed apply: %+v", rest)
 			}
 			w.write("main.tf", strings.Replace(layer, "size = 1", "size = 2", 1))
@@ -90,9 +92,12 @@ func TestRealPlans(t *testing.T) {
 				t.Errorf("after the apply: %+v", p)
 			}
 
-			w.write("main.tf", strings.NewReplacer("CANARY-one", "CANARY-two", `"v1"`, `"v2"`, "old_name", "new_name").Replace(layer))
+			w.write("main.tf",
+				strings.NewReplacer("CANARY-one", "CANARY-two", `"v1"`, `"v2"`, "old_name", "new_name").Replace(layer))
 			p := w.plan()
-			renamed := slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return c.RenamedTo == "terraform_data.new_name" })
+			renamed := slices.ContainsFunc(p.Changes, func(c plan.Change) bool {
+				return c.RenamedTo == "terraform_data.new_name"
+			})
 			if !renamed || !strings.Contains(plantest.Encode(p), `\"v2\"`) {
 				t.Errorf("a rename and a new image: %s", plantest.Encode(p))
 			}

@@ -16,7 +16,8 @@ type page struct {
 }
 
 var pageTemplate = template.Must(template.New("").Parse(`<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta name="color-scheme" content="light dark">
 <title>{{.Title}}</title>
 <body style="font: 16px/1.5 system-ui; max-width: 36rem; margin: 4rem auto; padding: 0 1rem">
 <main><p>GitHub stand-in</p><h1>{{.Title}}</h1><p>{{.Text}}</p>
