@@ -1,9 +1,17 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, nilerr, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, errorlint, lll, misspell, nilerr, unconvert, unparam, usestdlibvars, wastedassign]
+  settings:
+    lll:
+      line-length: 120
+      tab-width: 1
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A struct tag cannot be split.
+      - linters: [lll]
+        source: '^\s*\w+ +[^ `]+ +`\w+:".*"`$'
 formatters:
   enable: [gofmt]
 issues:
