@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/generator"
 	"github.com/terrace/terrace/planner/internal/layout"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/trace"
@@ -31,6 +32,8 @@ type discovery struct {
 	rules      rules
 	inventory  *layout.Inventory
 	terragrunt map[string]*trace.Terragrunt // by directory
+	generated  map[string]*generator.Root   // by directory
+	warnings   []string
 }
 
 // A draft is a unit while it is being worked out.
@@ -44,6 +47,7 @@ type draft struct {
 	inputs    *trace.Inputs
 	digests   map[string]string // of the inputs that count towards the fingerprint
 	runs      []trace.Run
+	lacksCode bool // a generator that Terrace cannot run makes some of it
 	code      trace.Result
 	address   backend.Address // may have holes
 	likely    backend.Address // a guess if the workspace is unknown; used only to find readers
@@ -66,9 +70,12 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 	isRoot := map[string]bool{}
 	d := &discovery{Session: &trace.Session{Loader: loader, IsRoot: func(dir string) bool { return isRoot[dir] }},
 		cfg: cfg, rules: compileRules(cfg), inventory: inventory}
+	stacks := d.generateStacks()
 	parallel(len(inventory.CodeDirs), func(i int) { loader.Module(inventory.CodeDirs[i], true) })
 
-	roots := inventory.Roots(d.hints(isRoot))
+	hints := d.readTerragrunt(stacks, isRoot)
+	hints.Generated = d.readGenerators()
+	roots := inventory.Roots(hints)
 	for _, root := range roots {
 		isRoot[root.Dir] = true
 	}
@@ -84,35 +91,6 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 		return nil, fmt.Errorf("reading the repository: %w", err)
 	}
 	return d.assemble(drafts, isRoot), nil
-}
-
-// hints reads the Terragrunt files, which decide what some directories are.
-func (d *discovery) hints(isRoot map[string]bool) layout.Hints {
-	for _, file := range d.inventory.Terragrunt {
-		isRoot[tree.Upwards(file)[1]] = true
-	}
-	configs := make([]*trace.Terragrunt, len(d.inventory.Terragrunt))
-	parallel(len(configs), func(i int) { configs[i] = d.Terragrunt(d.inventory.Terragrunt[i]) })
-	included := map[string]bool{}
-	hints := layout.Hints{
-		Terragrunt: map[string]bool{}, Sources: map[string]bool{}, Declared: d.rules.declares, Ignored: d.rules.ignores,
-	}
-	for _, config := range configs {
-		for _, file := range config.Includes {
-			included[file] = true
-		}
-		for _, dir := range config.Sources {
-			hints.Sources[dir] = true
-		}
-	}
-	d.terragrunt = map[string]*trace.Terragrunt{}
-	for i, config := range configs {
-		runsCode := config.HasSource || len(d.Module(config.Dir, true).Paths) > 0 || len(config.Problems) > 0
-		if runsCode && !included[d.inventory.Terragrunt[i]] {
-			hints.Terragrunt[config.Dir], d.terragrunt[config.Dir] = true, config
-		}
-	}
-	return hints
 }
 
 func (d *discovery) draftsOf(root *layout.Root) []*draft {
@@ -143,6 +121,21 @@ func (d *discovery) draftsOf(root *layout.Root) []*draft {
 	return drafts
 }
 
+// widened warns of the units that read the whole repository.
+func widened(drafts []*draft) []string {
+	var ids []string
+	for _, u := range drafts {
+		if u.inputs.Widened && len(u.inputs.Problems) == 0 {
+			ids = append(ids, u.ID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("every file affects the %s, where a value is too large to follow; split it, or name "+
+		"what does not count under `ignore_inputs`", nounWithNames("unit", ids))}
+}
+
 // assemble does the work that concerns all units together.
 func (d *discovery) assemble(drafts []*draft, isRoot map[string]bool) *Repo {
 	environments := nameEnvironments(drafts, d.cfg)
@@ -153,8 +146,10 @@ func (d *discovery) assemble(drafts []*draft, isRoot map[string]bool) *Repo {
 	})
 	refuseSharedStates(drafts)
 	d.link(drafts)
+	d.listStacks(drafts)
 	repo := &Repo{Environments: environments, Cycles: cycles(drafts), Units: make([]Unit, len(drafts)),
-		Warnings: slices.Concat(d.inventory.Warnings, d.rules.unused(drafts)), byID: map[string]int{}, isRoot: isRoot}
+		Warnings: slices.Concat(d.inventory.Warnings, d.warnings, widened(drafts), d.rules.unused(drafts)),
+		byID:     map[string]int{}, isRoot: isRoot}
 	for i, u := range drafts {
 		u.Problem = summarise(u.inputs.Problems)
 		repo.Units[i], repo.details = u.Unit, append(repo.details, u.detail())

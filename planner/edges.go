@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/tree"
 )
 
 // A linker finds the units whose states a unit reads.
@@ -48,6 +49,9 @@ func (d *discovery) link(drafts []*draft) {
 					Outputs: dependency.Outputs, All: dependency.All, Declared: dependency.OnlyOrder, Mocked: dependency.Mocked,
 				})
 			}
+		}
+		for _, dir := range d.generated[u.Dir].Upstreams() {
+			reads.add(nearest(l.byDir[dir], u), Read{Declared: true})
 		}
 		delete(reads, u.ID)
 		u.DependsOn = append([]string{}, slices.Sorted(maps.Keys(reads))...)
@@ -160,8 +164,11 @@ func nearest(drafts []*draft, reader *draft) []*draft {
 }
 
 func (l linker) inDir(dir string, reader *draft) []*draft {
-	if eval.Exact(dir) {
+	if eval.Exact(dir) && len(l.byDir[dir]) > 0 {
 		return l.byDir[dir]
+	}
+	if eval.Exact(dir) { // it may be a stack
+		return only(l.drafts, func(u *draft) bool { return tree.Within(u.Dir, tree.Join(dir, tree.StackDir)) })
 	}
 	if strings.HasSuffix(dir, "/"+eval.Hole) {
 		return nil

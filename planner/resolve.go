@@ -29,6 +29,7 @@ func (d *discovery) resolve(u *draft) {
 	for _, glob := range u.settings.inputs {
 		u.inputs.WatchGlob(glob)
 	}
+	d.resolveGenerated(u)
 	if u.Terragrunt {
 		d.resolveTerragrunt(u)
 	} else {
@@ -73,7 +74,7 @@ func (d *discovery) resolveTerraform(u *draft) {
 	}
 	u.code = u.trace(run)
 	d.locateState(u, module)
-	if len(missing) > 0 && !u.Dormant {
+	if len(missing) > 0 && !u.Dormant && !u.lacksCode {
 		u.needsConfig(
 			fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
 				"list any that the operator supplies under operator_vars instead", nounWithNames("variable", missing)),
@@ -114,9 +115,7 @@ func (d *discovery) variables(u *draft, files []string) variables {
 
 func (d *discovery) settingsOf(u *draft, file string) *source.Settings {
 	settings := d.Settings(file)
-	if settings.Fault != nil {
-		u.inputs.Problem("%s", settings.Fault.In(file))
-	}
+	u.inputs.Fault(file, settings.Fault)
 	return settings
 }
 
@@ -148,35 +147,6 @@ func isText(variable source.Variable) bool {
 func isPlainLabel(label string) bool {
 	word, ok := stage.Find(label)
 	return !ok || word.Whole()
-}
-
-func (d *discovery) resolveTerragrunt(u *draft) {
-	t := d.terragrunt[u.Dir]
-	t.WatchSurroundings()
-	values := d.variables(u, slices.Concat(layout.AutoVarFiles(d.Tree, u.Dir), t.VarFiles, u.VarFiles))
-	run := trace.Run{
-		Tofu:      u.Tool.Name != toolTerraform,
-		Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)),
-		Variable: func(name string, fallback eval.Value) eval.Value {
-			return values.get(name, eval.Call("lookup", t.Variables, eval.Text(name), fallback))
-		},
-	}
-	u.code = trace.Result{Remote: t.Remote, Modules: map[string]*source.Module{}}
-	typ, settings := t.BackendType, t.Backend
-	for _, run.Dir = range append([]string{u.Dir}, t.Sources...) {
-		u.inputs.Watch(trace.Watch{Base: run.Dir, Style: trace.AutoVars}, nil)
-		result := u.trace(run)
-		u.code.Remote, u.code.States = append(u.code.Remote, result.Remote...), append(u.code.States, result.States...)
-		if block := result.Modules[""].Backend; typ == "" && block != nil {
-			typ, settings = block.Type, result.Backend
-		}
-		maps.Copy(u.code.Modules, result.Modules)
-	}
-	for _, dir := range t.Sources {
-		u.inputs.Through(dir)
-	}
-	u.Dormant = t.Skip
-	u.locateTerragruntState(typ, settings)
 }
 
 // nounWithNames is "variable a" or "variables a, b".

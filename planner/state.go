@@ -43,7 +43,7 @@ func (d *discovery) locateState(u *draft, module *source.Module) {
 		return
 	}
 	if module.Backend == nil || module.Backend.Type == backend.Local {
-		u.LocalState = len(module.Faults) == 0
+		u.LocalState = len(module.Faults) == 0 && !u.lacksCode
 		u.address = backend.LocalAddress(path.Join(u.Dir, cmp.Or(u.code.Backend["path"], "terraform.tfstate")))
 		return
 	}

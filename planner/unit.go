@@ -21,6 +21,7 @@ type Unit struct {
 	Workspace     string            `json:"workspace,omitempty"`
 	Tool          Tool              `json:"tool,omitzero"`
 	Terragrunt    bool              `json:"terragrunt,omitempty"`
+	Stacks        []string          `json:"stacks,omitempty"` // the Terragrunt stacks to generate first
 	Parallelism   int               `json:"parallelism,omitempty"`
 
 	State      string `json:"state,omitempty"`       // canonical address, without credentials; empty if unknown

@@ -3,6 +3,7 @@ package eval
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -47,8 +48,8 @@ func Elements(v Value) (elements []Element, exact bool) {
 		for i, item := range c.Items {
 			elements = append(elements, Element{c.key(i), item})
 		}
-		if len(elements) > maxItems {
-			return []Element{{Unknown, Unknown}}, false
+		if len(elements) > maxItems || c == Overflow {
+			return []Element{{Unknown, Overflow}}, false
 		}
 	}
 	return elements, exact
@@ -120,7 +121,7 @@ func FromCty(v cty.Value) Value {
 	case v.IsNull():
 		return Null
 	case t == cty.String:
-		return Text(v.AsString())
+		return Text(strings.ReplaceAll(v.AsString(), HoleLetter, Hole))
 	case t.IsPrimitiveType():
 		if text, _ := (Constant{v}).text(); !Exact(text) {
 			return Unknown
@@ -138,14 +139,12 @@ func FromCty(v cty.Value) Value {
 	}
 }
 
-// toCty converts a value that is wholly known and of a modest size.
-func toCty(v Value) (cty.Value, bool) {
-	budget := maxText
-	return toCtyWithin(v, &budget)
-}
+// ctyItemSize is about the memory that one converted value takes.
+const ctyItemSize = 100
 
-func toCtyWithin(v Value, budget *int) (cty.Value, bool) {
-	*budget -= maxText / maxItems
+// toCty converts a value that is wholly known, and takes its size from the budget.
+func toCty(v Value, budget *int) (cty.Value, bool) {
+	*budget -= ctyItemSize
 	switch v := v.(type) {
 	case Text:
 		*budget -= len(v)
@@ -156,7 +155,7 @@ func toCtyWithin(v Value, budget *int) (cty.Value, bool) {
 		items, attributes := make([]cty.Value, len(v.Items)), map[string]cty.Value{}
 		for i, item := range v.Items {
 			var ok bool
-			if items[i], ok = toCtyWithin(item, budget); !ok {
+			if items[i], ok = toCty(item, budget); !ok {
 				return cty.NilVal, false
 			}
 			if v.Map {

@@ -10,20 +10,20 @@ import (
 func decode(v Value, unmarshal func([]byte, any) error) Value {
 	return MapText(v, func(text string) Value {
 		var data any
-		if unmarshal([]byte(strings.ReplaceAll(text, Hole, "\uE000")), &data) != nil {
+		if unmarshal([]byte(strings.ReplaceAll(text, Hole, HoleLetter)), &data) != nil {
 			return Unknown
 		}
 		return fromData(data)
 	})
 }
 
-// fromData converts decoded JSON or YAML, in which U+E000 has stood in for the holes.
+// fromData converts decoded JSON or YAML, in which HoleLetter has stood in for the holes.
 func fromData(data any) Value {
 	switch data := data.(type) {
 	case nil:
 		return Null
 	case string:
-		return Text(strings.ReplaceAll(data, "\uE000", Hole))
+		return Text(strings.ReplaceAll(data, HoleLetter, Hole))
 	case bool:
 		return Constant{cty.BoolVal(data)}
 	case int, int64, uint64, float64:

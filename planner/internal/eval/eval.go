@@ -15,12 +15,50 @@ type Host interface {
 }
 
 const (
-	maxSteps = 5_000_000
-	maxDepth = 5_000
+	maxSteps    = 5_000_000
+	maxDepth    = 5_000
+	manyChoices = 512
+	maxChoices  = 2_000_000 // over all values that have many
 )
 
 // A Budget bounds the work of the scopes that share it.
-type Budget struct{ steps, depth int }
+type Budget struct {
+	steps, depth int
+	choices      int // in values that have many
+	overflowed   bool
+}
+
+// GaveUp reports whether some value was left unknown for its size, so that it may name files that nobody has seen.
+func (b *Budget) GaveUp() bool { return b.overflowed || b.Spent() }
+
+// Admit charges for a value. One that is too large is noted, and comes back as Unknown.
+func (b *Budget) Admit(value Value) Value {
+	fits := true
+	switch value := value.(type) {
+	case *Collection:
+		b.steps += len(value.Items) / 16
+		fits = value != Overflow && len(value.Items) <= maxItems && !slices.ContainsFunc(value.Items, overflows)
+	case Text:
+		b.steps += len(value) / 256
+	case OneOf:
+		if len(value) > manyChoices {
+			b.choices += len(value)
+		}
+		fits = !overflows(value) && (len(value) <= manyChoices || b.choices <= maxChoices)
+	}
+	if !fits {
+		b.overflowed = true
+		return Unknown
+	}
+	return value
+}
+
+func overflows(v Value) bool {
+	if choices, ok := v.(OneOf); ok {
+		return slices.Contains(choices, Overflow)
+	}
+	return v == Overflow
+}
 
 // Spent reports whether evaluation was cut short.
 func (b *Budget) Spent() bool { return b.steps > maxSteps }
@@ -43,7 +81,14 @@ type binding struct {
 func NewScope(host Host, budget *Budget) Scope { return Scope{host: host, budget: budget} }
 
 // Literal evaluates an expression that refers to nothing.
-func Literal(expr hclsyntax.Expression) Value { return NewScope(nil, &Budget{}).Eval(expr) }
+func Literal(expr hclsyntax.Expression) Value {
+	var budget Budget
+	value := NewScope(nil, &budget).Eval(expr)
+	if budget.GaveUp() {
+		return Overflow
+	}
+	return value
+}
 
 // With returns the scope with one more name.
 func (s Scope) With(name string, value Value) Scope {
@@ -74,13 +119,7 @@ func (s Scope) Eval(expr hclsyntax.Expression) Value {
 	s.budget.depth++
 	value := s.eval(expr)
 	s.budget.depth--
-	switch value := value.(type) {
-	case *Collection:
-		s.budget.steps += len(value.Items) / 16
-	case Text:
-		s.budget.steps += len(value) / 256
-	}
-	return value
+	return s.budget.Admit(value)
 }
 
 func (s Scope) eval(expr hclsyntax.Expression) Value {
@@ -206,8 +245,17 @@ func (s Scope) splat(e *hclsyntax.SplatExpr) Value {
 	})
 }
 
+// Elements lists what a loop over an expression may see, and whether that is exactly what it sees.
+func (s Scope) Elements(expr hclsyntax.Expression) (elements []Element, exact bool) {
+	elements, exact = Elements(s.Eval(expr))
+	if len(elements) == 1 && overflows(elements[0].Value) {
+		elements[0].Value = s.budget.Admit(Overflow)
+	}
+	return elements, exact
+}
+
 func (s Scope) loop(e *hclsyntax.ForExpr) Value {
-	elements, exact := Elements(s.Eval(e.CollExpr))
+	elements, exact := s.Elements(e.CollExpr)
 	list, object := &Collection{Loose: !exact}, mapBuilder{loose: !exact}
 	for _, element := range elements {
 		iteration, certain := s.With(e.ValVar, element.Value), exact

@@ -151,7 +151,11 @@ func callExact(f function.Function, args []Value) Value {
 		if i < len(params) {
 			param = &params[i]
 		}
-		value, ok := toCty(arg)
+		budget := maxText
+		value, ok := toCty(arg, &budget)
+		if budget <= 0 {
+			return Overflow
+		}
 		if !ok || param == nil {
 			return Unknown
 		}
@@ -204,9 +208,9 @@ func gather(args []Value, set bool) Value {
 		for _, element := range elements {
 			all.Items = append(all.Items, element.Value)
 		}
-	}
-	if len(all.Items) > maxItems {
-		return Unknown
+		if len(all.Items) > maxItems || slices.Contains(all.Items, Overflow) {
+			return Overflow
+		}
 	}
 	if !set {
 		return all
@@ -235,8 +239,8 @@ func flatten(into *Collection, v Value, depth int) {
 		switch list, ok := choice.(*Collection); {
 		case len(into.Items) > maxItems:
 			return
-		case depth > 12 || len(into.Items) == maxItems:
-			into.Items, into.Loose = append(into.Items, Unknown), true
+		case depth > 12:
+			into.Items, into.Loose = append(into.Items, Overflow), true
 		case ok && !list.Map:
 			into.Loose = into.Loose || list.Loose
 			for _, item := range list.Items {
@@ -251,8 +255,8 @@ func flatten(into *Collection, v Value, depth int) {
 // tidy drops or reorders a list's items. Where some are not plain strings, any of them may remain, anywhere.
 func tidy(name string, args []Value) Value {
 	list, ok := gather(args[:1], false).(*Collection)
-	if !ok {
-		return Unknown
+	if !ok || list == Overflow {
+		return Overflow
 	}
 	plain := func(v Value) bool { text, ok := v.(Text); return ok && Exact(string(text)) }
 	if name == "setsubtract" || slices.ContainsFunc(list.Items, func(v Value) bool { return !plain(v) }) {
@@ -271,10 +275,15 @@ func tidy(name string, args []Value) Value {
 	return list
 }
 
+const maxJoined = 1000
+
 func join(args []Value) Value {
 	elements, exact := Elements(args[1])
-	if !exact || len(args) > 2 || len(elements) > 1000 {
+	switch {
+	case !exact || len(args) > 2:
 		return Unknown
+	case len(elements) > maxJoined:
+		return Overflow
 	}
 	var parts []Value
 	for i, element := range elements {
@@ -320,7 +329,7 @@ func widenHoles(text, needle string) string {
 
 func replace(text, old, replacement string) Value {
 	if len(text)*len(replacement) > maxText {
-		return Unknown
+		return Overflow
 	}
 	if len(old) < 2 || old[0] != '/' || old[len(old)-1] != '/' {
 		return Text(strings.ReplaceAll(widenHoles(text, old), old, replacement))

@@ -15,11 +15,14 @@ import (
 // Hole stands for any text within a [Text].
 const Hole = "\x00"
 
-// Limits past which a value is simply unknown.
+// HoleLetter stands in for a hole while a text goes through a parser. It is a letter, so it may be a name too.
+const HoleLetter = "\uA66E"
+
+// Limits past which a result is [Overflow].
 const (
-	maxChoices = 512
-	maxItems   = 20_000
-	maxText    = 2 << 20
+	maxCombinations = 20_000 // of a text with several parts that each have choices
+	maxItems        = 200_000
+	maxText         = 2 << 20
 )
 
 // A Value is a [Text], a [Constant], a [*Collection], a [OneOf] or a [Lazy].
@@ -55,6 +58,8 @@ func (Lazy) isValue()        {}
 var (
 	// Unknown may be anything.
 	Unknown Value = Text(Hole)
+	// Overflow is a result too large to work out. A [Scope] notes it in its budget, and goes on with Unknown.
+	Overflow Value = &Collection{Items: []Value{Unknown}, Loose: true}
 	// Nothing is the result of an expression that fails.
 	Nothing Value = OneOf{}
 	// Null is HCL's null.
@@ -99,12 +104,12 @@ func Either(values ...Value) Value {
 				seen[text] = true
 			}
 		}
+		if len(all) > maxItems {
+			return Overflow
+		}
 	}
-	switch {
-	case len(all) == 1:
+	if len(all) == 1 {
 		return all[0]
-	case len(all) > maxChoices:
-		return outline(Texts(all))
 	}
 	return all
 }
@@ -164,24 +169,30 @@ func String(v Value) string {
 
 // Leaves calls visit for every string within v, with the nearest key above it.
 func Leaves(v Value, key string, visit func(key, text string)) {
-	budget := maxItems
-	leaves(v, key, visit, &budget)
+	leaves(v, key, visit, map[branch]bool{})
 }
 
-func leaves(v Value, key string, visit func(key, text string), budget *int) {
+// A branch is visited once, since a small value may hold the same collection very many times.
+type branch struct {
+	key string
+	*Collection
+}
+
+func leaves(v Value, key string, visit func(key, text string), seen map[branch]bool) {
 	for _, choice := range Choices(v) {
-		if *budget--; *budget < 0 {
-			return
-		}
 		switch choice := choice.(type) {
 		case Text:
 			visit(key, string(choice))
 		case *Collection:
+			if seen[branch{key, choice}] {
+				continue
+			}
+			seen[branch{key, choice}] = true
 			for i, item := range choice.Items {
 				if choice.Map {
 					key = choice.Keys[i]
 				}
-				leaves(item, key, visit, budget)
+				leaves(item, key, visit, seen)
 			}
 		}
 	}
@@ -207,19 +218,26 @@ func Matches(pattern, text string) bool {
 
 var holes = regexp.MustCompile(Hole + "{2,}")
 
+// mayLeadElsewhere reports whether a text, as part of a path, may name a file that a hole in its place would miss.
+func mayLeadElsewhere(text string) bool { return strings.ContainsAny(text, "./") }
+
 // Concat joins values as a string template does.
 func Concat(parts ...Value) Value {
 	texts := []string{""}
 	for _, part := range parts {
 		tails := Texts(part)
-		if len(texts)*len(tails) > maxChoices {
+		switch combinations := len(texts) * len(tails); {
+		case combinations <= manyChoices:
+		case !slices.ContainsFunc(tails, mayLeadElsewhere):
 			tails = Texts(outline(tails))
+		case len(texts) > 1 && len(tails) > 1 && combinations > maxCombinations:
+			return Overflow
 		}
 		next := make([]string, 0, len(texts)*len(tails))
 		for _, head := range texts {
 			for _, tail := range tails {
 				if (len(head)+len(tail))*len(texts)*len(tails) > maxText {
-					return Unknown
+					return Overflow
 				}
 				next = append(next, head+tail)
 			}
@@ -243,11 +261,17 @@ func Get(v, key Value) Value { return lookup(v, key, Nothing) }
 func Attr(v Value, name string) Value { return Get(v, Text(name)) }
 
 func lookup(v, key, fallback Value) Value {
+	if len(Choices(v))*len(Choices(key)) > maxItems {
+		return Overflow
+	}
 	return Map(v, func(v Value) Value {
 		var found []Value
 		for _, key := range Texts(key) {
 			switch v := v.(type) {
 			case *Collection:
+				if v == Overflow {
+					return Overflow
+				}
 				found = append(found, v.get(key, fallback))
 			case Lazy:
 				found = append(found, v(key))

@@ -19,6 +19,10 @@ import (
 type Inventory struct {
 	CodeDirs   []string // those with configuration files
 	Terragrunt []string // terragrunt.hcl files
+	Stacks     []string // terragrunt.stack.hcl files
+	Terramate  []string // its configuration files
+	Atmos      []string // atmos.yaml files
+	CDKTF      []string // cdktf.json files
 	Warnings   []string
 
 	loader                *source.Loader
@@ -58,7 +62,13 @@ func (s *Inventory) walk(dir string) error {
 		case entry.Name == "terragrunt.hcl" || entry.Name == "terragrunt.hcl.json":
 			s.Terragrunt = append(s.Terragrunt, name)
 		case entry.Name == "terragrunt.stack.hcl":
-			s.Warnings = append(s.Warnings, name+" generates its units, and Terrace plans only committed ones")
+			s.Stacks = append(s.Stacks, name)
+		case strings.HasSuffix(name, ".tm.hcl") || strings.HasSuffix(name, ".tm") || strings.HasSuffix(name, ".tmgen"):
+			s.Terramate = append(s.Terramate, name)
+		case words("atmos.yaml atmos.yml .atmos.yaml .atmos.yml").has(entry.Name):
+			s.Atmos = append(s.Atmos, name)
+		case entry.Name == "cdktf.json":
+			s.CDKTF = append(s.CDKTF, name)
 		case mayBeSettings(name):
 			s.settingsPaths = append(s.settingsPaths, name)
 		}

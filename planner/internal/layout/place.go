@@ -21,7 +21,8 @@ var (
 	environmentFolders = words("env envs environment environments stage stages workspaces accounts")
 	// plainFolders say nothing about what they hold.
 	plainFolders = append(words(`terraform tf tofu opentofu terragrunt infra infrastructure iac src resources layers
-		stacks stack live deploy deployment deployments components projects roots regions namespaces _global`),
+		stacks stack live deploy deployment deployments components projects roots regions namespaces _global
+		.terragrunt-stack`),
 		environmentFolders...)
 )
 
@@ -117,7 +118,9 @@ func (p placer) placeOf(dir string) Place {
 			place.Layer[i] = "" // an account above the environment, as in non-prod/qa
 		}
 	}
-	place.Layer = slices.DeleteFunc(place.Layer, func(segment string) bool { return segment == "" })
+	place.Layer = slices.DeleteFunc(place.Layer, func(segment string) bool {
+		return segment == "" || segment == tree.StackDir
+	})
 	return place
 }
 

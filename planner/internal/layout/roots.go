@@ -28,6 +28,7 @@ type Root struct {
 type Hints struct {
 	Terragrunt map[string]bool       // Terragrunt's units
 	Sources    map[string]bool       // the modules that they run
+	Generated  []string              // the roots of other generators
 	Declared   func(dir string) bool // terrace.yaml says that it is a root
 	Ignored    func(dir string) bool
 }
@@ -37,13 +38,16 @@ func (s *Inventory) Roots(hints Hints) []*Root {
 	used := s.usage()
 	maps.Copy(used.called, hints.Sources)
 	s.roots, s.above = map[string]*Root{}, map[string]bool{}
+	for _, dir := range hints.Generated {
+		s.addRoot(dir, false)
+	}
 	for dir := range hints.Terragrunt {
 		s.addRoot(dir, true)
 	}
 	var undecided []*source.Module
 	for _, dir := range s.CodeDirs {
 		switch m := s.module(dir); {
-		case hints.Terragrunt[dir]:
+		case s.roots[dir] != nil:
 		case hints.Declared(dir):
 			s.addRoot(dir, false)
 		case hints.Sources[dir] || used.onlyHoldsLinkTargets(m):
@@ -258,6 +262,15 @@ func (s *Inventory) isNonRootPath(dir string) bool {
 	}
 	return slices.ContainsFunc(tree.Upwards(dir), s.isTestDir)
 }
+
+// IsSample reports whether a path marks examples, fixtures or scaffolds.
+func (s *Inventory) IsSample(dir string) bool {
+	wholly, _ := named(dir, slices.Concat(sampleWords, scaffoldWords))
+	return wholly || slices.ContainsFunc(tree.Upwards(dir), s.isTestDir)
+}
+
+// Called lists the directories that some module block names.
+func (s *Inventory) Called() map[string]bool { return s.usage().called }
 
 // isTestDir tells a directory of tests from an environment called test.
 func (s *Inventory) isTestDir(dir string) bool {

@@ -139,7 +139,7 @@ func (b *Block) keepArguments(body *hclsyntax.Body) {
 	all := b.ReadsState()
 	if b.Kind == Call {
 		source := eval.String(eval.Literal(argument(body.Attributes, "source")))
-		all = IsLocal(source) || !eval.Exact(source) || source == ""
+		all = IsLocal(source) || strings.HasPrefix(source, "/") || !eval.Exact(source) || source == ""
 	}
 	for name, attribute := range body.Attributes {
 		if all || RoleOf(name) != Plain || name == "version" && b.Kind == Call {

@@ -16,16 +16,25 @@ import (
 var jsonBlocks = map[string]map[string]int{
 	"": {"terraform": 0, "locals": 0, "variable": 1, "output": 1, "module": 1, "provider": 1, "check": 1, "import": 0,
 		"resource": 2, "data": 2, "ephemeral": 2, "action": 2},
-	"terraform": {"backend": 1, "cloud": 0, "required_providers": 0},
-	"backend":   {"workspaces": 0},
-	"cloud":     {"workspaces": 0},
-	"resource":  {"provisioner": 1, "dynamic": 1},
-	"data":      {"dynamic": 1},
-	"dynamic":   {"content": 0},
-	"content":   {"dynamic": 1},
-	"terragrunt": {
-		"terraform": 0, "locals": 0, "include": 0, "remote_state": 0, "dependencies": 0, "dependency": 1, "generate": 1,
+	"terraform": {
+		"backend": 1, "cloud": 0, "required_providers": 0,
+		"extra_arguments": 1, "before_hook": 1, "after_hook": 1, "error_hook": 1, // in Terragrunt's files
 	},
+	"backend":                {"workspaces": 0},
+	"cloud":                  {"workspaces": 0},
+	"resource":               {"provisioner": 1, "dynamic": 1},
+	"data":                   {"dynamic": 1},
+	"dynamic":                {"content": 0},
+	"content":                {"dynamic": 1},
+	"terragrunt":             terragruntBlocks(0),
+	"terragrunt with labels": terragruntBlocks(1),
+}
+
+func terragruntBlocks(includeLabels int) map[string]int {
+	return map[string]int{
+		"terraform": 0, "locals": 0, "include": includeLabels, "remote_state": 0, "dependencies": 0, "dependency": 1,
+		"generate": 1, "exclude": 0, "feature": 1, "unit": 1, "stack": 1,
+	}
 }
 
 func parseJSON(data []byte) (hcl.Body, *Fault) {

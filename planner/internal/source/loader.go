@@ -6,12 +6,12 @@ import (
 	"io/fs"
 	"math"
 	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/terrace/terrace/internal/tfconfig"
+	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
@@ -122,7 +122,7 @@ func describe(err error, target tree.Target) *Fault {
 	case errors.Is(err, fs.ErrNotExist):
 		return &Fault{Message: "is not in the repository"}
 	}
-	return &Fault{Message: "cannot be read: " + err.Error()}
+	return &Fault{Message: "cannot be read: " + err.Error(), OverLimit: errors.Is(err, tree.ErrTooLarge)}
 }
 
 func syntaxOf(name, kind string) string {
@@ -144,7 +144,7 @@ func (l *Loader) File(name string) *File {
 
 // Settings returns a var file or backend file.
 func (l *Loader) Settings(name string) *Settings {
-	parse := func(data []byte) *Settings { return parseSettings(data, tfconfig.IsJSON(name)) }
+	parse := func(data []byte) *Settings { return ParseSettings(data, tfconfig.IsJSON(name)) }
 	settings, fault := load(l, name, syntaxOf(name, "tfvars"), parse)
 	if fault != nil {
 		return &Settings{Fault: fault}
@@ -176,30 +176,53 @@ const maxText = 1 << 20
 
 // Text returns a file's content, if it is there and is text of a modest size.
 func (l *Loader) Text(name string) (string, bool) {
-	text, _ := load(l, name, "text", func(data []byte) *string {
-		if text := string(data); len(text) <= maxText && !strings.Contains(text, "\x00") {
-			return &text
-		}
-		return nil
-	})
-	if text == nil {
+	text, ok := l.Content(name).(eval.Text)
+	if !ok || !eval.Exact(string(text)) {
 		return "", false
 	}
-	return *text, true
+	return string(text), true
+}
+
+// Content returns a file's text. That is Unknown for a file that is missing or binary, and Overflow for a large one.
+func (l *Loader) Content(name string) eval.Value {
+	content, fault := load(l, name, "text", func(data []byte) eval.Value {
+		switch {
+		case bytes.IndexByte(data, 0) >= 0:
+			return eval.Unknown
+		case len(data) > maxText:
+			return eval.Overflow
+		}
+		return eval.Text(data)
+	})
+	switch {
+	case fault == nil:
+		return content
+	case fault.OverLimit:
+		return eval.Overflow
+	}
+	return eval.Unknown
 }
 
 // fileCall finds templates that may read files. Only those are parsed, since the parser is slow on long texts.
 var fileCall = regexp.MustCompile(`[$%]\{[^}]*\b(templatefile|file\w*)\(`)
 
-// Template returns a template file's expression if it reads files itself, or else nil.
-func (l *Loader) Template(name string) Expr {
-	template, _ := load(l, name, "template", func(data []byte) (found struct{ Expr }) {
-		if bytes.Contains(data, []byte("file")) && fileCall.Match(data) {
-			if expr := ParseTemplate(data); expr != nil && new(References).Scan(expr).readsFile {
-				found.Expr = expr
-			}
+// A Template is what discovery needs of a file given to templatefile.
+type Template struct {
+	Expr      Expr // nil unless it reads files itself
+	OverLimit bool // it may read files, but cannot be parsed
+}
+
+// Template returns a template file.
+func (l *Loader) Template(name string) Template {
+	template, fault := load(l, name, "template", func(data []byte) Template {
+		if !bytes.Contains(data, []byte("file")) || !fileCall.Match(data) {
+			return Template{}
 		}
-		return found
+		if expr := ParseTemplate(data); expr != nil && new(References).Scan(expr).readsFile {
+			return Template{Expr: expr}
+		}
+		return Template{OverLimit: precheckTemplate(data) != nil}
 	})
-	return template.Expr
+	template.OverLimit = template.OverLimit || fault != nil && fault.OverLimit
+	return template
 }

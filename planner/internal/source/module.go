@@ -11,14 +11,15 @@ import (
 
 // A Module is a directory's configuration files, merged as Terraform merges them.
 type Module struct {
-	File     // Fault is unset; see Faults
-	Dir      string
-	Paths    []string // its configuration files, even those that the tool ignores
-	Faults   []string
-	TofuOnly []string // .tofu files that have no .tf file of the same name
-	HasTofu  bool
-	origins  map[*Block]string
-	blocks   map[string]*Block
+	File      // Fault is unset; see Faults
+	Dir       string
+	Paths     []string // its configuration files, even those that the tool ignores
+	Faults    []string
+	TofuOnly  []string // .tofu files that have no .tf file of the same name
+	HasTofu   bool
+	OverLimit bool // a file was not read
+	origins   map[*Block]string
+	blocks    map[string]*Block
 }
 
 type moduleKey struct {
@@ -31,12 +32,7 @@ func (l *Loader) Module(dir string, tofu bool) *Module {
 	if module, ok := l.modules.Load(moduleKey{dir, tofu}); ok {
 		return module.(*Module)
 	}
-	m := &Module{Dir: dir, origins: map[*Block]string{}, blocks: map[string]*Block{}}
-	primary, overrides := tfconfig.Choose(m.list(l.Tree.Entries(dir)), tofu)
-	for i, name := range slices.Concat(primary, overrides) {
-		name = tree.Join(dir, name)
-		m.merge(name, l.File(name), i >= len(primary))
-	}
+	m := l.Compose(dir, l.Parts(dir), tofu)
 	module, _ := l.modules.LoadOrStore(moduleKey{dir, tofu}, m)
 	if !m.HasTofu {
 		l.modules.LoadOrStore(moduleKey{dir, !tofu}, module)
@@ -44,27 +40,50 @@ func (l *Loader) Module(dir string, tofu bool) *Module {
 	return module.(*Module)
 }
 
-// list notes the configuration files among a directory's entries, and returns their names.
-func (m *Module) list(entries []tree.Entry) (names []string) {
-	for _, entry := range entries {
+// A Part is one file of a module.
+type Part struct {
+	Origin    string // the file in the repository that it is, or that generates it
+	Generated *File  // nil if it is that file
+}
+
+// Parts returns the configuration files in a directory, by name.
+func (l *Loader) Parts(dir string) map[string]Part {
+	parts := map[string]Part{}
+	for _, entry := range l.Tree.Entries(dir) {
 		if entry.Kind != tree.Dir && tfconfig.IsCode(entry.Name) {
-			names, m.Paths = append(names, entry.Name), append(m.Paths, tree.Join(m.Dir, entry.Name))
+			parts[entry.Name] = Part{Origin: l.Tree.Origin(tree.Join(dir, entry.Name))}
 		}
 	}
-	for i, name := range names {
+	return parts
+}
+
+// Compose returns the module that some files would be if they lay in one directory.
+func (l *Loader) Compose(dir string, parts map[string]Part, tofu bool) *Module {
+	m := &Module{Dir: dir, origins: map[*Block]string{}, blocks: map[string]*Block{}}
+	names := slices.Sorted(maps.Keys(parts))
+	for _, name := range names {
+		m.Paths = append(m.Paths, parts[name].Origin)
 		if twin, isTofu := tfconfig.TerraformTwin(name); isTofu {
 			m.HasTofu = true
-			if _, found := slices.BinarySearch(names, twin); !found {
-				m.TofuOnly = append(m.TofuOnly, m.Paths[i])
+			if _, found := parts[twin]; !found {
+				m.TofuOnly = append(m.TofuOnly, parts[name].Origin)
 			}
 		}
 	}
-	return names
+	primary, overrides := tfconfig.Choose(names, tofu)
+	for i, name := range slices.Concat(primary, overrides) {
+		file := parts[name].Generated
+		if file == nil {
+			file = l.File(parts[name].Origin)
+		}
+		m.merge(parts[name].Origin, file, i >= len(primary))
+	}
+	return m
 }
 
 func (m *Module) merge(name string, f *File, override bool) {
 	if f.Fault != nil {
-		m.Faults = append(m.Faults, f.Fault.In(name))
+		m.Faults, m.OverLimit = append(m.Faults, f.Fault.In(name)), m.OverLimit || f.Fault.OverLimit
 	}
 	if override && len(f.RequiredVersion) > 0 {
 		m.RequiredVersion = nil

@@ -2,6 +2,8 @@ package source
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -22,19 +24,31 @@ type Settings struct {
 }
 
 var (
-	cipherText = regexp.MustCompile(`ENC\[AES256_GCM,|\A\s*(-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)|\$ANSIBLE_VAULT)`)
-	keyLine    = regexp.MustCompile(`(?m)^(?:\s{0,4}")?([A-Za-z_][\w-]*)"?\s*[=:]`)
+	armour  = regexp.MustCompile(`\A\s*(-----BEGIN (PGP MESSAGE|AGE ENCRYPTED FILE)|\$ANSIBLE_VAULT)`)
+	keyLine = regexp.MustCompile(`(?m)^(?:\s{0,4}")?([A-Za-z_][\w-]*)"?\s*[=:]`)
 )
 
-func parseSettings(data []byte, json bool) *Settings {
+// maxSettingsSyntax is the size of the largest var file that HCL's parser is given.
+const maxSettingsSyntax = 1 << 20
+
+// largeSettings is the size from which it pays to spare a var file that parser.
+const largeSettings = 64 << 10
+
+// ParseSettings reads a var file or a backend file.
+func ParseSettings(data []byte, isJSON bool) *Settings {
 	s := &Settings{Values: map[string]eval.Value{}}
-	if !tfconfig.IsUTF16(data) && (bytes.IndexByte(data, 0) >= 0 || cipherText.Match(data) || isBinary(data)) {
+	if !tfconfig.IsUTF16(data) && (bytes.IndexByte(data, 0) >= 0 || isCipherText(data) || isBinary(data)) {
 		s.Encrypted = true
 		return s
 	}
-	if json {
+	switch {
+	case len(data) > largeSettings && s.readPlain(data, isJSON):
+	case len(data) > maxSettingsSyntax:
+		s.Fault = &Fault{OverLimit: true, Message: fmt.Sprintf("is larger than %d MB, and holds a mistake or more than "+
+			"plain values; write the values out in UTF-8, or split it", maxSettingsSyntax>>20)}
+	case isJSON:
 		s.readJSON(data)
-	} else {
+	default:
 		var body *hclsyntax.Body
 		body, s.Fault = parseNative(data)
 		for name, expr := range flatSettings(body) {
@@ -51,9 +65,25 @@ func parseSettings(data []byte, json bool) *Settings {
 	return s
 }
 
+func isCipherText(data []byte) bool {
+	return bytes.Contains(data, []byte("ENC[AES256_GCM,")) || armour.Match(data)
+}
+
 // isBinary tells binary data from text with a few bytes in another encoding.
 func isBinary(data []byte) bool {
 	return !utf8.Valid(data) && len(bytes.ToValidUTF8(data, nil)) < len(data)*3/4
+}
+
+func (s *Settings) readPlain(data []byte, isJSON bool) bool {
+	data = bytes.TrimPrefix(data, []byte(tfconfig.ByteOrderMark))
+	if !utf8.Valid(data) || isJSON && !json.Valid(data) {
+		return false
+	}
+	values, ok := readPlain(string(data), isJSON)
+	if ok {
+		s.Values = values
+	}
+	return ok
 }
 
 func (s *Settings) readJSON(data []byte) {
@@ -95,17 +125,25 @@ type Document struct {
 	References
 }
 
-func parseDocument(data []byte, json bool) *Document {
+func parseDocument(data []byte, isJSON bool) *Document {
 	d := &Document{}
-	if json {
+	if isJSON {
 		generic, fault := parseJSON(data)
 		d.Body, _ = nativeBody(generic, "terragrunt")
+		// JSON does not show whether a block has a label, and an include may have one or none.
+		if slices.ContainsFunc(d.Body.Blocks, isIncludeWithoutPath) {
+			d.Body, _ = nativeBody(generic, "terragrunt with labels")
+		}
 		d.Fault = fault
 	} else {
 		d.Body, d.Fault = parseNative(data)
 	}
 	d.scanBody(d.Body)
 	return d
+}
+
+func isIncludeWithoutPath(block *hclsyntax.Block) bool {
+	return block.Type == "include" && block.Body.Attributes["path"] == nil
 }
 
 func (d *Document) scanBody(body *hclsyntax.Body) {

@@ -65,6 +65,7 @@ func ReadsFile(function string) bool {
 type References struct {
 	StateUses       []StateUse
 	UsesWorkspace   bool
+	UsesValues      bool // those that a Terragrunt stack gives
 	WorkspaceTables []Table
 }
 
@@ -129,6 +130,7 @@ func (r *References) Scan(expr Expr) (found traits) {
 		case *hclsyntax.ScopeTraversalExpr:
 			root := e.Traversal.RootName()
 			found.mayBePath = found.mayBePath || root == "path" || root == "local" || root == "each"
+			r.UsesValues = r.UsesValues || root == "values"
 			r.UsesWorkspace = r.UsesWorkspace || IsWorkspace(e)
 			if node != narrowed {
 				r.noteStateUse(e.Traversal)

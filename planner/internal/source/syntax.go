@@ -18,8 +18,9 @@ type Expr = hclsyntax.Expression
 
 // A Fault is why a file cannot be used.
 type Fault struct {
-	Line    int
-	Message string
+	Line      int
+	Message   string
+	OverLimit bool // the file may be sound, but was not read
 }
 
 // In describes the fault of the named file.
@@ -46,7 +47,7 @@ func faultOf(diagnostics hcl.Diagnostics) *Fault {
 // precheck returns why a file is unsafe to give to a parser, if it is.
 func precheck(data []byte, json bool) *Fault {
 	if err := tfconfig.Check(data, json, tfconfig.MaxNesting); err != nil {
-		return &Fault{Message: err.Error()}
+		return &Fault{Message: err.Error(), OverLimit: !tfconfig.IsUTF16(data)}
 	}
 	return nil
 }
@@ -104,9 +105,13 @@ func outlineOf(block []byte) string {
 	return ""
 }
 
+func precheckTemplate(data []byte) *Fault {
+	return precheck([]byte("x = <<END_OF_TEMPLATE\n"+string(data)), false)
+}
+
 // ParseTemplate parses the content of a file given to templatefile. It returns nil if that fails.
 func ParseTemplate(data []byte) Expr {
-	if precheck([]byte("x = <<END_OF_TEMPLATE\n"+string(data)), false) != nil {
+	if precheckTemplate(data) != nil {
 		return nil
 	}
 	expr, diagnostics := hclsyntax.ParseTemplate(data, "", hcl.InitialPos)

@@ -17,6 +17,9 @@ func (n *instance) called(block *source.Block) []*instance {
 	n.children[block] = nil
 	address := strings.TrimPrefix(n.address+".module."+block.Name, ".")
 	for _, from := range eval.Texts(n.scope.Eval(block.Arguments["source"])) {
+		if inside, ok := strings.CutPrefix(from, checkout+"/"); ok {
+			from = "./" + tree.Rel(n.moduleDir, ".") + "/" + inside // as in code that Terragrunt generates
+		}
 		if !source.IsLocal(from) {
 			version := eval.String(n.scope.Eval(block.Arguments["version"]))
 			n.tracer.Remote = append(n.tracer.Remote, RemoteCall{address, from, version})

@@ -28,10 +28,12 @@ type Session struct {
 
 // Inputs are the files that a unit reads.
 type Inputs struct {
-	Files    map[string][]string // with the chain of modules through which each is first reached
-	Watches  map[Watch][]string  // where a file would be read if it were there
-	Problems []string
-	session  *Session
+	Files        map[string][]string // with the chain of modules through which each is first reached
+	Watches      map[Watch][]string  // where a file would be read if it were there
+	Problems     []string
+	Widened      bool // a limit was reached, so every file counts
+	session      *Session
+	metLargeFile bool
 }
 
 // NewInputs returns an empty set.
@@ -123,6 +125,37 @@ func (in *Inputs) Problem(format string, args ...any) {
 	}
 }
 
+// Widen makes every file in the repository an input. It is for wherever a limit keeps a path from being known.
+func (in *Inputs) Widen() {
+	in.Widened = true
+	in.Watch(Watch{".", "**", Glob}, nil)
+}
+
+// Fault notes that a file cannot be used, if so.
+func (in *Inputs) Fault(file string, fault *source.Fault) {
+	if fault == nil {
+		return
+	}
+	in.Problem("%s", fault.In(in.session.Tree.Origin(file)))
+	if fault.OverLimit {
+		in.Widen()
+	}
+}
+
+// Include adds all of another set.
+func (in *Inputs) Include(other *Inputs) {
+	for file, via := range other.Files {
+		keepShortest(in.Files, file, via)
+	}
+	for watch, via := range other.Watches {
+		keepShortest(in.Watches, watch, via)
+	}
+	for _, problem := range other.Problems {
+		in.Problem("%s", problem)
+	}
+	in.Widened = in.Widened || other.Widened
+}
+
 func keepShortest[K comparable](chains map[K][]string, key K, via []string) (isNew bool) {
 	earlier, ok := chains[key]
 	if !ok || len(via) < len(earlier) {
@@ -170,6 +203,8 @@ func (in *Inputs) Watch(w Watch, via []string) []tree.Match {
 	if !keepShortest(in.Watches, w, via) {
 		return matches
 	}
+	// A file that is added to a template is added to its copies.
+	keepShortest(in.Watches, Watch{in.session.Tree.Origin(w.Base), w.Pattern, w.Style}, via)
 	for _, match := range matches {
 		for _, link := range match.Links {
 			keepShortest(in.Files, link, via)

@@ -68,7 +68,7 @@ func (r reader) watchHoles(name string) {
 
 // mention notes a string that a provider, a remote module or a command may take for a path.
 func (r reader) mention(text string, role source.Role) {
-	if len(text) > 16*maxPath {
+	if len(text) > 16*maxPath && role != source.Command { // a document, not a list of paths
 		return
 	}
 	if role != source.Command || !strings.ContainsAny(text, " \n") {
@@ -151,6 +151,8 @@ func (r reader) call(name string, args []eval.Value, scope eval.Scope) (eval.Val
 			r.read(text)
 			return r.content(name, text, args, scope)
 		}), true
+	case r.metLargeFile && slices.Contains(decoders, name) && !eval.Exact(eval.String(args[len(args)-1])):
+		return eval.Overflow, true
 	case name == "jsondecode" || name == "yamldecode":
 		if text, ok := args[0].(eval.Text); ok {
 			return r.session.decode(name, text), true
@@ -158,6 +160,9 @@ func (r reader) call(name string, args []eval.Value, scope eval.Scope) (eval.Val
 	}
 	return nil, false
 }
+
+// decoders take a text apart. A large file that goes through none of them holds no paths.
+var decoders = []string{"jsondecode", "yamldecode", "csvdecode", "split", "regexall"}
 
 type decodeKey struct {
 	function string
@@ -181,19 +186,29 @@ func (r reader) content(function, text string, args []eval.Value, scope eval.Sco
 	switch {
 	case !ok || !eval.Exact(text):
 	case function == "file" && slices.Contains(dataExtensions, path.Ext(name)):
-		if content, ok := r.session.Text(name); ok {
-			return eval.Text(content)
+		if content := r.session.Content(name); content != eval.Overflow {
+			return content
 		}
+		r.metLargeFile = true
 	case function == "templatefile" && len(args) == 2:
-		if template := r.session.Template(name); template != nil {
-			variables, _ := eval.Elements(args[1])
-			for _, variable := range variables {
-				scope = scope.With(eval.String(variable.Key), variable.Value)
-			}
-			scope.Eval(template)
+		template := r.session.Template(name)
+		if template.OverLimit {
+			return eval.Overflow
 		}
+		render(template.Expr, args[1], scope)
 	}
 	return eval.Unknown
+}
+
+func render(template source.Expr, variables eval.Value, scope eval.Scope) eval.Value {
+	if template == nil {
+		return eval.Unknown
+	}
+	elements, _ := eval.Elements(variables)
+	for _, variable := range elements {
+		scope = scope.With(eval.String(variable.Key), variable.Value)
+	}
+	return scope.Eval(template)
 }
 
 func (r reader) fileset(dir, pattern string) eval.Value {

@@ -31,10 +31,16 @@ type Terragrunt struct {
 	Binary       string
 	Constraint   string
 	Skip         bool
+	UsesValues   bool   // it refers to values that nothing gives it
+	Stack        string // the directory of the committed stack that generates it
 
-	budget     eval.Budget
-	configs    map[string]*terragruntConfig // those read with read_terragrunt_config
-	runsScript bool
+	budget      eval.Budget
+	configs     map[string]*terragruntConfig // those read with read_terragrunt_config
+	runsScript  bool
+	values      eval.Value            // from its stack
+	generated   map[string]generated  // by the name of the block
+	arguments   []string              // the words that extra_arguments pass
+	environment map[string]eval.Value // the variables that they set through TF_VAR_
 }
 
 // A Dependency is another Terragrunt unit, by its directory, which may have holes.
@@ -46,11 +52,21 @@ type Dependency struct {
 	OnlyOrder bool
 }
 
+func (s *Session) newTerragrunt(dir string) *Terragrunt {
+	return &Terragrunt{
+		Inputs: s.NewInputs(), Dir: dir, Variables: eval.Object(nil), configs: map[string]*terragruntConfig{},
+		generated: map[string]generated{}, environment: map[string]eval.Value{},
+	}
+}
+
 // Terragrunt reads a terragrunt.hcl.
 func (s *Session) Terragrunt(file string) *Terragrunt {
-	t := &Terragrunt{
-		Inputs: s.NewInputs(), Dir: path.Dir(file), Variables: eval.Object(nil), configs: map[string]*terragruntConfig{},
-	}
+	t := s.newTerragrunt(path.Dir(file))
+	t.read(file)
+	return t
+}
+
+func (t *Terragrunt) read(file string) {
 	child := t.open(file, t.Dir)
 	configs := append(child.included(), child)
 	var references source.References
@@ -65,10 +81,16 @@ func (s *Session) Terragrunt(file string) *Terragrunt {
 		}
 	}
 	t.findSource(configs)
+	t.checkBudget(file)
+}
+
+func (t *Terragrunt) checkBudget(file string) {
 	if t.budget.Spent() {
-		t.Problem("%s is too large to follow; simplify its loops", file)
+		t.Problem("%s is too large to follow; simplify its loops", t.session.Tree.Origin(file))
 	}
-	return t
+	if t.budget.GaveUp() {
+		t.Widen()
+	}
 }
 
 // WatchSurroundings notes the files that Terragrunt copies from the unit's directory, and those that a script may read.
@@ -76,6 +98,9 @@ func (s *Session) Terragrunt(file string) *Terragrunt {
 func (t *Terragrunt) WatchSurroundings() {
 	t.Watch(Watch{t.Dir, eval.Hole, Loosely}, nil)
 	t.Watch(Watch{Base: t.Dir, Style: Code}, nil)
+	if t.generatesUnknownCode() {
+		t.Watch(Watch{".", "**/*.{tf,tofu,tf.json,tofu.json}", Glob}, nil) // it may call any module
+	}
 	if !t.runsScript {
 		return
 	}
@@ -110,6 +135,8 @@ func (t *Terragrunt) merge(c *terragruntConfig, references *source.References, d
 		t.Skip = skip
 	}
 	t.mergeBackend(c, deep)
+	t.mergeGenerated(c)
+	t.mergeExclude(c)
 	for _, block := range c.document.Body.Blocks {
 		t.mergeBlock(c, block, references)
 	}
@@ -120,8 +147,10 @@ func deepMerge(parent, child eval.Value, depth int) eval.Value {
 	p, parentOK := parent.(*eval.Collection)
 	c, childOK := child.(*eval.Collection)
 	switch {
-	case !parentOK || !childOK || depth > 8:
+	case !parentOK || !childOK:
 		return child
+	case depth > 8:
+		return eval.Either(parent, child)
 	case !c.Map:
 		return eval.Call("concat", p, c)
 	}
@@ -150,11 +179,10 @@ func (t *Terragrunt) mergeBackend(c *terragruntConfig, deep bool) {
 		if disabled || !strings.Contains(contents, "terraform") {
 			continue
 		}
-		// U+E000 carries the holes through the parser.
-		if block := source.ParseFile([]byte(strings.ReplaceAll(contents, eval.Hole, "\uE000")), false).Backend; block != nil {
+		if block := source.ParseFile(parseable(contents), false).Backend; block != nil {
 			t.BackendType, t.Backend = block.Type, backend.Settings{}
 			for name, expr := range block.Settings {
-				t.Backend[name] = strings.ReplaceAll(eval.String(eval.Literal(expr)), "\uE000", eval.Hole)
+				t.Backend[name] = eval.String(eval.Literal(expr))
 			}
 		}
 	}
@@ -179,7 +207,7 @@ func (t *Terragrunt) mergeBlock(c *terragruntConfig, block *hclsyntax.Block, ref
 	case "terraform":
 		for _, inner := range block.Body.Blocks {
 			c.mentions("execute", c.attribute(inner.Body, "execute"))
-			c.mentions("args", c.attribute(inner.Body, "arguments"))
+			t.mergeArguments(c, inner.Body)
 			for _, list := range []string{"required_var_files", "optional_var_files"} {
 				eval.Leaves(c.attribute(inner.Body, list), "", func(_, text string) {
 					c.read(text)
@@ -190,6 +218,19 @@ func (t *Terragrunt) mergeBlock(c *terragruntConfig, block *hclsyntax.Block, ref
 			}
 		}
 	}
+}
+
+// mergeExclude takes a unit that may not be planned, or not be applied, for one that is skipped.
+func (t *Terragrunt) mergeExclude(c *terragruntConfig) {
+	if len(eval.Choices(c.section("exclude"))) == 0 {
+		return
+	}
+	exclude := c.closely().section("exclude")
+	excluded, _ := eval.Truth(eval.Attr(exclude, "if"))
+	actions, _ := eval.Elements(eval.Attr(exclude, "actions"))
+	t.Skip = excluded && slices.ContainsFunc(actions, func(action eval.Element) bool {
+		return slices.Contains([]string{"plan", "apply", "all", "all_except_output"}, eval.String(action.Value))
+	})
 }
 
 func (t *Terragrunt) depend(c *terragruntConfig, paths eval.Value, dependency Dependency) {

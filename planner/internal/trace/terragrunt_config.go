@@ -24,6 +24,7 @@ type terragruntConfig struct {
 	includes []*terragruntConfig
 	scope    eval.Scope
 	memo     eval.Memo
+	close    bool // see closely
 }
 
 func (t *Terragrunt) open(file, dir string) *terragruntConfig {
@@ -33,10 +34,17 @@ func (t *Terragrunt) open(file, dir string) *terragruntConfig {
 	}
 	c.scope = eval.NewScope(c, &t.budget)
 	t.Add(file, nil)
-	if fault := c.document.Fault; fault != nil {
-		t.Problem("%s", fault.In(file))
-	}
+	t.Fault(file, c.document.Fault)
 	return c
+}
+
+// closely returns c as it is with every file's content and every feature's default. Paths are found without these,
+// since a feature may be overridden, but generated code and exclusions need them.
+func (c *terragruntConfig) closely() *terragruntConfig {
+	twin := *c
+	twin.close, twin.memo = true, eval.Memo{}
+	twin.scope = eval.NewScope(&twin, &c.unit.budget)
+	return &twin
 }
 
 // included opens the files that c includes. Terragrunt allows one level.
@@ -129,6 +137,14 @@ func (c *terragruntConfig) Variable(kind string) eval.Value {
 	switch kind {
 	case "local":
 		return eval.Lazy(c.local)
+	case "values":
+		return c.unit.givenValues()
+	case "unit", "stack":
+		return eval.Lazy(func(name string) eval.Value { return c.componentPath(kind, name) })
+	case "feature":
+		if c.close {
+			return eval.Lazy(c.feature)
+		}
 	case "include":
 		if len(c.includes) == 1 && c.includes[0].name == "" {
 			return c.includes[0].exported()
@@ -136,6 +152,15 @@ func (c *terragruntConfig) Variable(kind string) eval.Value {
 		return eval.Lazy(func(name string) eval.Value { return c.parent([]eval.Value{eval.Text(name)}).exported() })
 	}
 	return eval.Unknown
+}
+
+func (c *terragruntConfig) feature(name string) eval.Value {
+	var defaults []eval.Value
+	for _, config := range append(slices.Clip(c.includes), c) {
+		defaults = append(defaults, eval.Attr(eval.Attr(config.section("feature"), name), "default"))
+	}
+	slices.Reverse(defaults)
+	return eval.Object(map[string]eval.Value{"value": eval.Call("try", append(defaults, eval.Unknown)...)})
 }
 
 // parent is the included config that a path function is about.
@@ -178,7 +203,11 @@ func (c *terragruntConfig) Call(name string, args []eval.Value) (eval.Value, boo
 	if c.moduleDir != c.cwd && source.ReadsFile(name) {
 		reader{c.Inputs, c.moduleDir, c.moduleDir, nil}.call(name, args, c.scope)
 	}
-	return c.call(name, args, c.scope)
+	value, ok := c.call(name, args, c.scope)
+	if c.close && (name == "file" || name == "templatefile") {
+		value = eval.MapText(args[0], func(text string) eval.Value { return c.wholeContent(text, args[1:]) })
+	}
+	return value, ok
 }
 
 func (c *terragruntConfig) directory(function string, args []eval.Value) (eval.Value, bool) {

@@ -15,6 +15,7 @@ const maxInstances = 10_000
 // A Run is how a root module is run.
 type Run struct {
 	Dir       string
+	Parts     map[string]source.Part // its files, if they are not just those in Dir
 	Tofu      bool
 	Workspace eval.Value
 	Variable  func(name string, fallback eval.Value) eval.Value
@@ -60,7 +61,9 @@ func (in *Inputs) Trace(run Run) Result {
 	if t.budget.Spent() {
 		in.Problem("%s is too large to follow, so some of its inputs may be unknown; split it, or simplify its loops",
 			run.Dir)
-		in.Watch(Watch{".", eval.Hole, Loosely}, nil)
+	}
+	if t.budget.GaveUp() || t.instances > maxInstances {
+		in.Widen()
 	}
 	return t.Result
 }
@@ -109,12 +112,17 @@ func (t *tracer) instantiate(
 	}
 	if parent != nil {
 		n.via = append(slices.Clip(parent.via), dir)
+	} else if t.Parts != nil {
+		n.module = t.inputs.session.Compose(dir, t.Parts, t.Tofu)
 	}
 	n.scope = eval.NewScope(n, &t.budget)
 	t.Modules[address] = n.module
 	n.Watch(Watch{Base: dir, Style: Code}, n.via)
 	for _, fault := range n.module.Faults {
 		n.Problem("%s", fault)
+	}
+	if n.module.OverLimit {
+		n.Widen()
 	}
 	return n
 }
@@ -139,7 +147,7 @@ func (n *instance) instanceScopes(block *source.Block) (scopes []eval.Scope) {
 	if block.ForEach == nil {
 		return []eval.Scope{n.scope}
 	}
-	elements, _ := eval.Elements(n.scope.Eval(block.ForEach))
+	elements, _ := n.scope.Elements(block.ForEach)
 	for _, element := range elements {
 		scopes = append(scopes, n.scope.With("each", each(element, true)))
 	}
@@ -164,12 +172,12 @@ func (n *instance) anyInstance(block *source.Block) eval.Scope {
 		return n.scope
 	}
 	return n.scope.With("each", n.memo.Get("each "+block.Address(), func() eval.Value {
-		return anyElement(n.scope.Eval(block.ForEach), true)
+		return anyElement(n.scope, block.ForEach, true)
 	}))
 }
 
-func anyElement(collection eval.Value, isForEach bool) eval.Value {
-	elements, _ := eval.Elements(collection)
+func anyElement(scope eval.Scope, collection source.Expr, isForEach bool) eval.Value {
+	elements, _ := scope.Elements(collection)
 	return eval.Lazy(func(name string) eval.Value {
 		values := make([]eval.Value, len(elements))
 		for i, element := range elements {
@@ -183,7 +191,7 @@ func (n *instance) visit(block *source.Block, scope eval.Scope) {
 	for _, site := range block.Sites {
 		inner := scope
 		for _, loop := range site.Loops {
-			inner = inner.With(loop.Iterator, anyElement(inner.Eval(loop.Over), false))
+			inner = inner.With(loop.Iterator, anyElement(inner, loop.Over, false))
 		}
 		value := inner.Eval(site.Expr)
 		switch {

@@ -52,6 +52,9 @@ type walk struct {
 func (w *walk) visit(dir Target, seenAs string, depth int) {
 	for _, entry := range w.tree.Entries(dir.Path) {
 		name, target := Join(seenAs, entry.Name), Target{Join(dir.Path, entry.Name), entry.Kind, dir.Links}
+		if entry.Kind != Dir {
+			target.Path = w.tree.Origin(target.Path)
+		}
 		if link := target.Path; entry.Kind == Link || entry.Kind == Submodule {
 			target, _ = w.tree.Resolve(link)
 			target.Links = slices.Concat(dir.Links, target.Links)

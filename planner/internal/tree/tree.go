@@ -48,20 +48,30 @@ type Entry struct {
 // A Tree is safe for concurrent use if its file system is.
 type Tree struct {
 	fsys     fs.FS
-	listings sync.Map // directory → []Entry
-	ids      sync.Map // file → string
+	listings sync.Map          // directory → []Entry
+	ids      sync.Map          // file → string
+	copies   map[string]string // the directory that each copy is made from
+	made     map[string]bool   // the copies, and the directories on the way to them
 }
 
 // New wraps a file system, which should be an [fs.ReadLinkFS] if it has links.
-func New(fsys fs.FS) *Tree { return &Tree{fsys: fsys} }
+func New(fsys fs.FS) *Tree {
+	return &Tree{fsys: fsys, copies: map[string]string{}, made: map[string]bool{}}
+}
+
+// StackDir is where Terragrunt generates the units of a stack.
+const StackDir = ".terragrunt-stack"
 
 // generated directories are made by tools, and are no part of a commit.
-var generated = []string{".git", ".terraform", ".terragrunt-cache", ".terragrunt-stack"}
+var generated = []string{".git", ".terraform", ".terragrunt-cache", StackDir}
 
 // List returns the entries of a real directory, sorted by name.
 func (t *Tree) List(dir string) ([]Entry, error) {
 	if listing, ok := t.listings.Load(dir); ok {
 		return listing.([]Entry), nil
+	}
+	if slices.Contains(Segments(dir), StackDir) {
+		return nil, fs.ErrNotExist // what an earlier run left on disk
 	}
 	found, err := fs.ReadDir(t.fsys, dir)
 	if err != nil {
@@ -86,14 +96,14 @@ func (t *Tree) List(dir string) ([]Entry, error) {
 	return listing, nil
 }
 
-// Entries is List for a directory that may not be there.
-func (t *Tree) Entries(dir string) []Entry {
-	listing, _ := t.List(dir)
-	return listing
+func (t *Tree) kind(dir, name string) Kind {
+	if len(t.made) > 0 && t.made[Join(dir, name)] {
+		return Dir
+	}
+	return kindIn(t.Entries(dir), name)
 }
 
-func (t *Tree) kind(dir, name string) Kind {
-	listing := t.Entries(dir)
+func kindIn(listing []Entry, name string) Kind {
 	byName := func(e Entry, name string) int { return strings.Compare(e.Name, name) }
 	if i, ok := slices.BinarySearchFunc(listing, name, byName); ok {
 		return listing[i].Kind
@@ -130,14 +140,17 @@ func (t *Tree) Resolve(name string) (Target, error) {
 		case t.kind(at.Path, segment) != Link:
 			at.Path, at.Kind = Join(at.Path, segment), t.kind(at.Path, segment)
 		default:
-			link := Join(at.Path, segment)
-			at.Links = append(at.Links, link)
+			link := t.Origin(Join(at.Path, segment))
+			at.Path, at.Links = path.Dir(link), append(at.Links, link)
 			destination, err := t.destination(link, len(at.Links))
 			if err != nil {
 				return Target{Links: at.Links}, err
 			}
 			rest = destination + "/" + rest
 		}
+	}
+	if at.Kind != Dir {
+		at.Path = t.Origin(at.Path)
 	}
 	return at, nil
 }
