@@ -16,7 +16,7 @@ RUN grep -E '^(terraform|opentofu|terragrunt|conftest)=' /tmp/tools.txt > /tmp/w
 FROM debian:trixie-slim
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ca-certificates git openssh-client tini valkey-server \
+        ca-certificates git git-lfs openssh-client tini valkey-server \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 terrace \
     && useradd --uid 10001 --gid 10001 --no-log-init --home-dir /var/lib/terrace --shell /usr/sbin/nologin terrace \

@@ -5,7 +5,7 @@ FUZZTIME ?= 30s
 
 with-tools := scripts/with-tools
 
-.PHONY: build test lint bench fuzz chaos
+.PHONY: build test lint bench fuzz chaos parity
 .NOTPARALLEL:
 
 build:
@@ -25,6 +25,10 @@ bench:
 
 fuzz:
 	$(with-tools) test scripts/fuzz $(FUZZTIME) $(PACKAGES)
+
+parity:
+	$(with-tools) parity sh -c 'go test ./internal/runner -run TestParity -count 1 -timeout 1h $(TESTFLAGS) \
+		-parity.tools="$$PARITY_TOOLS"'
 
 chaos:
 	$(with-tools) test go test ./e2e -run TestChaos -count 1 -timeout 1h -v -chaos.commands=200 $(TESTFLAGS)

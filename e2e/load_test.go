@@ -83,7 +83,7 @@ func (replayer) Plan(_ context.Context, job runner.Job) (runner.Planned, error) 
 			"change": {"actions": ["update"], "before": {"ami": "old", "name": %[2]q}, "after": {"ami": "new", "name": %[2]q}, "before_sensitive": {}, "after_sensitive": {}}}`, i, job.Unit.ID))
 	}
 	summary, err := summarizer.Read([]byte(`{"format_version": "1.2", "resource_changes": [`+strings.Join(changes, ",")+`]}`), job.Key)
-	return runner.Planned{Summary: summary, Bundle: []byte(job.ID)}, err
+	return runner.Planned{Summary: summary, Bundle: []byte(job.Unit.ID + job.Source.ID())}, err
 }
 
 // BenchmarkServerWith2000Units measures the server alone, on a pull request whose plans are replayed.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -46,6 +47,7 @@ func (d *discovery) link(drafts []*draft) {
 		if t := d.terragrunt[u.Dir]; t != nil {
 			for _, dependency := range t.Dependencies {
 				reads.add(l.inDir(dependency.Dir, u), Read{
+					Dir:     dependency.Dir,
 					Outputs: dependency.Outputs, All: dependency.All, Declared: dependency.OnlyOrder, Mocked: dependency.Mocked,
 				})
 			}
@@ -76,6 +78,7 @@ func (set readSet) add(upstreams []*draft, read Read) {
 		earlier := set[upstream.ID]
 		merged := Read{
 			Upstream: upstream.ID,
+			Dir:      cmp.Or(earlier.Dir, read.Dir),
 			All:      earlier.All || read.All,
 			Declared: earlier.Declared || read.Declared,
 			Mocked:   earlier.Mocked || read.Mocked,

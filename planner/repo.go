@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ type detail struct {
 
 // digest hashes each input that is not ignored.
 func (d *discovery) digest(u *draft) {
+	d.addAttributes(u)
 	for _, file := range slices.Sorted(maps.Keys(u.inputs.Files)) {
 		if err := d.Tree.Check(file); err != nil {
 			u.inputs.Problem("%v", err)
@@ -52,6 +54,19 @@ func (d *discovery) digest(u *draft) {
 			u.inputs.Problem("%s cannot be read: %v", file, err)
 		}
 		u.digests[file] = id
+	}
+}
+
+// addAttributes adds the .gitattributes above each input, which decide the bytes that a checkout gives it.
+func (d *discovery) addAttributes(u *draft) {
+	seen := map[string]bool{}
+	for _, file := range slices.Sorted(maps.Keys(u.inputs.Files)) {
+		for dir := path.Dir(file); !seen[dir]; dir = path.Dir(dir) {
+			seen[dir] = true
+			if name := path.Join(dir, ".gitattributes"); d.Tree.Exists(name) {
+				u.inputs.Add(name, u.inputs.Files[file])
+			}
+		}
 	}
 }
 

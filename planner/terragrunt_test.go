@@ -53,7 +53,9 @@ func TestTerragruntUnits(t *testing.T) {
 	app := unitOf(t, repo, "app0@prod")
 	equal(t, "Terragrunt", app.Terragrunt, true)
 	equal(t, "state", app.State, "s3://states-prod/prod/app0/terraform.tfstate")
-	equal(t, "reads", app.Reads, []planner.Read{{Upstream: "vpc@prod", Outputs: []string{"id"}, Mocked: true}})
+	equal(t, "reads", app.Reads, []planner.Read{
+		{Upstream: "vpc@prod", Dir: "live/prod/vpc", Outputs: []string{"id"}, Mocked: true},
+	})
 	for file, want := range map[string][]string{
 		"live/root.hcl": {"app0@dev", "app0@prod", "vpc@dev", "vpc@prod"}, "live/dev/env.hcl": {"app0@dev", "vpc@dev"},
 		"live/prod/root.hcl": {"app0@prod", "vpc@prod"}, "modules/app/dev.json": {"app0@dev"}, "modules/app/README.md": nil,
@@ -102,6 +104,6 @@ func TestTerragruntForms(t *testing.T) {
 	equal(t, "state", a.State, "s3://states/a")
 	equal(t, "tool", a.Tool.Name, "tofu")
 	equal(t, "modules", a.Modules, []planner.Module{{Source: "git::https://host/m.git//a", Version: "v1"}})
-	equal(t, "order", a.Reads, []planner.Read{{Upstream: "b@shared", Declared: true}})
+	equal(t, "order", a.Reads, []planner.Read{{Upstream: "b@shared", Dir: "b", Declared: true}})
 	equal(t, "var file", ids(repo.Affected([]string{"x.tfvars"})), []string{"a@shared"})
 }

@@ -45,6 +45,7 @@ type Tool struct {
 // A Read is a unit's use of another unit's state.
 type Read struct {
 	Upstream string   `json:"upstream"`
+	Dir      string   `json:"dir,omitempty"` // the upstream's, if a Terragrunt dependency names it
 	Outputs  []string `json:"outputs,omitempty"`
 	All      bool     `json:"all,omitempty"`      // it uses the whole outputs object, or which outputs is unknown
 	Declared bool     `json:"declared,omitempty"` // terrace.yaml or a Terragrunt dependencies block asks for the order

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
 // The kinds of failure.
@@ -20,6 +22,8 @@ const (
 	RemarkCheck      RemarkKind = "Check failed"
 	RemarkWarning    RemarkKind = "Policy warning"
 	RemarkIncomplete RemarkKind = "Incomplete plan"
+	RemarkOtherTool  RemarkKind = "Moves between Terraform and OpenTofu"
+	RemarkStateOnly  RemarkKind = "Only the state changes"
 	RemarkUnmasked   RemarkKind = "Values hidden"
 	RemarkWaived     RemarkKind = "Policy waived"
 	RemarkWaiting    RemarkKind = "Waiting"
@@ -38,6 +42,7 @@ var remarkIcons = []struct {
 }{
 	{RemarkApplyFailed, "❌"}, {RemarkInterrupted, "❌"}, {RemarkPlanFailed, "❌"}, {RemarkPolicy, "⛔"},
 	{RemarkRemoved, "⚠️"}, {RemarkCheck, "⚠️"}, {RemarkWarning, "⚠️"}, {RemarkIncomplete, "⚠️"},
+	{RemarkOtherTool, "⚠️"}, {RemarkStateOnly, "ℹ️"},
 	{RemarkUnmasked, "⚠️"}, {RemarkWaived, "⚠️"}, {RemarkWaiting, "⏸️"}, {RemarkValidated, "⚠️"},
 	{RemarkSkipped, "⏭️"}, {RemarkApplying, "⏳"}, {RemarkNote, "ℹ️"}, {RemarkApplied, "✅"}, {RemarkDrift, "ℹ️"},
 }
@@ -139,6 +144,9 @@ func (e *unitIndex) remarks() []Remark {
 		for _, check := range u.Plan.Checks {
 			s.add(u, Remark{Kind: RemarkCheck, Subject: check.Address, Note: check.Message})
 		}
+		for _, edit := range u.Plan.StateEdits {
+			s.add(u, stateRemark(edit))
+		}
 		if u.Plan.Incomplete {
 			note := "It is targeted or defers changes, so another plan must follow its apply."
 			s.add(u, Remark{Kind: RemarkIncomplete, Note: note})
@@ -166,4 +174,17 @@ func (e *unitIndex) drift() []Remark {
 		}
 	}
 	return e.merge(s)
+}
+
+var stateNotes = map[plan.StateEditKind]string{
+	plan.OtherProvider: "It gets another provider configuration, which a later destroy will need.",
+	plan.OtherOrder:    "Its place in the order of a later destroy changes.",
+	plan.Gone:          "It no longer exists, and is dropped.",
+}
+
+func stateRemark(edit plan.StateEdit) Remark {
+	if edit.Kind == plan.OtherTool {
+		return Remark{Kind: RemarkOtherTool, Note: "The other tool wrote this state, and may not read it afterwards."}
+	}
+	return Remark{Kind: RemarkStateOnly, Subject: edit.Address, Note: stateNotes[edit.Kind]}
 }

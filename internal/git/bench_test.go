@@ -30,12 +30,9 @@ func BenchmarkPush(b *testing.B) {
 				b.StopTimer()
 				head = o.grow("head", head, 1, counter("head.tf"))
 				b.StartTimer()
-				check(b, m.Fetch(b.Context(), o.remote, base, head))
-				tree, err := m.Merge(b.Context(), base, head)
+				revision, err := m.Revision(b.Context(), o.remote, Target{Base: base, Head: head})
 				check(b, err)
-				_, release, err := m.Checkout(b.Context(), tree)
-				check(b, err)
-				release()
+				check(b, revision.Clone(b.Context(), b.TempDir()+"/clone"))
 			}
 			push()
 			for b.Loop() {

@@ -10,7 +10,7 @@ import (
 // maxPacks counts the files of packs, of which each fetch adds two or three. Every command opens them all.
 var maxPacks = 100
 
-// Clean removes the checkouts and commits that nobody has used for maxAge, and repacks when fetches have piled up.
+// Clean removes the commits that nobody has used for maxAge, and repacks when fetches have piled up.
 func (m *Mirror) Clean(maxAge time.Duration) error {
 	if _, err := os.Stat(m.path("git")); errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -19,18 +19,8 @@ func (m *Mirror) Clean(maxAge time.Duration) error {
 		info, err := entry.Info()
 		return err == nil && time.Since(info.ModTime()) >= maxAge
 	}
-	var failures []error
-	for _, entry := range list(m.path("trees")) {
-		if len(entry.Name()) < 2 || !unused(entry) {
-			continue
-		}
-		inUse := m.useLock(entry.Name())
-		if free, _ := inUse.TryLock(); free {
-			failures = append(failures, m.discard(entry.Name()), inUse.Close())
-		}
-	}
 	ctx := context.Background()
-	return errors.Join(append(failures, m.exclusively(ctx, func() error { return m.collect(ctx, unused) }))...)
+	return m.exclusively(ctx, func() error { return m.collect(ctx, unused) })
 }
 
 func (m *Mirror) collect(ctx context.Context, unused func(os.DirEntry) bool) error {

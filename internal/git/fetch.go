@@ -26,6 +26,14 @@ var ErrNoCommit = errors.New("the repository does not have that commit")
 type Remote struct {
 	URL   string                                    // http, https, or a path
 	Token func(ctx context.Context) (string, error) // may be nil
+
+	// Foreign is for a repository that is known only by its URL: it may have been renamed, and its default branch has
+	// to be asked for.
+	Foreign bool
+}
+
+var fetchCommand = []string{
+	"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance",
 }
 
 var fetchSettings = []setting{
@@ -86,7 +94,7 @@ func (m *Mirror) fetch(ctx context.Context, remote Remote, depth int, commits []
 	if err != nil {
 		return err
 	}
-	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance"}
+	args := slices.Clone(fetchCommand)
 	if !before.complete {
 		args = append(args, fmt.Sprint("--depth=", depth))
 	}
@@ -102,6 +110,9 @@ func (m *Mirror) fetch(ctx context.Context, remote Remote, depth int, commits []
 
 func (m *Mirror) authorize(ctx context.Context, remote Remote) (git runner, secrets []string, err error) {
 	git = m.git.with(fetchSettings...)
+	if remote.Foreign { // GitHub sends the old name of a repository on to the new one, on the same host
+		git = git.with(setting{"http.followRedirects", "initial"})
+	}
 	if remote.Token == nil {
 		return git, nil, nil
 	}
@@ -129,7 +140,9 @@ func explainFetch(err error, secrets []string) error {
 	case strings.Contains(failed.said, "not our ref"):
 		return ErrNoCommit
 	case strings.Contains(failed.said, "could not read Username"):
-		return errors.New("the token was refused; check that the App is installed on the repository and may read its contents")
+		return errors.New(
+			"the token was refused; check that the App is installed on the repository and may read its contents",
+		)
 	}
 	return err
 }
@@ -168,7 +181,8 @@ type history struct {
 func (m *Mirror) history(ctx context.Context) (history, error) {
 	cuts, err := m.cuts()
 	if err != nil || len(cuts) == 0 {
-		return history{complete: len(list(m.path("git", "refs", "heads"))) > 0}, err
+		hasCommits := len(list(m.path("git", "refs", "heads"))) > 0 || len(list(m.path("git", remoteBranches))) > 0
+		return history{complete: hasCommits}, err
 	}
 	commits, err := m.git.run(ctx, "rev-list", "--branches")
 	return history{cuts: cuts, commits: commits}, err

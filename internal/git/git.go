@@ -51,7 +51,8 @@ func (r runner) command(ctx context.Context, args ...string) *exec.Cmd {
 		"LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)),
 	})
 	for i, s := range settings {
-		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.value))
+		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.key))
+		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.value))
 	}
 	return cmd
 }

@@ -18,7 +18,7 @@ import (
 const (
 	MaxFiles    = 500_000
 	MaxTreeSize = 8 << 30
-	// MaxReadSize is the largest file that a Tree reads into memory. A checkout has larger ones too.
+	// MaxReadSize is the largest file that a Tree reads into memory. A clone has larger ones too.
 	MaxReadSize = 128 << 20
 
 	maxPath = 4096
@@ -76,7 +76,10 @@ func (t *Tree) addListing(listing *bufio.Reader) error {
 		}
 		n := &node{path: name, mode: modes[fields[0]], id: fields[2]}
 		if n.size, err = strconv.ParseInt(fields[3], 10, 64); err != nil && n.mode != modeSubmodule {
-			return fmt.Errorf("the repository lacks the content of %q; if it is a partial clone, clone it without --filter", name)
+			return fmt.Errorf(
+				"the repository lacks the content of %q; if it is a partial clone, clone it without --filter",
+				name,
+			)
 		}
 		if err := t.add(n); err != nil {
 			return err
@@ -95,7 +98,12 @@ func (t *Tree) add(n *node) error {
 		}
 	}
 	if t.size += n.size; t.size > MaxTreeSize || len(t.nodes) > MaxFiles {
-		return fmt.Errorf("the repository is %w: the limits are %d files and directories, and %d GiB", ErrTooLarge, MaxFiles, MaxTreeSize>>30)
+		return fmt.Errorf(
+			"the repository is %w: the limits are %d files and directories, and %d GiB",
+			ErrTooLarge,
+			MaxFiles,
+			MaxTreeSize>>30,
+		)
 	}
 	if t.nodes[n.path] != nil {
 		return fmt.Errorf("the repository holds %q twice; remove one", n.path)
@@ -119,7 +127,8 @@ func (t *Tree) finish() (*Tree, error) {
 	for _, n := range t.nodes {
 		slices.SortFunc(n.children, func(a, b *node) int { return strings.Compare(a.path, b.path) })
 	}
-	err := t.scan(func(n *node) bool { return n.mode == modeLink }, func(n *node, content []byte) { n.target = string(content) })
+	isLink := func(n *node) bool { return n.mode == modeLink }
+	err := t.scan(isLink, func(n *node, content []byte) { n.target = string(content) })
 	if err == nil {
 		err = t.findPointers()
 	}
@@ -159,14 +168,17 @@ func (t *Tree) findPointers() error {
 		return err
 	}
 	t.pointers = map[*node]bool{}
-	return t.scan(
-		func(n *node) bool { return n.mode.IsRegular() && n.size >= 100 && n.size < 1024 }, // the sizes that a pointer can have
-		func(n *node, content []byte) {
-			if bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/")) && bytes.Contains(content, []byte("\noid sha256:")) {
-				t.pointers[n] = true
-			}
-		},
-	)
+	hasPointersSize := func(n *node) bool { return n.mode.IsRegular() && n.size >= 100 && n.size < MaxPointerSize }
+	return t.scan(hasPointersSize, func(n *node, content []byte) { t.pointers[n] = IsPointer(content) })
+}
+
+// MaxPointerSize is more than any file has that stands for one in Git LFS.
+const MaxPointerSize = 1024
+
+// IsPointer reports whether a file stands for one in Git LFS.
+func IsPointer(content []byte) bool {
+	return bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/")) &&
+		bytes.Contains(content, []byte("\noid sha256:"))
 }
 
 var _ interface {

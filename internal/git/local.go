@@ -10,7 +10,11 @@ import (
 )
 
 // A Local is someone's working tree. It is only read.
-type Local struct{ git runner }
+type Local struct {
+	Cache string // a directory that copies leave out; may be empty
+
+	git runner
+}
 
 // Open finds the working tree that holds a directory.
 func Open(dir string) (*Local, error) {
@@ -25,7 +29,7 @@ func Open(dir string) (*Local, error) {
 		return nil, fmt.Errorf("%s is not in a git working tree: %w", dir, err)
 	}
 	git.dir = strings.TrimSuffix(root, "\n")
-	return &Local{git}, nil
+	return &Local{git: git}, nil
 }
 
 // Root returns the top directory of the working tree.
@@ -33,8 +37,11 @@ func (l *Local) Root() string { return l.git.dir }
 
 // DefaultBase returns the branch that a pull request would most likely target.
 func (l *Local) DefaultBase(ctx context.Context) (string, error) {
-	candidates := []string{"refs/remotes/origin/HEAD", "refs/remotes/origin/main", "refs/remotes/origin/master", "refs/heads/main", "refs/heads/master"}
-	out, err := l.git.run(ctx, append([]string{"for-each-ref", "--format=%(refname) %(symref:short) %(refname:short)"}, candidates...)...)
+	candidates := []string{
+		remoteBranches + "HEAD", remoteBranches + "main", remoteBranches + "master", Branches + "main", Branches + "master",
+	}
+	const format = "--format=%(refname) %(symref:short) %(refname:short)"
+	out, err := l.git.run(ctx, append([]string{"for-each-ref", format}, candidates...)...)
 	if err != nil {
 		return "", err
 	}
@@ -59,27 +66,13 @@ func (l *Local) BaseTree(ctx context.Context, ref string) (*Tree, error) {
 	}
 	base, err := l.git.run(ctx, "merge-base", strings.TrimSpace(commit), "HEAD")
 	if saidNo(err) {
-		return nil, fmt.Errorf(`compare HEAD with %s: %w; if this is a shallow clone, run "git fetch --unshallow"`, ref, ErrUnrelated)
+		return nil, fmt.Errorf(
+			`compare HEAD with %s: %w; if this is a shallow clone, run "git fetch --unshallow"`,
+			ref,
+			ErrUnrelated,
+		)
 	} else if err != nil {
 		return nil, err
 	}
 	return readTree(ctx, l.git, strings.TrimSpace(base))
-}
-
-// Checkout copies the Snapshot into a temporary directory, which release removes.
-func (l *Local) Checkout(ctx context.Context) (dir string, release func(), err error) {
-	tree, err := l.Snapshot(ctx)
-	if err != nil {
-		return "", nil, err
-	}
-	defer tree.Close()
-	if dir, err = os.MkdirTemp("", "terrace-tree-"); err != nil {
-		return "", nil, err
-	}
-	release = func() { _ = os.RemoveAll(dir) }
-	if err := tree.writeTo(ctx, dir, nil); err != nil {
-		release()
-		return "", nil, fmt.Errorf("copy the working tree: %w", err)
-	}
-	return dir, release, nil
 }

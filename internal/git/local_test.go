@@ -31,12 +31,28 @@ func contents(t *testing.T, tree fs.FS) files {
 
 func TestASnapshotHasUncommittedAndUntrackedFiles(t *testing.T) {
 	o := newOrigin(t)
-	o.commit(files{".gitignore": "*.log", "same/a.tf": "same", "edited.tf": "old", "hidden.tf": "old", "deleted.tf": "x", "dir/a.tf": "x", "file": "x"})
+	o.commit(
+		files{
+			".gitignore": "*.log",
+			"same/a.tf":  "same",
+			"edited.tf":  "old",
+			"hidden.tf":  "old",
+			"deleted.tf": "x",
+			"dir/a.tf":   "x",
+			"file":       "x",
+		},
+	)
 	o.git("update-index", "--assume-unchanged", "hidden.tf")
 	o.write(files{"staged.tf": "staged", "file": ""})
 	o.git("add", "staged.tf")
 	o.write(files{
-		"edited.tf": "new", "hidden.tf": "new", "deleted.tf": "", "new/a b.tf": "new", "debug.log": "x", "dir": "-> same", "file/a.tf": "now a directory",
+		"edited.tf":                   "new",
+		"hidden.tf":                   "new",
+		"deleted.tf":                  "",
+		"new/a b.tf":                  "new",
+		"debug.log":                   "x",
+		"dir":                         "-> same",
+		"file/a.tf":                   "now a directory",
 		"same/.terraform/providers/p": "x",
 	})
 	status := o.git("status", "--porcelain")
@@ -45,18 +61,19 @@ func TestASnapshotHasUncommittedAndUntrackedFiles(t *testing.T) {
 	tree, err := local.Snapshot(t.Context())
 	check(t, err)
 	defer tree.Close()
-	dir, release, err := local.Checkout(t.Context())
-	check(t, err)
-	defer release()
 
 	want := files{
-		".gitignore": "*.log", "same/a.tf": "same", "edited.tf": "new", "hidden.tf": "new", "staged.tf": "staged", "new/a b.tf": "new",
-		"dir": "-> same", "file/a.tf": "now a directory",
+		".gitignore": "*.log",
+		"same/a.tf":  "same",
+		"edited.tf":  "new",
+		"hidden.tf":  "new",
+		"staged.tf":  "staged",
+		"new/a b.tf": "new",
+		"dir":        "-> same",
+		"file/a.tf":  "now a directory",
 	}
-	for _, got := range []fs.FS{tree, os.DirFS(dir)} {
-		if diff := cmp.Diff(want, contents(t, got)); diff != "" {
-			t.Error(diff)
-		}
+	if diff := cmp.Diff(want, contents(t, tree)); diff != "" {
+		t.Error(diff)
 	}
 	for name := range want {
 		if id, ok := tree.BlobID(name); ok && id != o.git("hash-object", name) || !ok && name == "same/a.tf" {

@@ -8,13 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/singleflight"
 )
 
 // lockPoll is how often a lock that another process holds is tried.
@@ -31,22 +29,22 @@ var mirrorSettings = []setting{
 // passed are the variables that git gets from Terrace's environment.
 var passed = []string{
 	"PATH", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT", "GIT_EXEC_PATH",
-	"SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_PROXY_SSL_CAINFO",
+	"SSL_CERT_FILE", "SSL_CERT_DIR",
+	"GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY", "GIT_PROXY_SSL_CAINFO",
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
 }
 
-// A Mirror holds the commits of one repository that were asked for, with as much history as merging them needs, and
-// checkouts of their trees. Goroutines and processes may share one.
+// A Mirror holds the commits of one repository that were asked for, with as much history as merging them needs,
+// or after Sync with all of it. Goroutines and processes may share one.
 type Mirror struct {
 	dir  string
 	git  runner
 	turn chan struct{} // held to change the history, or to reason about it
 
-	remote  atomic.Pointer[Remote]     // from the last Fetch, for more history
-	trees   *lru.Cache[string, string] // of commits, and of merges as "base head"
-	writing singleflight.Group         // checkouts, by tree
-	whole   sync.Map                   // checkouts that this process wrote or verified
-	latest  atomic.Pointer[written]    // the checkout that the next shares files with
+	remote atomic.Pointer[Remote]        // from the last Fetch, for more history
+	trees  *lru.Cache[string, string]    // of commits, and of merges as "base head"
+	rounds *lru.Cache[string, time.Time] // when each was last synced
+	refs   atomic.Pointer[Refs]          // from the last Sync
 }
 
 // NewMirror returns the mirror in a directory, which is made on first use.
@@ -59,9 +57,12 @@ func NewMirror(dir string) *Mirror {
 		return !slices.Contains(passed, strings.ToUpper(name))
 	})
 	repo := filepath.Join(dir, "git")
-	environ = append(environ, "GIT_DIR="+repo, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1")
+	environ = append(environ, "GIT_DIR="+repo)
+	environ = append(environ, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1")
 	trees, _ := lru.New[string, string](1024) // fails only for a size below one
-	return &Mirror{dir: dir, git: runner{dir, environ, mirrorSettings}, turn: make(chan struct{}, 1), trees: trees}
+	rounds, _ := lru.New[string, time.Time](1024)
+	git := runner{dir, environ, mirrorSettings}
+	return &Mirror{dir: dir, git: git, turn: make(chan struct{}, 1), trees: trees, rounds: rounds}
 }
 
 func (m *Mirror) path(parts ...string) string {

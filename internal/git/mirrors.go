@@ -2,7 +2,10 @@ package git
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -22,6 +25,11 @@ func NewMirrors(dir string) *Mirrors { return &Mirrors{dir: dir, open: map[strin
 // Of returns the mirror of the repository with that id.
 func (m *Mirrors) Of(repo int64) *Mirror { return m.named(strconv.FormatInt(repo, 10)) }
 
+// At returns the mirror of a repository that is known by its URL. Callers with other access must give other owners.
+func (m *Mirrors) At(owner, url string) *Mirror {
+	return m.named(fmt.Sprintf("%.16x", sha256.Sum256([]byte(owner+" "+url))))
+}
+
 func (m *Mirrors) named(name string) *Mirror {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -38,6 +46,16 @@ func (m *Mirrors) Clean(maxAge time.Duration) error {
 		failures = append(failures, m.named(entry.Name()).Clean(maxAge))
 	}
 	return errors.Join(failures...)
+}
+
+// RemoveUnused deletes the mirrors that were not synced for maxAge, which must be longer than any job runs.
+func (m *Mirrors) RemoveUnused(maxAge time.Duration) (err error) {
+	for _, entry := range list(m.dir) {
+		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > maxAge {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(m.dir, entry.Name())))
+		}
+	}
+	return err
 }
 
 // Resolve fetches what it lacks, and returns the tree of head merged into base, or of base alone if head is empty.

@@ -13,10 +13,15 @@ const (
 	modeExecutable fs.FileMode = 0o755
 	modeDir                    = fs.ModeDir | 0o755
 	modeLink                   = fs.ModeSymlink | 0o777
-	modeSubmodule              = fs.ModeSymlink // a link that cannot be read
+	modeSubmodule              = fs.ModeIrregular
 )
 
-var modes = map[string]fs.FileMode{"100644": modeFile, "100755": modeExecutable, "120000": modeLink, "160000": modeSubmodule}
+var modes = map[string]fs.FileMode{
+	"100644": modeFile,
+	"100755": modeExecutable,
+	"120000": modeLink,
+	"160000": modeSubmodule,
+}
 
 // A node is an entry of a tree, and its own fs.FileInfo and fs.DirEntry.
 type node struct {

@@ -69,7 +69,9 @@ func (o *origin) git(args ...string) string { o.t.Helper(); return o.feed("", ar
 
 func (o *origin) feed(input string, args ...string) string {
 	o.t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"}, args...)...)
+	cmd := exec.Command(
+		"git",
+		append([]string{"-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "gc.auto=0"}, args...)...)
 	cmd.Dir, cmd.Stdin = o.dir, strings.NewReader(input)
 	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 	var stderr strings.Builder
@@ -110,7 +112,12 @@ func (o *origin) grow(branch, from string, commits int, change func(i int) files
 	o.t.Helper()
 	var stream strings.Builder
 	for i := range commits {
-		fmt.Fprintf(&stream, "commit refs/heads/%s\ncommitter a <a@example.com> %d +0000\ndata 1\nx\n", branch, 1_700_000_000+clock.Add(1))
+		fmt.Fprintf(
+			&stream,
+			"commit refs/heads/%s\ncommitter a <a@example.com> %d +0000\ndata 1\nx\n",
+			branch,
+			1_700_000_000+clock.Add(1),
+		)
 		if i == 0 && from != "" {
 			fmt.Fprintf(&stream, "from %s\n", from)
 		}

@@ -76,7 +76,10 @@ func (l *Local) listFiles(ctx context.Context) ([]*node, error) {
 		}
 		if strings.EqualFold(tag, "S") {
 			if _, err := os.Lstat(filepath.Join(l.Root(), name)); err != nil {
-				return nil, fmt.Errorf(`%s is left out by a sparse checkout, and would look deleted; run "git sparse-checkout disable"`, name)
+				return nil, fmt.Errorf(
+					`%s is left out by a sparse checkout, and would look deleted; run "git sparse-checkout disable"`,
+					name,
+				)
 			}
 		}
 		files = append(files, n)

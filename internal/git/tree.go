@@ -15,9 +15,9 @@ const maxLinks = 40
 
 var (
 	// ErrSubmodule is the error for a submodule, and for any path inside one.
-	ErrSubmodule error = refusal("it is in a git submodule, which Terrace does not fetch; commit the files, or call the module by a git source")
+	ErrSubmodule error = refusal("it is in a git submodule, and is needed before those are fetched; commit the file")
 	// ErrLFS is the error for reading a file whose content is in Git LFS.
-	ErrLFS error = refusal("it is stored in Git LFS, which Terrace does not fetch; commit the file itself, or read it from object storage")
+	ErrLFS error = refusal("it is in Git LFS, and is needed before such files are fetched; commit the file itself")
 	// ErrOutside is the error for following a symbolic link out of the tree.
 	ErrOutside error = refusal("a symbolic link leads out of the repository; point it at a file inside")
 
@@ -33,8 +33,8 @@ func (r refusal) Error() string        { return string(r) }
 func (r refusal) Is(target error) bool { return target == fs.ErrPermission }
 
 // A Tree is the files of a commit or a working tree, listed once. It follows symbolic links as a disk would, and is
-// safe for concurrent use. A submodule is listed as a link that cannot be read, so that whoever follows a path into
-// one is told why it stops.
+// safe for concurrent use. A submodule is listed as an irregular file, and whoever follows a path into one is told
+// why it stops.
 type Tree struct {
 	source   source
 	nodes    map[string]*node
@@ -100,19 +100,15 @@ func (t *Tree) readable(name string) (*node, error) {
 	return n, nil
 }
 
-// Check returns an error for the first of some paths that is there but cannot be had: a submodule, a file in LFS, or a
-// link out of the tree. A unit that reads one must not be planned, as Terraform may take it for a missing file.
+// Check returns an error for the first of some paths that is a link out of the tree, where no clone has anything.
+// A unit that reads one must not be planned, as Terraform may take it for a missing file.
 func (t *Tree) Check(names ...string) error {
 	for _, name := range names {
-		if _, err := t.readable(name); unavailable(err) {
+		if _, err := t.readable(name); errors.Is(err, ErrOutside) {
 			return fmt.Errorf("cannot read %s: %w", name, err)
 		}
 	}
 	return nil
-}
-
-func unavailable(err error) bool {
-	return errors.Is(err, ErrSubmodule) || errors.Is(err, ErrLFS) || errors.Is(err, ErrOutside)
 }
 
 func pathError(op, name string, err error) error { return &fs.PathError{Op: op, Path: name, Err: err} }

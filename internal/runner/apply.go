@@ -8,26 +8,31 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
-	"github.com/terrace/terrace/internal/runner/operator"
 	"github.com/terrace/terrace/internal/runner/pack"
 	"github.com/terrace/terrace/internal/runner/sandbox"
+	"github.com/terrace/terrace/internal/runner/workspace"
 	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 // Apply applies a saved plan, at most once. It calls grant when all is ready, and applies only if that returns nil.
 // When ctx ends, Terraform is interrupted and given time to save its state.
-func (r *Runner) Apply(ctx context.Context, job Job, saved []byte, grant func(context.Context) error) (applied Applied, err error) {
-	err = r.with(ctx, job, operator.Apply, func(ctx context.Context, run *run) error {
-		b, err := openBundle(saved)
-		if err != nil {
-			return err
+func (r *Runner) Apply(
+	ctx context.Context, job Job, saved []byte, grant func(context.Context) error,
+) (applied Applied, err error) {
+	b, err := openBundle(saved, job)
+	if err != nil {
+		return applied, err
+	}
+	err = r.with(ctx, job, applyPhase, func(ctx context.Context, run *run) error {
+		err := run.prepareApply(ctx, b)
+		if errors.Is(err, ErrStale) || err == nil {
+			run.fallback = nil // an apply is never repeated
 		}
-		if err := run.prepareApply(ctx, b); err != nil {
+		if err != nil {
 			return err
 		}
 		return run.session.Run(ctx, b.Mode, func(attach tfexec.ReattachInfo) (err error) {
@@ -41,50 +46,28 @@ func (r *Runner) Apply(ctx context.Context, job Job, saved []byte, grant func(co
 	return applied, err
 }
 
+// prepareApply does again what came before the plan, and then adds what the plan left.
 func (r *run) prepareApply(ctx context.Context, b bundle) error {
-	r.log.planned = b.Secrets
+	r.log.planned, r.approach.Plain = b.Secrets, r.approach.Plain || b.Plain
 	if err := b.fits(r); err != nil {
 		return err
 	}
 	if err := r.useTool(ctx, b.Tool); err != nil {
 		return fmt.Errorf("%w: this worker lacks the tool that made it: %w", ErrStale, err)
 	}
-	r.far = max(b.Far, applyEntries)
-	if err := r.lay(b.names()...); err != nil {
+	fromSteps, err := r.beforeApply(ctx)
+	if err != nil {
 		return err
 	}
-	if err := r.beforeInit(ctx); err != nil {
+	if err := errors.Join(pack.Restore(r.space.Files, b.modules...), r.restoreLockFile(b)); err != nil {
 		return err
-	}
-	r.work = b.Work
-	if err := r.restore(b); err != nil {
-		return fmt.Errorf("restore the files made while planning: %w", err)
 	}
 	if r.job.Unit.Terragrunt {
-		if err := r.resumeTerragrunt(ctx, b); err != nil {
+		if err := r.startTerragrunt(ctx, b.Tool); err != nil {
 			return err
 		}
 	}
-	if err := r.readCode(); err != nil {
-		return err
-	}
-	if err := r.initForApply(ctx, b); err != nil {
-		return err
-	}
-	return errors.Join(
-		r.restoreLockFile(b),
-		r.root.RemoveAll(path.Join(r.work, erroredStateName)), // one from the repository would pass for this apply's
-		os.WriteFile(filepath.Join(r.dir, planName), b.plan, 0o600),
-		os.WriteFile(filepath.Join(r.dir, applyingName), []byte(r.work), 0o600),
-	)
-}
-
-func (r *run) initForApply(ctx context.Context, b bundle) (err error) {
-	var d dependencies
-	if d.providers, err = r.installProviders(ctx); err != nil {
-		return err
-	}
-	if err := r.init(ctx, b.Mode); errors.Is(err, errNoWorkspace) {
+	if err := r.install(ctx, reportMissing); errors.Is(err, errNoWorkspace) {
 		return fmt.Errorf("%w: %w", ErrStale, err)
 	} else if err != nil {
 		return err
@@ -92,43 +75,72 @@ func (r *run) initForApply(ctx context.Context, b bundle) (err error) {
 	if r.configuredBackend().local() {
 		return errLocalState
 	}
-	_, _, err = r.resolve(d)
-	return err
+	if err := errors.Join(r.restoreLockFile(b), r.checkResolved(b)); err != nil {
+		return err
+	}
+	if err := b.restore(r.space.Files, fromSteps); err != nil {
+		return fmt.Errorf("restore the files made while planning: %w", err)
+	}
+	return errors.Join(os.WriteFile(r.own(planName), b.plan, 0o600), r.space.BeginApply(r.work))
 }
 
-var errLocalState = errors.New("the unit's state would stay on the worker's disk and be lost; give it a remote backend")
+// beforeApply runs the operator's steps, and returns what they did to the checkout.
+func (r *run) beforeApply(ctx context.Context) (workspace.Changes, error) {
+	if err := r.beforeInit(ctx); err != nil || len(r.grant.BeforeInit) == 0 {
+		return workspace.Changes{}, err
+	}
+	return r.space.Changes()
+}
+
+// checkResolved makes sure that what was fetched again is what the plan had.
+func (r *run) checkResolved(b bundle) error {
+	_, resolved, err := r.resolve()
+	switch {
+	case err != nil:
+		return err
+	case r.work != b.Work:
+		return fmt.Errorf("%w: Terragrunt now works in another directory", ErrStale)
+	case resolved != b.Resolved && len(b.modules) == 0 && b.Resolved != "":
+		return fmt.Errorf("%w: a module has changed at its source since the plan", ErrStale)
+	}
+	return nil
+}
 
 func (r *run) apply(ctx context.Context, attach tfexec.ReattachInfo) (applied Applied, err error) {
 	progress := r.follow()
-	err = progress.explain(r.terraform(ctx, r.usual(attach), func(tf *tfexec.Terraform) error {
-		return tf.ApplyJSON(ctx, progress, r.applyOptions()...)
-	}))
+	err = progress.explain(r.runApply(ctx, attach, progress))
 	applied.Done, applied.Failed = progress.outcome()
 	if err != nil && len(progress.began) == 0 {
 		err = refusal(err)
 	}
 	applied.ErroredState = progress.erroredState
-	if state, readErr := pack.ReadFile(r.root, path.Join(r.work, erroredStateName), pack.MaxUnpacked); readErr == nil && err != nil && len(state) > 0 {
+	state, readErr := pack.ReadFile(r.space.Root, path.Join(r.work, workspace.ErroredState), pack.MaxUnpacked)
+	switch {
+	case err == nil || errors.Is(readErr, fs.ErrNotExist):
+	case readErr != nil:
+		const problem = "%s cannot be read, and stays in the worker's data directory: %w"
+		err = errors.Join(err, fmt.Errorf(problem, workspace.ErroredState, readErr))
+	case len(state) > 0:
 		applied.ErroredState = state
-	} else if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) && err != nil {
-		err = errors.Join(err, fmt.Errorf("%s cannot be read, and stays in the worker's data directory: %w", erroredStateName, readErr))
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sandbox.Grace)
 	defer cancel()
-	var versionErr error
-	if applied.Version, versionErr = r.stateVersion(ctx, attach); versionErr != nil {
+	after, pullErr := r.pullState(ctx, attach)
+	if applied.Version = versionOf(after); pullErr != nil {
 		r.log.print("The state's version could not be read after the apply.")
 	}
 	return applied, err
 }
 
-func (r *run) applyOptions() []tfexec.ApplyOption {
-	options := []tfexec.ApplyOption{tfexec.DirOrPlan(filepath.Join(r.dir, planName)), tfexec.LockTimeout(r.options.LockTimeout.String())}
+func (r *run) runApply(ctx context.Context, attach tfexec.ReattachInfo, progress *progress) error {
+	if r.job.Unit.Terragrunt {
+		return r.applyWithTerragrunt(ctx, progress)
+	}
+	options := []tfexec.ApplyOption{tfexec.DirOrPlan(r.own(planName)), tfexec.LockTimeout(r.options.LockTimeout.String())}
 	if r.job.Unit.Parallelism > 0 {
 		options = append(options, tfexec.Parallelism(r.job.Unit.Parallelism))
 	}
-	// A plan does not hold ephemeral values. Versions that know them accept the others again; older ones would refuse.
-	if slices.ContainsFunc(slices.Collect(maps.Values(r.code.Variables)), func(v tfconfig.Variable) bool { return v.Ephemeral }) {
+	if r.needsVariablesAgain() {
 		files, values := r.variables()
 		for _, file := range files {
 			options = append(options, tfexec.VarFile(file))
@@ -137,5 +149,15 @@ func (r *run) applyOptions() []tfexec.ApplyOption {
 			options = append(options, tfexec.Var(value))
 		}
 	}
-	return options
+	return r.terraform(ctx, r.direct(attach), func(tf *tfexec.Terraform) error {
+		return tf.ApplyJSON(ctx, progress, options...)
+	})
+}
+
+// needsVariablesAgain holds where the tool needs a value before it has opened the plan, or one that no plan holds.
+// Versions that know neither case refuse variables beside a saved plan.
+func (r *run) needsVariablesAgain() bool {
+	isEphemeral := func(v tfconfig.Variable) bool { return v.Ephemeral }
+	return r.tool.TakesVariables("apply") ||
+		slices.ContainsFunc(slices.Collect(maps.Values(r.code.Root.Variables)), isEphemeral)
 }

@@ -3,15 +3,18 @@ package runner_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/runner/pack"
 	"github.com/terrace/terrace/internal/testkit/stateserver"
 	"github.com/terrace/terrace/internal/testkit/testenv"
 )
@@ -45,7 +48,9 @@ func TestAPlanNeedsItsToolAndMayNeedItsPath(t *testing.T) {
 	job := f.job(`output "path" { value = md5(abspath(path.root)) }`)
 	planned := f.plan(job)
 	f.otherWorker().wantStale(job, planned.Bundle, "same data directory")
-	f.otherWorker(withVariables("PATH="+t.TempDir()), func(o *runner.Options) { o.DataDir = f.options.DataDir }).wantStale(job, planned.Bundle, "lacks the tool")
+	onlyGit := withVariables("PATH=" + testenv.Files(t, files{"git": "-> " + testenv.Tool(t, "git")}))
+	sameDir := func(o *runner.Options) { o.DataDir = f.options.DataDir }
+	f.otherWorker(onlyGit, sameDir).wantStale(job, planned.Bundle, "lacks the tool")
 	f.apply(job, planned)
 }
 
@@ -67,7 +72,8 @@ func TestAHeldLockIsReportedAndCanBeFreed(t *testing.T) {
 		planned := f.plan(job)
 		_, err := f.Apply(t.Context(), job, planned.Bundle, granted)
 		var lock *runner.LockError
-		if !errors.As(err, &lock) || lock.ID != "lock-1" || lock.Who != "" && (lock.Who != "ann@laptop" || lock.Created.IsZero()) {
+		if !errors.As(err, &lock) || lock.ID != "lock-1" ||
+			lock.Who != "" && (lock.Who != "ann@laptop" || lock.Created.IsZero()) {
 			t.Fatalf("got %#v in %v", lock, err)
 		}
 		must(t, f.ForceUnlock(t.Context(), job, lock.ID))
@@ -88,7 +94,8 @@ func TestAFailedApplySaysHowFarItCame(t *testing.T) {
 		applied, err := f.Apply(t.Context(), job, f.plan(job).Bundle, granted)
 		mustFail(t, err, "terraform_data.b", "exit status 3")
 		lacks(t, err.Error()+logOf(job), "hunter2")
-		if fmt.Sprint(applied.Done, applied.Failed) != "[terraform_data.a] [terraform_data.b]" || applied.Version == "" || applied.ErroredState != nil {
+		if fmt.Sprint(applied.Done, applied.Failed) != "[terraform_data.a] [terraform_data.b]" || applied.Version == "" ||
+			applied.ErroredState != nil {
 			t.Errorf("applied %+v", applied)
 		}
 	})
@@ -116,14 +123,16 @@ func TestStateThatCannotBeSavedIsKept(t *testing.T) {
 func TestCleaningAfterACrashKeepsState(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	testenv.WriteFiles(t, f.options.DataDir, files{"jobs/aa/applying": "app", "jobs/aa/repo/app/errored.tfstate": "state", "jobs/bb/repo/app/main.tf": ""})
+	const state = "files/infra/app/errored.tfstate"
+	testenv.WriteFiles(
+		t,
+		f.options.DataDir+"/work",
+		files{"aa/applying": state, "aa/" + state: "state", "bb/" + state: ""},
+	)
 	must(t, f.Clean(time.Hour))
-	if left, _ := filepath.Glob(f.options.DataDir + "/jobs/*"); len(left) != 2 {
-		t.Errorf("young directories were removed: %v remain", left)
-	}
-	must(t, f.Clean(0))
-	if left, _ := filepath.Glob(f.options.DataDir + "/*/[ab][ab]*"); len(left) != 1 || filepath.Base(filepath.Dir(left[0])) != "errored" {
-		t.Errorf("%v remain", left)
+	left, _ := filepath.Glob(f.options.DataDir + "/work/*")
+	if kept, _ := filepath.Glob(f.options.DataDir + "/errored/*"); len(left) != 0 || len(kept) != 1 {
+		t.Errorf("%v remain, and %v are kept", left, kept)
 	}
 }
 
@@ -134,5 +143,70 @@ func TestATimeLimitStopsAPlan(t *testing.T) {
 	time.AfterFunc(time.Second, blocked.End)
 	if err := f.planError(f.job(oneResource), "time limit of 300ms"); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPlanSavedInFormat1IsApplied(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	source := f.host.publish("acme/m", files{"main.tf": ""}) + "?ref=v1.0.0"
+	job := f.job(call("m", source)+`resource "terraform_data" "a" {
+		provisioner "local-exec" { command = "test -s built -a ! -e removed -a -e .terraform/modules/m/kept" }
+	}`, files{"app/removed": "x"})
+	current, err := pack.Decode(f.plan(job).Bundle)
+	must(t, err)
+	var made struct{ Tool json.RawMessage }
+	must(t, json.Unmarshal(current[0].Data, &made))
+	label := fmt.Sprintf(
+		`{"Format": 1, "Platform": "%s/%s", "Tool": %s, "Workspace": "", "Dir": "", "Work": "app", "Far": 0,
+		"Mode": "", "LockFile": null, "Deleted": ["app/removed"], "Secrets": null, "Redirect": ""}`,
+		runtime.GOOS,
+		runtime.GOARCH,
+		made.Tool,
+	)
+	manifest := fmt.Sprintf(`{"Modules": [{"Key": "", "Source": "", "Dir": "."},
+		{"Key": "m", "Source": %q, "Dir": ".terraform/modules/m"}]}`, source)
+	old, err := pack.Encode([]pack.Entry{
+		{Name: "label", Data: []byte(label)}, current[1],
+		{Name: "app/.terraform/modules/m/kept", Mode: 0o644},
+		{Name: "app/.terraform/modules/m/main.tf", Mode: 0o644},
+		{Name: "app/.terraform/modules/modules.json", Mode: 0o644, Data: []byte(manifest)},
+		{Name: "app/built", Mode: 0o644, Data: []byte("x")},
+	})
+	must(t, err)
+	if applied := f.apply(job, runner.Planned{Bundle: old}); len(applied.Done) != 1 {
+		t.Errorf("applied %+v", applied)
+	}
+}
+
+func TestAPlanGivesWayToAnApplyOfItsState(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	job := f.job(oneResource)
+	planned := f.plan(job)
+	// It hangs until the apply is done, so it can only end if it is started again.
+	other := f.job(oneResource + fmt.Sprintf(`data "external" "wait" {
+		program = ["sh", "-c", "touch started; git ls-remote %s applied | grep -q . || exec sleep 300; echo {}"]
+	}`, f.host.cloneURL("acme/signal")))
+	f.host.commit("acme/signal", nil)
+	replanned := make(chan error)
+	go func() {
+		_, err := f.Plan(t.Context(), other)
+		replanned <- err
+	}()
+	testenv.Eventually(
+		t,
+		"the plan",
+		func() bool { return len(f.inClone("app/started")) > 0 && f.host.requests.Load() > 0 },
+	)
+	waits := 0
+	job.Waiting = func() func() { return func() { waits++ } }
+	_, err := f.Apply(t.Context(), job, planned.Bundle, func(context.Context) error {
+		f.host.git("acme/signal", "tag", "applied")
+		return nil
+	})
+	must(t, errors.Join(err, <-replanned))
+	if waits != 1 {
+		t.Errorf("the apply waited %d times", waits)
 	}
 }

@@ -1,70 +1,75 @@
 package runner
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/runner/pack"
+	"github.com/terrace/terrace/internal/runner/providers"
 	"github.com/terrace/terrace/internal/runner/relay"
-	"github.com/terrace/terrace/internal/runner/sandbox"
+	"github.com/terrace/terrace/internal/runner/workspace"
+	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner"
-	"github.com/terrace/terrace/summarizer"
 )
 
 const (
-	bundleFormat = 1
+	bundleFormat = 2
 	platform     = runtime.GOOS + "/" + runtime.GOARCH
-	lockFileName = ".terraform.lock.hcl"
 )
 
-// A bundle is a saved plan with all that a fresh checkout lacks to apply it. As an archive it holds the label, the
-// plan file, and then the files made while planning, modules among them.
+// A bundle is a saved plan with all that an apply cannot fetch or make again. As an archive it holds the label, the
+// plan file, and then the files written while planning, in the clone and in the temporary directory.
 type bundle struct {
 	label
-	plan  []byte
-	files []pack.Entry
+	plan    []byte
+	files   []pack.Entry
+	modules []pack.Entry // only in a bundle of format 1
 }
 
 type label struct {
-	Format    int
-	Platform  string
-	Tool      planner.Tool
-	Workspace string
-	Dir       string // the job's directory, if the plan depends on where that is
-	Work      string
-	Far       int
-	Mode      relay.Mode
-	LockFile  []byte
-	Deleted   []string
-	Secrets   []string
-	Redirect  string // see terragruntState
+	Format    int          `json:"Format"`
+	Platform  string       `json:"Platform"`
+	Tool      planner.Tool `json:"Tool"`
+	Workspace string       `json:"Workspace"`
+	Dir       string       `json:"Dir"` // the job's directory, if the plan may depend on where that is
+	Work      string       `json:"Work"`
+	Plain     bool         `json:"Plain"`
+	Mode      relay.Mode   `json:"Mode"`
+	Resolved  string       `json:"Resolved"`
+	LockFile  []byte       `json:"LockFile"`
+	Deleted   []string     `json:"Deleted"`
+	Secrets   []string     `json:"Secrets"`
 }
 
-func (r *run) bundle(made draft, anchored bool) ([]byte, error) {
-	sandbox.Kill(r.dir) // so that the files hold still
+func (r *run) bundle(made draft, resolved string) ([]byte, error) {
+	changes, err := r.space.Finish()
+	if err != nil {
+		return nil, err
+	}
 	l := label{
 		Format: bundleFormat, Platform: platform, Tool: planner.Tool{Name: r.tool.Name, Version: r.tool.Version.String()},
-		Workspace: r.job.workspace(), Work: r.work, Far: r.far, Mode: made.mode, Redirect: r.terragrunt.redirect, Secrets: summarizer.Secrets(made.json),
+		Workspace: r.job.workspace(), Work: r.work, Plain: r.approach.Plain, Mode: made.mode, Resolved: resolved,
+		Deleted: slices.DeleteFunc(changes.Deleted, r.isMadeAgain), Secrets: r.log.planned,
 	}
-	if anchored {
-		l.Dir = r.dir
+	l.LockFile, err = pack.ReadFile(r.space.Root, path.Join(r.work, providers.LockFile), maxOutput)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	written, deleted, err := r.view.Changes(r.root.FS(), r.madeAfresh)
+	files, err := pack.Collect(r.space.Files, slices.DeleteFunc(changes.Written, r.isMadeAgain))
 	if err != nil {
 		return nil, err
 	}
-	l.Deleted = deleted
-	if l.LockFile, err = pack.ReadFile(r.root, path.Join(r.work, lockFileName), maxOutput); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	files, err := pack.Collect(r.root, written)
-	if err != nil {
-		return nil, err
+	if r.dependsOnItsPath(made, files) {
+		l.Dir = r.space.Dir
 	}
 	text, err := json.Marshal(l)
 	if err != nil {
@@ -73,24 +78,46 @@ func (r *run) bundle(made draft, anchored bool) ([]byte, error) {
 	return pack.Encode(append([]pack.Entry{{Name: "label", Data: text}, {Name: planName, Data: made.file}}, files...))
 }
 
-// madeAfresh holds for what the apply's own init makes, and for what belongs to other units.
-func (r *run) madeAfresh(name string) bool {
-	if path.Base(name) == ".git" {
-		return true
-	}
-	if path.Dir(name) == terragruntCache {
-		return name != terragruntSource && !strings.HasPrefix(r.work+"/", name+"/")
-	}
-	return path.Dir(name) == path.Join(r.work, ".terraform") && path.Base(name) != "modules"
+// isMadeAgain holds for the lock file, which has a place of its own, and for Terragrunt's copies of other units.
+func (r *run) isMadeAgain(name string) bool {
+	isOthers := workspace.IsIn(name, terragruntCache) &&
+		!strings.HasPrefix(name, path.Join(r.space.Name, r.terragrunt.download)+"/")
+	return name == path.Join(r.space.Name, r.work, providers.LockFile) || r.job.Unit.Terragrunt && isOthers
 }
 
-func openBundle(data []byte) (b bundle, err error) {
+func (r *run) dependsOnItsPath(made draft, files []pack.Entry) bool {
+	holdsPath := func(file pack.Entry) bool {
+		return bytes.Contains(file.Data, []byte(r.space.Dir)) || bytes.Contains(file.Data, []byte(r.space.Temp))
+	}
+	mayAskForIt := !r.code.Complete || r.code.Any(func(m *tfconfig.Module) bool { return m.Anchored })
+	return r.job.Unit.Terragrunt || mayAskForIt ||
+		holdsPath(pack.Entry{Data: made.json}) || slices.ContainsFunc(files, holdsPath)
+}
+
+func openBundle(data []byte, job Job) (b bundle, err error) {
 	entries, err := pack.Decode(data)
-	if err != nil || len(entries) < 2 || json.Unmarshal(entries[0].Data, &b.label) != nil || b.Format != bundleFormat || len(entries[1].Data) == 0 {
-		return b, fmt.Errorf("%w: it is damaged, or from another version of Terrace", ErrStale)
+	isWhole := err == nil && len(entries) >= 2 && json.Unmarshal(entries[0].Data, &b.label) == nil
+	if !isWhole || len(entries[1].Data) == 0 || b.Format < 1 || b.Format > bundleFormat {
+		return b, fmt.Errorf("%w: it is damaged, or from a newer version of Terrace", ErrStale)
 	}
 	b.plan, b.files = entries[1].Data, entries[2:]
+	if b.Format == 1 {
+		b.migrate(filepath.Base(job.Repo))
+	}
 	return b, nil
+}
+
+// migrate reads format 1, which named files from the repository's root, and held the modules too.
+func (b *bundle) migrate(clone string) {
+	for i, name := range b.Deleted {
+		b.Deleted[i] = path.Join(clone, name)
+	}
+	for i, file := range b.files {
+		b.files[i].Name = path.Join(clone, file.Name)
+		if strings.HasPrefix(file.Name, path.Join(b.Work, tfconfig.ModulesDir)) {
+			b.modules = append(b.modules, b.files[i])
+		}
+	}
 }
 
 // fits says why a bundle cannot be applied in this run.
@@ -100,33 +127,39 @@ func (b bundle) fits(r *run) error {
 		return fmt.Errorf("%w: it was made on %s, and this worker is %s", ErrStale, b.Platform, platform)
 	case b.Workspace != r.job.workspace():
 		return fmt.Errorf("%w: it was made for another workspace", ErrStale)
-	case b.Dir != "" && b.Dir != r.dir:
+	case b.Dir != "" && b.Dir != r.space.Dir:
 		return fmt.Errorf("%w: it depends on the path it was made at; give all workers the same data directory", ErrStale)
 	}
 	return nil
 }
 
-func (b bundle) names() (names []string) {
-	for _, file := range b.files {
-		names = append(names, file.Name)
+// restore leaves alone what the operator's steps have just written: it may be the apply's credentials.
+func (b bundle) restore(root *os.Root, fromSteps workspace.Changes) error {
+	isFromStep := func(name string) bool {
+		_, written := slices.BinarySearch(fromSteps.Written, name)
+		return written
 	}
-	return append(names, b.Deleted...)
-}
-
-func (r *run) restore(b bundle) error {
 	for _, name := range b.Deleted {
-		if err := r.root.RemoveAll(name); err != nil {
+		if isFromStep(name) {
+			continue
+		}
+		if err := root.RemoveAll(name); err != nil {
 			return err
 		}
 	}
-	return pack.Restore(r.root, b.files...)
+	files := slices.DeleteFunc(slices.Clone(b.files), func(file pack.Entry) bool { return isFromStep(file.Name) })
+	return pack.Restore(root, files...)
 }
 
-// restoreLockFile undoes init's tidying, since Terraform refuses a plan after any change to that file.
+// restoreLockFile comes before init, which is to install the same providers, and again after its tidying: Terraform
+// refuses a plan after any change to that file.
 func (r *run) restoreLockFile(b bundle) error {
-	name := path.Join(r.work, lockFileName)
+	name := path.Join(r.work, providers.LockFile)
+	var err error
 	if b.LockFile == nil {
-		return r.root.RemoveAll(name)
+		err = r.space.Root.RemoveAll(name)
+	} else {
+		err = pack.Restore(r.space.Root, pack.Entry{Name: name, Mode: 0o644, Data: b.LockFile})
 	}
-	return pack.Restore(r.root, pack.Entry{Name: name, Mode: 0o644, Data: b.LockFile})
+	return errors.Join(err, r.shareLockFile())
 }

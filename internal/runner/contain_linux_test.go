@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,40 +12,68 @@ import (
 	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
-// probe is plan code that runs a script and fails with what it printed.
-const probe = `data "external" "probe" { program = ["sh", "-c", "sh probe.sh >&2; exit 1"] }`
-
 func TestPlanCodeReachesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
-	host := testenv.Files(t, files{"app.pem": "key", "prod.json": "prod", "dev.json": "dev", "apply.json": "apply", "ca.pem": "ca", "public": "public"})
+	host := testenv.Files(
+		t,
+		files{
+			"app.pem":     "key",
+			"prod.json":   "prod",
+			"dev.json":    "dev",
+			"apply.json":  "apply",
+			"ca.pem":      "ca",
+			"public":      "public",
+			"cache/.keep": "",
+		},
+	)
 	operator := withOperator(t, fmt.Sprintf(`
 readable: [%[1]s]
 rules:
   - environments: [prod]
     files: {PROD_FILE: %[1]s/prod.json}
+    writable: [%[1]s/cache]
     apply: {files: {APPLY_FILE: %[1]s/apply.json}}
   - environments: [dev]
     files: {DEV_FILE: %[1]s/dev.json}
     secrets: {TF_VAR_password: {env: TF_VAR_dev_password}}
 `, host))
-	f := setUp(t, operator, withVariables("TERRACE_STORE_KEY=k", "REDIS_PASSWORD=p", "TF_VAR_dev_password=d", "AWS_REGION=eu", "SSL_CERT_FILE="+host+"/ca.pem"),
+	f := setUp(
+		t,
+		operator,
+		withVariables(
+			"TERRACE_STORE_KEY=k",
+			"REDIS_PASSWORD=p",
+			"TF_VAR_dev_password=d",
+			"AWS_REGION=eu",
+			"SSL_CERT_FILE="+host+"/ca.pem",
+		),
 		func(o *runner.Options) {
 			o.Contain, o.Hidden, o.DataDir = true, []string{host + "/app.pem"}, host+"/data"
-		})
-	testenv.WriteFiles(t, host, files{"data/jobs/bb/saved.tfplan": "other", "data/modules/cached": "module"})
-	job := f.job(probe, files{"app/probe.sh": fmt.Sprintf(`
-		for file in public prod.json ca.pem app.pem dev.json apply.json data/jobs/bb/saved.tfplan data/modules/cached; do
+		},
+	)
+	testenv.WriteFiles(t, host, files{"data/work/bb/saved.tfplan": "other", "data/sources/cached": "module"})
+	job := f.job(reporting, files{"app/probe.sh": fmt.Sprintf(`
+		for file in public prod.json ca.pem app.pem dev.json apply.json data/work/bb/saved.tfplan data/sources/cached; do
 			cat %[1]s/$file >/dev/null 2>&1 && echo "read:$file"
 		done
 		for file in environ mem cmdline; do
 			(: </proc/%[2]d/$file) 2>/dev/null && echo "read:$file"
 		done
-		for file in ./own "$HOME/own" "$TMPDIR/own" %[1]s/data/modules/new %[1]s/public ../../b/app/main.tf ../../saved.tfplan; do
+		for file in ./own "$HOME/own" "$TMPDIR/own" %[1]s/cache/own %[1]s/data/sources/new %[1]s/public \
+			"$(cat ../.git/objects/info/alternates)/new" ../../../saved.tfplan ../../../gitconfig; do
 			(: >>"$file") 2>/dev/null && echo "wrote:${file##*/}"
 		done
 		env | cut -d= -f1 | sed 's/^/has:/'`, host, os.Getpid())})
-	text := f.planError(job, "read:public", "read:prod.json", "read:ca.pem", "wrote:own", "has:AWS_REGION", "has:PROD_FILE").Error()
-	if strings.Count(text, "read:") != 3 || strings.Count(text, "wrote:") != 3 {
+	text := f.planError(
+		job,
+		"read:public",
+		"read:prod.json",
+		"read:ca.pem",
+		"wrote:own",
+		"has:AWS_REGION",
+		"has:PROD_FILE",
+	).Error()
+	if strings.Count(text, "read:") != 3 || strings.Count(text, "wrote:") != 4 {
 		t.Errorf("plan code reached too much:\n%s", text)
 	}
 	lacks(t, text, "has:TERRACE", "has:REDIS", "has:TF_VAR", "has:DEV_FILE", "has:APPLY_FILE")
@@ -56,12 +83,14 @@ func TestLinksLeftByPlanCodeAreNotFollowed(t *testing.T) {
 	t.Parallel()
 	key := testenv.Files(t, files{"app.pem": "the-private-key"}) + "/app.pem"
 	f := setUp(t)
-	job := f.job(oneResource + fmt.Sprintf(`data "external" "link" { program = ["sh", "-c", "ln -s %s made; mkfifo pipe; echo {}"] }
+	job := f.job(
+		oneResource + fmt.Sprintf(`data "external" "link" { program = ["sh", "-c", "ln -s %s made; mkfifo pipe; echo {}"] }
 		resource "terraform_data" "b" {
 			provisioner "local-exec" { command = "test -L made && ln -s %[1]s errored.tfstate && cat made" }
-		}`, key))
+		}`, key),
+	)
 	applied, err := f.Apply(t.Context(), job, f.plan(job).Bundle, granted)
-	mustFail(t, err, "Permission denied")
+	mustFail(t, err, "Permission denied", "readable or writable")
 	lacks(t, err.Error()+string(applied.ErroredState), "the-private-key")
 }
 
@@ -84,11 +113,14 @@ func TestCancellingAnApplySavesStateAndLeavesNoProcess(t *testing.T) {
 	}()
 	var pid []byte
 	testenv.Eventually(t, "the provisioner", func() bool {
-		pid, _ = os.ReadFile(filepath.Join(f.options.DataDir, "jobs", job.ID, "repo/app/pid"))
+		for _, name := range f.inClone("app/pid") {
+			pid, _ = os.ReadFile(name)
+		}
 		return len(pid) > 0
 	})
 	cancel()
-	if err := <-result; !errors.Is(err, context.Canceled) || fmt.Sprint(applied.Done, applied.Failed) != "[terraform_data.a] [terraform_data.b]" {
+	if err := <-result; !errors.Is(err, context.Canceled) ||
+		fmt.Sprint(applied.Done, applied.Failed) != "[terraform_data.a] [terraform_data.b]" {
 		t.Errorf("applied %+v, %v", applied, err)
 	}
 	if f.states.LockID("app") != "" || !strings.Contains(string(f.states.State("app")), `"one"`) {

@@ -10,10 +10,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/terrace/terrace/internal/runner/workspace"
 )
 
 const (
-	maxErrorText   = 16 << 10
+	maxText        = 16 << 10
 	maxDiagnostics = 50
 )
 
@@ -61,11 +63,12 @@ func (r *run) locate(d *Diagnostic, file string) {
 		return
 	}
 	name := path.Join(r.work, filepath.ToSlash(file))
-	if relative, err := filepath.Rel(r.view.Dir, file); err == nil && filepath.IsAbs(file) {
+	if relative, err := filepath.Rel(r.space.Repo, file); err == nil && filepath.IsAbs(file) {
 		name = filepath.ToSlash(relative)
 	}
 	d.place = file
-	if filepath.IsLocal(name) && !strings.Contains(name, ".terraform/") && !strings.HasPrefix(name, terragruntCache) {
+	isCopy := workspace.IsIn(name, ".terraform") || workspace.IsIn(name, terragruntCache)
+	if filepath.IsLocal(name) && !isCopy {
 		d.File, d.place = name, name
 	}
 }
@@ -79,15 +82,19 @@ var (
 // failure turns what a program printed before it failed into diagnostics, or else into plain text.
 func (r *run) failure(err error, stderr string) error {
 	stderr = sourceLine.ReplaceAllString(stderr, "")
-	var diagnostics []error
+	var placed, others []error
 	starts := append(heading.FindAllStringIndex(stderr, maxDiagnostics), []int{len(stderr)})
 	for i, start := range starts[:len(starts)-1] {
 		if text, isError := strings.CutPrefix(stderr[start[0]:starts[i+1][0]], "Error: "); isError {
-			diagnostics = append(diagnostics, r.parseDiagnostic(text))
+			if d := r.parseDiagnostic(text); d.place != "" {
+				placed = append(placed, d)
+			} else {
+				others = append(others, d)
+			}
 		}
 	}
-	if len(diagnostics) > 0 {
-		return errors.Join(diagnostics...)
+	if len(placed)+len(others) > 0 { // init opens with a general complaint, which says least
+		return errors.Join(append(placed, others...)...)
 	}
 	if text := strings.TrimSpace(stderr); text != "" {
 		return errors.New(text)
@@ -134,20 +141,39 @@ func (r *run) shown(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := r.log.scrub(err.Error())
-	if r.view != nil {
-		text = strings.ReplaceAll(text, r.view.Dir+string(filepath.Separator), "")
+	text := shorten(strings.TrimSpace(r.reword(err.Error())))
+	if r.space != nil && r.space.Missing(r.job.Inputs...) == nil && r.space.Missing() != nil {
+		text += "\nThis may be why: " + shorten(r.reword(r.space.Missing().Error()))
 	}
-	text = shorten(strings.TrimSpace(text), maxErrorText)
+	if r.policy.Contain && denial.MatchString(text) {
+		text += "\n" + containmentHint
+	}
 	r.log.print(text)
 	r.scrubDiagnostics(err)
 	return shownError{text, err}
 }
 
+var denial = regexp.MustCompile(`(?i)permission denied|operation not permitted|EACCES`)
+
+const containmentHint = "Terrace lets a unit write only its clone, $HOME and $TMPDIR, and read little else. " +
+	"If it needs another path, the operator can list that under readable or writable in TERRACE_OPERATOR_FILE."
+
+// reword hides secrets, and the addresses that mean something only on this machine.
+func (r *run) reword(text string) string {
+	text = r.log.scrub(text)
+	if r.space != nil {
+		text = strings.ReplaceAll(text, r.space.Repo+string(filepath.Separator), "")
+	}
+	if r.proxy != nil {
+		text = r.proxy.Reword(text)
+	}
+	return text
+}
+
 func (r *run) scrubDiagnostics(err error) {
 	switch err := err.(type) { //nolint:errorlint // every node of the tree is visited
 	case *Diagnostic:
-		err.summary, err.detail, err.address = r.log.scrub(err.summary), r.log.scrub(err.detail), r.log.scrub(err.address)
+		err.summary, err.detail, err.address = r.reword(err.summary), r.reword(err.detail), r.reword(err.address)
 	case interface{ Unwrap() error }:
 		r.scrubDiagnostics(err.Unwrap())
 	case interface{ Unwrap() []error }:
@@ -157,15 +183,15 @@ func (r *run) scrubDiagnostics(err error) {
 	}
 }
 
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
+func shorten(text string) string {
+	if len(text) <= maxText {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit], "") + "\n… (cut short)"
+	return strings.ToValidUTF8(text[:maxText], "") + "\n… (cut short)"
 }
 
 var (
-	staleSummary = regexp.MustCompile(`^(Saved plan is stale|Saved plan does not match the given state|Inconsistent dependency lock file)`)
+	staleSummary = regexp.MustCompile(`^(Saved plan (is stale|does not match the given state)|Inconsistent dependency)`)
 	heldLock     = regexp.MustCompile(`already locked: ID=(\S+)`)
 	lockInfo     = regexp.MustCompile(`(?s)Lock Info:\s+ID: +(\S+).*?Who: *([^\n]*).*?Created: *([^\n]*)`)
 )

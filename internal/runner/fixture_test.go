@@ -3,7 +3,6 @@ package runner_test
 import (
 	"context"
 	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -28,22 +27,34 @@ type fixture struct {
 	t       testing.TB
 	options runner.Options
 	states  *stateserver.Server
+	host    *gitHost
 	tool    string
 }
 
 func setUp(t testing.TB, changes ...func(*runner.Options)) *fixture {
-	f := &fixture{t: t, states: stateserver.New(t), tool: "terraform"}
-	f.options = runner.Options{Environ: append(testenv.Environ(t), "TF_CLI_CONFIG_FILE="+cliConfig(t)), Contain: sandbox.Available() == nil}
+	f := &fixture{t: t, states: stateserver.New(t), host: newGitHost(t), tool: "terraform"}
+	f.options = runner.Options{
+		Environ: append(testenv.Environ(t), "TF_CLI_CONFIG_FILE="+cliConfig(t)),
+		Contain: sandbox.Available() == nil,
+	}
 	return f.otherWorker(changes...)
 }
 
-// cliConfig names a mirror that only links to its packages, as an operator's may, and a shared cache, which jobs must not use.
+// cliConfig names a mirror that only links to its packages, as an operator's may, and a shared cache,
+// which jobs must not use.
 func cliConfig(t testing.TB) string {
 	shelf := testenv.ProviderMirror(t)
 	packages, err := filepath.Glob(shelf + "/*/hashicorp/*/*/*")
 	must(t, err)
 	dir := t.TempDir()
-	tree := files{"cache/.keep": "", "rc": fmt.Sprintf("plugin_cache_dir = %q\nprovider_installation {\n filesystem_mirror { path = %q }\n}\n", dir+"/cache", dir+"/mirror")}
+	tree := files{
+		"cache/.keep": "",
+		"rc": fmt.Sprintf(
+			"plugin_cache_dir = %q\nprovider_installation {\n filesystem_mirror { path = %q }\n}\n",
+			dir+"/cache",
+			dir+"/mirror",
+		),
+	}
 	for _, name := range packages {
 		tree["mirror"+strings.TrimPrefix(name, shelf)] = "-> " + name
 	}
@@ -86,14 +97,15 @@ func forBothTools(t *testing.T, test func(t *testing.T, f *fixture)) {
 	}
 }
 
-// job is the unit app@prod, with its state at "app" on the state server. All its files are inputs.
+// job is the unit app@prod, with its state at "app" on the state server.
 func (f *fixture) job(code string, more ...files) runner.Job {
 	tree := files{"app/main.tf": code, "app/backend.tf": httpBackend, "app/prod.tfbackend": f.states.Backend("app")}
 	for _, extra := range more {
 		maps.Copy(tree, extra)
 	}
 	return runner.Job{
-		ID: newID(), Repo: "acme/infra", Tree: testenv.Files(f.t, tree), Inputs: slices.Collect(maps.Keys(tree)), Key: []byte("key"), Log: &strings.Builder{},
+		Repo: repository, Source: f.host.only(tree), Scope: rand.Text(), GitToken: giveToken,
+		Key: []byte("key"), Log: &strings.Builder{},
 		Unit: planner.Unit{
 			ID: "app@prod", Dir: "app", Layer: "app", Environment: "prod",
 			BackendFiles: []string{"app/prod.tfbackend"}, Tool: planner.Tool{Name: f.tool},
@@ -101,10 +113,10 @@ func (f *fixture) job(code string, more ...files) runner.Job {
 	}
 }
 
-func newID() string {
-	id := make([]byte, 32)
-	rand.Read(id)
-	return hex.EncodeToString(id)
+// inClone returns the paths that a file has in the clones of running jobs.
+func (f *fixture) inClone(name string) []string {
+	paths, _ := filepath.Glob(filepath.Join(f.options.DataDir, "work/*/files/infra", name))
+	return paths
 }
 
 func logOf(job runner.Job) string { return fmt.Sprint(job.Log) }

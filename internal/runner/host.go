@@ -27,9 +27,11 @@ type host struct {
 	policy    sandbox.Policy // the system, and what the operator lets all read
 }
 
-func newHost(options Options, temp string) host {
-	h := host{variables: variableMap(options.Environ), hidden: append(slices.Clip(options.Hidden), options.DataDir, temp), private: options.Operator.Private()}
-	if config := filepath.Join(h.variables["HOME"], ".terraformrc"); h.variables["TF_CLI_CONFIG_FILE"] == "" && !options.AsUser {
+func newHost(options Options) host {
+	h := host{variables: variableMap(options.Environ), private: options.Operator.Private()}
+	h.hidden = append(slices.Clip(options.Hidden), options.DataDir)
+	config := filepath.Join(h.variables["HOME"], ".terraformrc")
+	if h.variables["TF_CLI_CONFIG_FILE"] == "" && !options.AsUser {
 		if _, err := os.Stat(config); err == nil { // units have another HOME, so they would not find it
 			h.variables["TF_CLI_CONFIG_FILE"] = config
 		}
@@ -41,13 +43,14 @@ func newHost(options Options, temp string) host {
 	}
 	if options.Contain {
 		shared := slices.Concat(sandbox.SystemPaths(h.variables["PATH"]), options.Operator.Readable)
-		h.policy = sandbox.Policy{Contain: true, Read: sandbox.Without(shared, slices.Concat(h.hidden, h.private))}
+		readable := sandbox.Without(shared, slices.Concat(h.hidden, h.private))
+		h.policy = sandbox.Policy{Contain: true, Read: readable, Semaphores: sandbox.SharedMemoryIsFree()}
 	}
 	return h
 }
 
-// readable narrows paths that were granted: a directory does not bring along what is hidden, or private, inside it.
-func (h host) readable(paths []string) []string {
+// narrow trims paths that were granted: a directory does not bring along what is hidden, or private, inside it.
+func (h host) narrow(paths []string) []string {
 	if !h.policy.Contain || len(paths) == 0 {
 		return nil
 	}
@@ -87,7 +90,8 @@ func providerPaths(provider providers.Provider) []string {
 // linkedPackages returns the packages that mirrors only link to. Init reads them for a provider that no code names.
 func linkedPackages(mirrors []string) (links []string) {
 	for _, mirror := range mirrors {
-		_ = fs.WalkDir(os.DirFS(mirror), ".", func(name string, entry fs.DirEntry, err error) error { // init reports a faulty mirror
+		// Init reports a faulty mirror.
+		_ = fs.WalkDir(os.DirFS(mirror), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type() == fs.ModeSymlink {
 				links = append(links, filepath.Join(mirror, name))
 			}
@@ -99,10 +103,9 @@ func linkedPackages(mirrors []string) (links []string) {
 
 // cliConfig is what matters here of Terraform's CLI configuration.
 type cliConfig struct {
-	mirrors     []string
-	overrides   []string // directories of providers in development
-	tokens      []string
-	sharedCache bool
+	mirrors   []string
+	overrides []string // directories of providers in development
+	tokens    []string
 }
 
 // readCLIConfig leaves it to Terraform to complain of a missing or faulty file.
@@ -127,8 +130,7 @@ func readCLIConfig(path string) (config cliConfig) {
 
 func (c *cliConfig) add(name, value string) {
 	switch {
-	case name == "plugin_cache_dir":
-		c.sharedCache = true
+	case name == "plugin_cache_dir": // each job has its own
 	case name == "token":
 		c.tokens = append(c.tokens, value)
 	case name == "path":

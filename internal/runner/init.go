@@ -1,11 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,80 +14,81 @@ import (
 	"github.com/terrace/terrace/internal/runner/relay"
 )
 
-var (
-	errNoWorkspace   = errors.New("the workspace does not exist")
-	missingWorkspace = regexp.MustCompile(`Currently selected workspace "[^"]*" does not exist|No existing workspaces`)
-	asksForInit      = regexp.MustCompile(`(?i)(terraform|tofu) init|initializ|plugin|lock file|(missing required|unavailable) provider`)
+var errNoWorkspace = errors.New("the workspace does not exist")
+
+// workspaceCreation says what to do about a workspace that the backend lacks.
+type workspaceCreation bool
+
+const (
+	createMissing workspaceCreation = true
+	reportMissing workspaceCreation = false
 )
 
-// afterInit calls work in an initialised directory. Where init's result is known beforehand it is written without
-// running init, which is a third of a small unit's time; if Terraform then misses anything, init runs after all.
-func (r *run) afterInit(ctx context.Context, d dependencies, create bool, work func() error) error {
-	backend, predictable := r.backendSettings()
-	if predictable && d.Complete && r.replay(backend) {
-		if err := work(); err == nil || ctx.Err() != nil || !asksForInit.MatchString(err.Error()) {
-			return err
-		}
-		if err := r.root.Remove(r.backendFile()); err != nil {
-			return err
-		}
-		predictable = false // the unit's code has run here, so nothing may be learnt for others
+// init initialises the unit in its workspace. Backends differ in whether they make a missing one by themselves, so
+// after a failure it does what a person would: it lists them, and creates the one that is not there.
+func (r *run) init(ctx context.Context, create workspaceCreation) error {
+	name := r.job.workspace()
+	failure := r.initOnce(ctx)
+	if failure == nil || name == "" || ctx.Err() != nil {
+		return failure
 	}
-	err := r.init(ctx, relay.Trimmed)
-	if errors.Is(err, errNoWorkspace) && create {
-		err = r.createWorkspace(ctx)
+	if r.initOnce(ctx, inDefault) != nil {
+		return failure
 	}
-	if err != nil {
+	listing, err := r.workspaceCommand(ctx, "list")
+	switch {
+	case err != nil || slices.Contains(strings.Fields(string(listing)), name):
+		return r.initOnce(ctx) // another job may have just made it
+	case create == reportMissing:
+		return fmt.Errorf("%w: %s", errNoWorkspace, name)
+	}
+	// This is the one write that planning makes to a backend: there is no plan without a workspace.
+	r.log.print("Creating workspace " + name)
+	_, failure = r.workspaceCommand(ctx, "new", name)
+	if err := r.initOnce(ctx); err != nil {
+		return cmp.Or(failure, err)
+	}
+	return nil
+}
+
+const inDefault = "TF_WORKSPACE="
+
+func (r *run) workspaceCommand(ctx context.Context, command string, operands ...string) (output []byte, err error) {
+	arguments := slices.Concat([]string{"workspace", command}, r.flagsFor("workspace"), operands)
+	err = r.session.Run(ctx, relay.Trimmed, func(attach tfexec.ReattachInfo) (err error) {
+		output, err = r.output(ctx, r.usual(attach).setting(inDefault), maxOutput, arguments...)
 		return err
-	}
-	if predictable {
-		r.learn(backend)
-	}
-	return work()
+	})
+	return output, err
 }
 
-func (r *run) initOptions() (options []tfexec.InitOption) {
-	for _, name := range r.job.Unit.BackendFiles {
-		options = append(options, tfexec.BackendConfig(r.abs(name)))
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.job.Unit.BackendConfig)) {
-		options = append(options, tfexec.BackendConfig(name+"="+r.job.Unit.BackendConfig[name]))
-	}
-	return options
-}
-
-// init may create a missing workspace by itself. Where it refuses to, it fails with errNoWorkspace.
-func (r *run) init(ctx context.Context, mode relay.Mode) error {
-	err := r.initWith(ctx, mode, nil, r.initOptions()...)
-	if err != nil && r.job.workspace() != "" && missingWorkspace.MatchString(err.Error()) {
-		return fmt.Errorf("%w: %s", errNoWorkspace, r.job.workspace())
-	}
-	return err
-}
-
-func (r *run) initWith(ctx context.Context, mode relay.Mode, variables []string, options ...tfexec.InitOption) error {
+func (r *run) initOnce(ctx context.Context, variables ...string) error {
 	r.log.print("Initialising " + r.job.Unit.Dir + " with " + r.tool.String())
 	r.openMirrors()
-	return r.session.Run(ctx, mode, func(attach tfexec.ReattachInfo) error {
-		return r.terraform(ctx, r.usual(attach).setting(variables...), func(tf *tfexec.Terraform) error { return tf.Init(ctx, options...) })
+	var settings []string
+	for _, name := range r.job.Unit.BackendFiles {
+		settings = append(settings, r.abs(name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.job.Unit.BackendConfig)) {
+		settings = append(settings, name+"="+r.job.Unit.BackendConfig[name])
+	}
+	if r.job.Unit.Terragrunt {
+		return r.initWithTerragrunt(ctx, settings, variables)
+	}
+	options := []tfexec.InitOption{tfexec.Backend(!r.isOnlyValidated())}
+	for _, setting := range settings {
+		options = append(options, tfexec.BackendConfig(setting))
+	}
+	return r.session.Run(ctx, relay.Trimmed, func(attach tfexec.ReattachInfo) error {
+		in := r.directFor("init", attach).setting(r.cacheVariables...).setting(variables...)
+		return r.terraform(ctx, in, func(tf *tfexec.Terraform) error { return tf.Init(ctx, options...) })
 	})
 }
 
+// isOnlyValidated holds for a unit whose state is known to be a file that this machine does not have.
+func (r *run) isOnlyValidated() bool { return r.job.Unit.LocalState && r.job.WorkingTree == "" }
+
 // openMirrors is left until an init runs, since it walks them.
 func (r *run) openMirrors() {
-	r.policy, r.mirrors = r.policy.Reading(r.host.readable(linkedPackages(r.mirrors))...), nil
-}
-
-// createWorkspace is the one write that planning makes to a backend: there is no plan without a workspace.
-func (r *run) createWorkspace(ctx context.Context) error {
-	inDefault := []string{"TF_WORKSPACE="}
-	if err := r.initWith(ctx, relay.Trimmed, inDefault, r.initOptions()...); err != nil {
-		return err
-	}
-	r.log.print("Creating workspace " + r.job.workspace())
-	err := r.terraform(ctx, r.usual(nil).setting(inDefault...), func(tf *tfexec.Terraform) error { return tf.WorkspaceNew(ctx, r.job.workspace()) })
-	if err != nil && !strings.Contains(err.Error(), "already exists") {
-		return err
-	}
-	return r.init(ctx, relay.Trimmed)
+	r.policy, r.mirrors = r.policy.Reading(r.host.narrow(linkedPackages(r.mirrors))...), nil
 }

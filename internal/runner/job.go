@@ -1,4 +1,4 @@
-// Package runner plans and applies one unit with real Terraform, OpenTofu or Terragrunt, in a directory of its
+// Package runner plans and applies one unit with real Terraform, OpenTofu or Terragrunt, in a clone of its
 // own, with an allow-listed environment, and contained.
 //
 // The text of every error is scrubbed and fit to show. Look into errors with errors.Is and errors.As for [ErrStale],
@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/runner/operator"
+	"github.com/terrace/terrace/internal/runner/workspace"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
@@ -27,21 +28,22 @@ func LoadOperator(path string) (Operator, error) { return operator.Load(path) }
 
 // Job is one unit at one commit.
 type Job struct {
-	ID      string // hex; names the directory; an apply uses its plan's
-	Repo    string // owner/name
-	Tree    string // the whole checkout, which is only read
+	Repo    string // owner/name; the clone's directory gets the name
+	Source  workspace.Source
+	Scope   string // names the pull request; nothing that one job wrote is used by another outside it
 	Unit    planner.Unit
-	Inputs  []string // the files that the unit reads; without any, the whole tree is copied
+	Inputs  []string // the files that the unit is known to read; without any, it may read all
 	Destroy bool
 	Key     []byte // for the plan's digest
 	Pins    Pins   // may be nil
 
-	GitHost  string                                // such as "github.com", or a URL on that host
-	GitToken func(context.Context) (string, error) // for modules on GitHost; called only when one is fetched; may be nil
-	Policies string                                // a directory of Conftest policies; may be empty
-	Log      io.Writer                             // gets whole lines of scrubbed text; may be nil
+	// These may be nil.
+	GitToken func(context.Context) (string, error)       // for repositories on the host of Source's origin
+	Policies func(ctx context.Context, dir string) error // writes Conftest's policies into a new directory
+	Waiting  func() (resume func())                      // called when the job starts to wait for another
+	Log      io.Writer                                   // gets whole lines of scrubbed text
 
-	// WorkingTree is the user's own directory of which Tree is a copy. Local state is read from there, where
+	// WorkingTree is the user's own directory that Source copies. Local state is read from there, where
 	// otherwise such a unit is only validated.
 	WorkingTree string
 }
@@ -68,19 +70,15 @@ type Applied struct {
 // ErrStale means that a saved plan cannot be applied any more, or not here. Nothing was changed: plan again.
 var ErrStale = errors.New("the saved plan is stale")
 
-var (
-	jobID         = regexp.MustCompile(`^[0-9a-fA-F]{1,128}$`)
-	workspaceName = regexp.MustCompile(`^\w[\w.-]*$`)
-)
+var workspaceName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 func (j Job) validate() error {
 	switch unit := j.Unit; {
-	case !jobID.MatchString(j.ID):
-		return fmt.Errorf("job id %q is not hexadecimal", j.ID)
 	case unit.Problem != "":
 		return errors.New(unit.Problem)
 	case unit.Workspace != "" && !workspaceName.MatchString(unit.Workspace):
-		return fmt.Errorf("%q cannot name a workspace: use letters, digits, dots, dashes and underscores, and start with a letter or digit", unit.Workspace)
+		const remedy = "use letters, digits, dots, dashes and underscores, and start with a letter or digit"
+		return fmt.Errorf("%q cannot name a workspace: %s", unit.Workspace, remedy)
 	}
 	for _, name := range slices.Concat([]string{j.Unit.Dir}, j.Unit.VarFiles, j.Unit.BackendFiles) {
 		if !filepath.IsLocal(name) {

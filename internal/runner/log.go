@@ -28,7 +28,7 @@ type jobLog struct {
 
 func (l *jobLog) hide(secrets ...string) {
 	for _, secret := range secrets {
-		if secret != "" {
+		if secret != "" && !slices.Contains(l.secrets, secret) {
 			l.secrets = append(l.secrets, secret)
 		}
 	}
@@ -61,18 +61,19 @@ func (l *jobLog) write(line string, scrub func(string) string) {
 // there is a plan to learn them from.
 func (r *run) hideSensitiveVariables() {
 	var sensitive []string
-	for name, variable := range r.code.Variables {
+	for name, variable := range r.code.Root.Variables {
 		if variable.Sensitive || variable.Ephemeral {
 			sensitive = append(sensitive, name)
-			r.log.hide(append(tfconfig.Strings(variable.Default), r.job.Unit.Vars[name], r.grant.Variables["TF_VAR_"+name])...)
+			r.log.hide(r.job.Unit.Vars[name], r.grant.Variables["TF_VAR_"+name])
+			r.log.hide(tfconfig.Strings(variable.Default)...)
 			r.log.hide(r.terragrunt.config.inputs(name)...)
 		}
 	}
 	if len(sensitive) == 0 {
 		return
 	}
-	for _, file := range slices.Concat(r.job.Unit.VarFiles, tfconfig.AutomaticVarFiles(r.root.FS(), r.work)) {
-		values, _ := tfconfig.Values(r.root.FS(), path.Clean(file)) // Terraform uses nothing from a faulty file either
+	for _, file := range slices.Concat(r.job.Unit.VarFiles, tfconfig.AutomaticVarFiles(r.space.Root.FS(), r.work)) {
+		values, _ := tfconfig.Values(r.space.Root.FS(), path.Clean(file)) // Terraform refuses a faulty file
 		for _, name := range sensitive {
 			r.log.hide(tfconfig.Strings(values[name])...)
 		}
@@ -91,7 +92,7 @@ type message struct {
 	State json.RawMessage // printed when not even errored.tfstate can be written
 }
 
-// progress follows a plan or an apply. terraform-exec writes it one whole line at a time.
+// progress follows a plan or an apply. It is written one whole line at a time.
 type progress struct {
 	run          *run
 	diagnostics  []error
@@ -161,9 +162,9 @@ func (r *run) diagnostic(from tfjson.Diagnostic) *Diagnostic {
 	return d
 }
 
-// explain prefers the diagnostics to an exit status.
+// explain prefers the diagnostics to an exit status, which Terragrunt can be told to ignore.
 func (p *progress) explain(err error) error {
-	if err != nil && len(p.diagnostics) > 0 {
+	if len(p.diagnostics) > 0 {
 		return errors.Join(p.diagnostics...)
 	}
 	return err

@@ -3,8 +3,10 @@ package runner
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -28,57 +30,84 @@ type terragruntDependency struct {
 	Strategy string   `json:"mock_outputs_merge_strategy_with_state"`
 }
 
-// usesMocks reports whether any dependency's real outputs leave room for its mocks.
+func (d terragruntDependency) allows(command string) bool {
+	return len(d.Commands) == 0 || slices.Contains(d.Commands, command)
+}
+
+// usesMocks reports whether the unit reads a mock that stands in for an output which is yet to come.
+// The mocks of a dependency that is switched off stand in for nothing: they are the values that are meant.
 func (r *run) usesMocks(ctx context.Context) (bool, error) {
-	if r.terragrunt.warnedOfMocks || holdsMock(r.terragrunt.config.Locals) {
+	if holdsMock(r.terragrunt.config.Locals) {
 		return true, nil
 	}
+	// A dependency in an include that is not merged shows only in the warning.
+	isUnexplained := r.terragrunt.warnedOfMocks
 	dependencies := r.terragrunt.config.Dependency
 	for _, name := range slices.Sorted(maps.Keys(dependencies)) {
 		dependency := dependencies[name]
-		if len(dependency.Mocks) == 0 || len(dependency.Commands) > 0 && !slices.Contains(dependency.Commands, "plan") {
+		isOff := dependency.Enabled != nil && !*dependency.Enabled || dependency.Skip && dependency.allows("apply")
+		if isOff || dependency.Mocks == nil {
 			continue
 		}
-		if dependency.Skip || dependency.Enabled != nil && !*dependency.Enabled {
-			return true, nil
+		var outputs object
+		if !dependency.Skip {
+			var err error
+			if outputs, err = r.outputsOf(ctx, dependency); err != nil {
+				return false, fmt.Errorf("dependency %s: %w", name, err)
+			}
 		}
-		outputs, err := r.outputsOf(ctx, dependency.Path)
-		if err != nil {
-			return false, fmt.Errorf("dependency %s: %w", name, err)
-		}
-		if dependency.mocked(outputs) {
+		isUnexplained = isUnexplained && len(outputs) > 0
+		if dependency.allows("plan") && dependency.fillsIn(outputs, r.usedMocks(dependency)) {
 			return true, nil
 		}
 	}
-	return false, nil
+	return isUnexplained, nil
 }
 
-// outputsOf asks as a dependency block without mocks would, which needs neither the other unit's source nor its inputs.
-func (r *run) outputsOf(ctx context.Context, configPath string) (object, error) {
-	if !filepath.IsAbs(configPath) {
-		configPath = filepath.Join(r.abs(r.job.Unit.Dir), configPath)
+// usedMocks leaves out the outputs that discovery knows the unit not to read.
+func (r *run) usedMocks(dependency terragruntDependency) object {
+	mocks, dir := maps.Clone(dependency.Mocks), within(r.abs(r.job.Unit.Dir), dependency.Path)
+	for _, read := range r.job.Unit.Reads {
+		if read.Dir != "" && r.abs(read.Dir) == dir && !read.All {
+			maps.DeleteFunc(mocks, func(name string, _ json.RawMessage) bool { return !slices.Contains(read.Outputs, name) })
+		}
 	}
-	const dir = terragruntCache + "/outputs"
-	quoted := hclwrite.TokensForValue(cty.StringVal(configPath)).Bytes()
-	probe := fmt.Appendf(nil, "dependency \"d\" {\n config_path = %s\n mock_outputs = {}\n}\ninputs = dependency.d.outputs\n", quoted)
-	if err := pack.Restore(r.root, pack.Entry{Name: dir + "/terragrunt.hcl", Mode: 0o644, Data: probe}); err != nil {
+	return mocks
+}
+
+// outputsOf asks as a dependency block without mocks would, which needs none of the unit's own configuration.
+func (r *run) outputsOf(ctx context.Context, dependency terragruntDependency) (object, error) {
+	path := hclwrite.TokensForValue(cty.StringVal(within(r.abs(r.job.Unit.Dir), dependency.Path))).Bytes()
+	const probe = "dependency \"d\" {\n config_path = %s\n mock_outputs = {}\n}\ninputs = dependency.d.outputs\n"
+	spare, err := os.OpenRoot(r.space.Spare)
+	if err != nil {
 		return nil, err
 	}
-	var config terragruntConfig
-	err := askTerragrunt(ctx, r, r.throughTerragrunt(dir), &config, "render", "--json")
+	file := pack.Entry{Name: "outputs/terragrunt.hcl", Mode: 0o644, Data: fmt.Appendf(nil, probe, path)}
+	if err := errors.Join(pack.Restore(spare, file), spare.Close()); err != nil {
+		return nil, err
+	}
+	config, err := r.render(ctx, r.throughTerragrunt(filepath.Join(r.space.Spare, "outputs")))
 	return config.Inputs, err
 }
 
-func (d terragruntDependency) mocked(outputs object) bool {
+// fillsIn reports whether Terragrunt takes any of the mocks beside these outputs.
+func (d terragruntDependency) fillsIn(outputs, mocks object) bool {
 	deep := d.Strategy == "deep_map_only"
-	return len(outputs) == 0 || (deep || d.Strategy == "shallow" || d.Merge) && lacksAny(outputs, d.Mocks, deep)
+	merges := deep || d.Strategy == "shallow" || d.Merge
+	if len(outputs) == 0 {
+		return len(mocks) > 0
+	}
+	return merges && lacksAny(outputs, mocks, deep)
 }
 
+// lacksAny passes over a null mock: a state holds no null outputs, so that is what the real one looks like too.
 func lacksAny(outputs, mocks object, deep bool) bool {
 	for name, mock := range mocks {
 		output, ok := outputs[name]
 		var outputMap, mockMap object
-		if !ok || deep && json.Unmarshal(output, &outputMap) == nil && json.Unmarshal(mock, &mockMap) == nil && lacksAny(outputMap, mockMap, deep) {
+		areMaps := json.Unmarshal(output, &outputMap) == nil && json.Unmarshal(mock, &mockMap) == nil
+		if !ok && string(mock) != "null" || deep && areMaps && lacksAny(outputMap, mockMap, deep) {
 			return true
 		}
 	}
@@ -96,7 +125,7 @@ func holdsMock(value any) bool {
 	mocks, _ := fields["mock_outputs"].(map[string]any)
 	outputs, _ := fields["outputs"].(map[string]any)
 	for name, mock := range mocks {
-		if reflect.DeepEqual(outputs[name], mock) {
+		if fields["enabled"] != false && mock != nil && reflect.DeepEqual(outputs[name], mock) {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"archive/zip"
 	"bytes"
 	"cmp"
 	"context"
@@ -13,18 +14,20 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
-	"github.com/terrace/terrace/internal/runner/operator"
 	"github.com/terrace/terrace/internal/runner/pack"
 	"github.com/terrace/terrace/internal/runner/relay"
 	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
-// noChanges stands for the JSON of a plan that changes nothing, which is not worth a process.
-const noChanges = `{"format_version":"1.2","planned_values":{"root_module":{}}}`
+const (
+	planName     = "saved.tfplan"
+	planJSONName = "plan.json"
+)
 
 // Plan plans a unit without taking the state's lock.
 func (r *Runner) Plan(ctx context.Context, job Job) (planned Planned, err error) {
-	err = r.withRoom(ctx, job, operator.Plan, func(ctx context.Context, run *run) (err error) {
+	err = r.with(ctx, job, planPhase, func(ctx context.Context, run *run) (err error) {
 		planned, err = run.plan(ctx)
 		return err
 	})
@@ -36,108 +39,103 @@ func (r *Runner) Plan(ctx context.Context, job Job) (planned Planned, err error)
 
 // A draft is what Terraform made of a unit.
 type draft struct {
-	file, json []byte // nil without changes
+	file, json []byte
+	stored     *plan.State // nil if it was not read
 	mode       relay.Mode
 }
 
 func (r *run) plan(ctx context.Context) (planned Planned, err error) {
-	d, err := r.prepare(ctx)
-	if err != nil {
+	if err := r.prepare(ctx, createMissing); err != nil {
 		return planned, err
 	}
-	if err := r.dropCopiedState(); err != nil {
+	if planned.Providers, planned.Resolved, err = r.resolve(); err != nil {
 		return planned, err
+	}
+	isLocal := r.configuredBackend().local()
+	if planned.Validated = isLocal && r.job.WorkingTree == ""; planned.Validated {
+		return planned, r.validate(ctx)
 	}
 	// Asked before planning: an upstream applied in between must not make a mocked plan pass for a real one.
 	if planned.Mocked, err = r.usesMocks(ctx); err != nil {
 		return planned, err
 	}
 	var made draft
-	work := func() (err error) {
-		if planned.Providers, planned.Resolved, err = r.resolve(d); err != nil {
-			return err
+	// A plan file has a copy of the stored state, but with the providers that the code now names.
+	if len(planned.Providers) > 0 && !isLocal && !planned.Mocked {
+		if made.stored, err = r.storedState(ctx); err != nil {
+			return planned, err
 		}
-		if planned.Validated = r.configuredBackend().local() && r.job.WorkingTree == ""; planned.Validated {
-			return r.validate(ctx)
-		}
-		made, err = r.draft(ctx)
-		return err
 	}
-	if r.job.Unit.LocalState && r.job.WorkingTree == "" {
-		if err = r.initWith(ctx, relay.Trimmed, nil, tfexec.Backend(false)); err == nil {
-			err = work()
-		}
-	} else {
-		err = r.afterInit(ctx, d, true, work)
-	}
-	if err != nil || planned.Validated {
+	if err := r.settle(); err != nil {
 		return planned, err
 	}
-	err = r.finish(ctx, &planned, made, d)
+	made.mode, err = r.session.Plan(ctx, func(attach tfexec.ReattachInfo) error { return r.draft(ctx, attach, &made) })
+	if err != nil {
+		return planned, err
+	}
+	r.fallback = nil
+	err = r.finish(ctx, &planned, made)
 	return planned, err
 }
 
-func (r *run) finish(ctx context.Context, planned *Planned, made draft, d dependencies) (err error) {
-	if made.json == nil {
-		if planned.Summary, err = summarizer.Read([]byte(noChanges), r.job.Key); err == nil {
-			planned.Summary.NewState = false // nothing was looked at that could tell
-		}
-		return err
-	}
+func (r *run) finish(ctx context.Context, planned *Planned, made draft) (err error) {
 	if planned.Summary, err = summarizer.Read(made.json, r.job.Key); err != nil {
 		return err
 	}
-	if !planned.Mocked && !r.options.AsUser {
-		anchored := d.Anchored || !d.Complete || r.job.Unit.Terragrunt || bytes.Contains(made.json, []byte(r.dir))
-		if planned.Bundle, err = r.bundle(made, anchored); err != nil {
-			return fmt.Errorf("the plan cannot be saved with the files made while planning: %w", err)
-		}
+	if err := made.compareStates(planned.Summary); err != nil {
+		return err
 	}
-	if r.job.Policies == "" && len(r.grant.AfterPlan) == 0 {
+	if !planned.Summary.HasChanges() {
+		planned.Summary.NewState = false // an empty state is no surprise where the code makes nothing
 		return nil
 	}
 	r.log.planned = summarizer.Secrets(made.json)
-	if err := os.WriteFile(filepath.Join(r.dir, planJSONName), made.json, 0o600); err != nil {
-		return err
+	if r.job.Policies != nil || len(r.grant.AfterPlan) > 0 {
+		if err := os.WriteFile(r.own(planJSONName), made.json, 0o600); err != nil {
+			return err
+		}
+		if planned.Violations, err = r.checkPolicies(ctx); err != nil {
+			return err
+		}
+		if planned.Extras, err = r.afterPlan(ctx); err != nil {
+			return err
+		}
 	}
-	if planned.Violations, err = r.checkPolicies(ctx); err != nil {
-		return err
+	if planned.Mocked || r.options.AsUser {
+		return nil
 	}
-	planned.Extras, err = r.afterPlan(ctx)
-	return err
+	if planned.Bundle, err = r.bundle(made, planned.Resolved); err != nil {
+		return fmt.Errorf("the plan cannot be saved with the files made while planning: %w", err)
+	}
+	return nil
 }
 
-func (r *run) draft(ctx context.Context) (made draft, err error) {
-	mode, err := r.session.Plan(ctx, func(attach tfexec.ReattachInfo) (err error) {
-		made, err = r.draftOnce(ctx, attach)
-		return err
-	})
-	made.mode = mode
-	return made, err
-}
-
-func (r *run) draftOnce(ctx context.Context, attach tfexec.ReattachInfo) (draft, error) {
-	out := filepath.Join(r.scratch, planName)
+func (r *run) draft(ctx context.Context, attach tfexec.ReattachInfo, made *draft) error {
+	out := filepath.Join(r.space.Spare, planName)
 	if err := os.RemoveAll(out); err != nil {
-		return draft{}, err
-	}
-	var changes bool
-	progress := r.follow()
-	err := progress.explain(r.terraform(ctx, r.usual(attach), func(tf *tfexec.Terraform) (err error) {
-		changes, err = tf.PlanJSON(ctx, progress, r.planOptions(out)...)
 		return err
-	}))
-	if err == nil && !changes || ctx.Err() != nil {
-		return draft{}, cmp.Or(err, ctx.Err())
 	}
-	made, showErr := r.show(ctx, attach)
-	if err != nil && showErr == nil { // a failed plan can still say which values are secret
+	ctx, stop := r.killable(ctx)
+	defer stop()
+	progress := r.follow()
+	err := progress.explain(r.runPlan(ctx, attach, out, progress))
+	if ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	}
+	showErr := r.show(ctx, attach, made)
+	switch {
+	case err != nil && showErr == nil: // a failed plan can still say which values are secret
 		r.log.planned = summarizer.Secrets(made.json)
+	case showErr != nil && r.configuredBackend().mayRunRemotely() && !errors.Is(showErr, errRemoteRuns):
+		return fmt.Errorf("%w\nIf the workspace runs remotely: %w", cmp.Or(err, showErr), errRemoteRuns)
 	}
-	return made, cmp.Or(err, showErr)
+	return cmp.Or(err, showErr)
 }
 
-func (r *run) planOptions(out string) []tfexec.PlanOption {
+func (r *run) runPlan(ctx context.Context, attach tfexec.ReattachInfo, out string, progress *progress) error {
+	if r.job.Unit.Terragrunt {
+		return r.planWithTerragrunt(ctx, out, progress)
+	}
 	options := []tfexec.PlanOption{tfexec.Out(out), tfexec.Lock(false), tfexec.Destroy(r.job.Destroy)}
 	if r.job.Unit.Parallelism > 0 {
 		options = append(options, tfexec.Parallelism(r.job.Unit.Parallelism))
@@ -150,35 +148,81 @@ func (r *run) planOptions(out string) []tfexec.PlanOption {
 		options = append(options, tfexec.Var(value))
 	}
 	if state := r.usersState(); state != "" {
-		options = append(options, tfexec.State(state)) //nolint:staticcheck // it is meant for the local backend, which this is
+		options = append(options, tfexec.State(state)) //nolint:staticcheck // it is meant for the local backend
 	}
-	return options
+	return r.terraform(ctx, r.direct(attach), func(tf *tfexec.Terraform) error {
+		_, err := tf.PlanJSON(ctx, progress, options...)
+		return err
+	})
 }
 
 // show first moves the plan out of the job's reach, so that what is shown is what is saved.
-func (r *run) show(ctx context.Context, attach tfexec.ReattachInfo) (made draft, err error) {
-	scratch, err := os.OpenRoot(r.scratch)
+func (r *run) show(ctx context.Context, attach tfexec.ReattachInfo, made *draft) error {
+	spare, err := os.OpenRoot(r.space.Spare)
 	if err != nil {
-		return made, err
+		return err
 	}
-	defer scratch.Close()
-	if made.file, err = pack.ReadFile(scratch, planName, pack.MaxPacked); errors.Is(err, fs.ErrNotExist) {
-		return made, errors.New("the plan was not written where Terrace asked; remove any -out from extra_arguments")
-	} else if err != nil {
-		return made, err
+	defer spare.Close()
+	made.file, err = pack.ReadFile(spare, planName, pack.MaxPacked)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errors.New("the plan was not written where Terrace asked; remove any -out from extra_arguments")
+	case err != nil:
+		return err
+	case bytes.HasPrefix(made.file, []byte(`{"remote_plan_format"`)):
+		return errRemoteRuns
 	}
-	sealed := filepath.Join(r.dir, planName)
-	if err := os.WriteFile(sealed, made.file, 0o600); err != nil {
-		return made, err
+	if err := os.WriteFile(r.own(planName), made.file, 0o600); err != nil {
+		return err
 	}
-	made.json, err = r.output(ctx, r.direct(attach), maxPlanJSON, "show", "-json", "-no-color", sealed)
-	return made, err
+	made.json, err = r.inspect(ctx, attach, []string{"show", "-json", "-no-color"}, r.own(planName))
+	return err
+}
+
+// compareStates finds what an apply would change in the state alone.
+func (d draft) compareStates(summary *summarizer.Plan) (err error) {
+	archive, _ := zip.NewReader(bytes.NewReader(d.file), int64(len(d.file)))
+	isEncrypted := archive == nil
+	if d.stored == nil && (isEncrypted || summary.HasChanges()) {
+		return nil
+	}
+	var stored, planned plan.State
+	if d.stored != nil {
+		stored = *d.stored
+	} else if stored, err = stateIn(archive, "tfstate-prev"); err != nil {
+		return err
+	}
+	if isEncrypted {
+		planned, err = stored.WithProvidersOf(d.json)
+	} else {
+		planned, err = stateIn(archive, "tfstate")
+	}
+	if err == nil {
+		summary.CompareStates(stored, planned)
+	}
+	return err
+}
+
+func stateIn(planFile *zip.Reader, name string) (plan.State, error) {
+	info, err := fs.Stat(planFile, name)
+	if err == nil && info.Size() > maxPlanJSON {
+		err = fmt.Errorf("it is over the limit of %d MB; split the layer", maxPlanJSON>>20)
+	}
+	if err != nil {
+		return plan.State{}, fmt.Errorf("the plan's copy of the state: %w", err)
+	}
+	text, err := fs.ReadFile(planFile, name)
+	if err != nil {
+		return plan.State{}, err
+	}
+	return plan.ReadState(text)
 }
 
 func (r *run) validate(ctx context.Context) error {
 	_, err := r.session.Plan(ctx, func(attach tfexec.ReattachInfo) error {
 		var result *tfjson.ValidateOutput
-		err := r.terraform(ctx, r.direct(attach), func(tf *tfexec.Terraform) (err error) {
+		in := r.directFor("validate", attach)
+		err := r.terraform(ctx, in, func(tf *tfexec.Terraform) (err error) {
 			result, err = tf.Validate(ctx)
 			return err
 		})

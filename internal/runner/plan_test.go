@@ -10,7 +10,6 @@ import (
 
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/testkit/stateserver"
-	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 const oneResource = `resource "terraform_data" "a" { input = "one" }` + "\n"
@@ -27,10 +26,14 @@ func TestFromFirstPlanToDestroy(t *testing.T) {
 		}
 		applied := f.otherWorker().apply(job, planned)
 		version, err := f.StateVersion(t.Context(), job)
-		if err != nil || version == "" || version != applied.Version || fmt.Sprint(applied.Done, applied.Failed) != "[terraform_data.a] []" {
+		if err != nil || version == "" || version != applied.Version ||
+			fmt.Sprint(applied.Done, applied.Failed) != "[terraform_data.a] []" {
 			t.Errorf("applied %+v, version %q, %v", applied, version, err)
 		}
-		if again := f.plan(job); again.Summary.HasChanges() || again.Summary.NewState || again.Bundle != nil || again.Resolved != planned.Resolved {
+		if again := f.plan(
+			job,
+		); again.Summary.HasChanges() || again.Summary.NewState || again.Bundle != nil ||
+			again.Resolved != planned.Resolved {
 			t.Errorf("planned again: %+v", again)
 		}
 		job.Destroy = true
@@ -38,7 +41,7 @@ func TestFromFirstPlanToDestroy(t *testing.T) {
 		if destroy.Summary.Counts.Delete != 1 || f.apply(job, destroy).Version == version {
 			t.Errorf("destroy: %+v", destroy.Summary.Counts)
 		}
-		if left, _ := os.ReadDir(filepath.Join(f.options.DataDir, "jobs")); len(left) != 0 {
+		if left, _ := os.ReadDir(filepath.Join(f.options.DataDir, "work")); len(left) != 0 {
 			t.Errorf("directories remain: %v", left)
 		}
 	})
@@ -47,11 +50,12 @@ func TestFromFirstPlanToDestroy(t *testing.T) {
 func TestSkippingInitChangesNothing(t *testing.T) {
 	forBothTools(t, func(t *testing.T, f *fixture) {
 		unit := func(state string) runner.Job {
-			return f.job(`module "m" { source = "../link/" }
+			return f.job(`module "m" { source = "../modules/m/" }
 				resource "random_pet" "a" {}
 				output "path" { value = module.m.path }`, files{
-				"app/prod.tfbackend": f.states.Backend(state), "link": "-> modules/m",
-				"modules/m/main.tf": "module \"n\" { source = \"../n\" }\noutput \"path\" { value = module.n.path }", "modules/n/main.tf": `output "path" { value = path.module }`,
+				"app/prod.tfbackend": f.states.Backend(state),
+				"modules/m/main.tf":  "module \"n\" { source = \"../n\" }\noutput \"path\" { value = module.n.path }",
+				"modules/n/main.tf":  `output "path" { value = path.module }`,
 			})
 		}
 		first := unit("other")
@@ -61,7 +65,8 @@ func TestSkippingInitChangesNothing(t *testing.T) {
 		contains(t, logOf(first), "Initialising")
 		lacks(t, logOf(job), "Initialising")
 		plain := f.otherWorker(func(o *runner.Options) { o.NoRelay = true }).plan(job)
-		if skipped.Summary.Digest != plain.Summary.Digest || skipped.Resolved != plain.Resolved || skipped.Providers["hashicorp/random"] == "" {
+		if skipped.Summary.Digest != plain.Summary.Digest || skipped.Resolved != plain.Resolved ||
+			skipped.Providers["hashicorp/random"] == "" {
 			t.Errorf("without init: %+v\nwith it: %+v", skipped, plain)
 		}
 		f.apply(job, skipped)
@@ -76,40 +81,31 @@ func TestSkippingInitChangesNothing(t *testing.T) {
 
 func TestVariablesKeepTheirPrecedence(t *testing.T) {
 	t.Parallel()
-	f := setUp(t, withVariables("TF_VAR_a=env", "TF_VAR_b=env", `TF_VAR_list=["x"]`, "TF_CLI_ARGS_plan=-destroy", "TF_WORKSPACE=other"))
-	job := f.job(`variable "a" {}
+	f := setUp(
+		t,
+		withVariables("TF_VAR_a=env", "TF_VAR_b=env", `TF_VAR_list=["x"]`, "TF_CLI_ARGS_plan=-destroy", "TF_WORKSPACE=other"),
+	)
+	job := f.job(
+		`variable "a" {}
 		variable "b" {}
 		variable "c" {}
 		variable "d" {}
 		variable "list" { type = list(string) }
 		variable "brief" { ephemeral = true }
 		output "all" { value = join(" ", [var.a, var.b, var.c, var.d, var.list[0]]) }`,
-		files{"app/terraform.tfvars": "b = \"auto\"\nc = \"auto\"", "it's prod.tfvars": "c = \"file\"\nd = \"file\"\nbrief = 1"})
-	job.Unit.VarFiles, job.Unit.Vars = []string{"it's prod.tfvars"}, map[string]string{"d": "it's $(set) `x`", "undeclared": "x"}
+		files{
+			"app/terraform.tfvars": "b = \"auto\"\nc = \"auto\"",
+			"it's prod.tfvars":     "c = \"file\"\nd = \"file\"\nbrief = 1",
+		},
+	)
+	job.Unit.VarFiles, job.Unit.Vars = []string{
+		"it's prod.tfvars",
+	}, map[string]string{
+		"d":          "it's $(set) `x`",
+		"undeclared": "x",
+	}
 	f.deploy(job)
 	f.wantOutput("all", "env auto file it's $(set) `x` x")
-}
-
-func TestTheWholeTreeIsSeenAndNeverWritten(t *testing.T) {
-	t.Parallel()
-	f := setUp(t)
-	job := f.job(`data "archive_file" "zip" {
-			type        = "zip"
-			source_file = "main.tf"
-			output_path = "../dist/code.zip"
-		}
-		resource "terraform_data" "a" {
-			provisioner "local-exec" { command = "test -s ${data.archive_file.zip.output_path} && touch ../far/away/made" }
-		}
-		output "far" { value = join(",", fileset("../far", "**/*.txt")) }`)
-	testenv.WriteFiles(t, job.Tree, files{"dist/.keep": "", "far/away/a.txt": "", "app/.terraform/environment": "planted"})
-	f.deploy(job)
-	f.wantOutput("far", "away/a.txt")
-	for _, name := range []string{"dist/code.zip", "far/away/made", "app/.terraform.lock.hcl"} {
-		if _, err := os.Stat(filepath.Join(job.Tree, name)); err == nil {
-			t.Errorf("%s was written to the shared tree", name)
-		}
-	}
 }
 
 func TestErrorsHaveAPlaceAndNoSecrets(t *testing.T) {
@@ -120,10 +116,12 @@ func TestErrorsHaveAPlaceAndNoSecrets(t *testing.T) {
 		code, vars, file, text string
 		line                   int
 	}{
-		"code":     {code: "\nlocals { a = \"" + secret + "\" b }", file: "app/main.tf", line: 2, text: "Error: "},
-		"var file": {code: declared, vars: `password = "` + secret + `" x`, file: "prod.tfvars", line: 1, text: "Missing newline"},
-		"module":   {code: `module "m" { source = "../m" }`, file: "m/main.tf", line: 1, text: "undeclared input variable"},
-		"missing":  {code: `module "m" { source = "../gone" }`, text: "Unreadable module directory"},
+		"code": {code: "\nlocals { a = \"" + secret + "\" b }", file: "app/main.tf", line: 2, text: "Error: "},
+		"var file": {
+			code: declared, vars: `password = "` + secret + `" x`, file: "prod.tfvars", line: 1, text: "Missing newline",
+		},
+		"module":  {code: `module "m" { source = "../m" }`, file: "m/main.tf", line: 1, text: "undeclared input variable"},
+		"missing": {code: `module "m" { source = "../gone" }`, text: "Unreadable module directory"},
 		"quoted": {
 			code: declared + `output "a" { value = tonumber(nonsensitive(var.password)) }`, vars: `password = "` + secret + `"`,
 			file: "app/main.tf", line: 2, text: "cannot convert",
@@ -171,7 +169,6 @@ func TestUnfitJobsAreRefused(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	for want, change := range map[string]func(*runner.Job){
-		"not hexadecimal":         func(j *runner.Job) { j.ID = "../x" },
 		"outside the repository":  func(j *runner.Job) { j.Unit.VarFiles = []string{"../x"} },
 		"not in the repository":   func(j *runner.Job) { j.Unit.Dir = "gone" },
 		"cannot name a workspace": func(j *runner.Job) { j.Unit.Workspace = "-help" },
@@ -186,17 +183,72 @@ func TestUnfitJobsAreRefused(t *testing.T) {
 
 // BenchmarkPlan plans a small unit with changes, in repositories with ever more layers beside it.
 func BenchmarkPlan(b *testing.B) {
-	for _, layers := range []int{70, 1500} {
+	for _, layers := range []int{70, 1500, 15_000} {
 		b.Run(fmt.Sprint(layers, " layers"), func(b *testing.B) {
 			f := setUp(b)
-			job := f.job(`module "m" { source = "../modules/m" }`, files{"modules/m/main.tf": oneResource})
+			tree := files{"modules/m/main.tf": oneResource}
 			for i := range layers {
-				testenv.WriteFiles(b, job.Tree, files{fmt.Sprintf("layer-%d/main.tf", i): oneResource})
+				tree[fmt.Sprintf("layer-%d/main.tf", i)] = oneResource
 			}
+			job := f.job(`module "m" { source = "../modules/m" }`, tree)
 			f.plan(job)
 			for b.Loop() {
 				f.plan(job)
 			}
 		})
+	}
+}
+
+func TestAFailedCheckIsShownWithoutChanges(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	summary := f.plan(f.job(`check "budget" {
+		assert {
+			condition     = path.module == "elsewhere"
+			error_message = "over budget"
+		}
+	}`)).Summary
+	if summary.HasChanges() || len(summary.Checks) != 1 || summary.Checks[0].Message != "over budget" {
+		t.Errorf("summary %+v", summary)
+	}
+}
+
+func TestAStateKeepsItsToolUnlessAnotherIsNamed(t *testing.T) {
+	t.Parallel()
+	const code = `resource "random_pet" "a" {}` + "\n"
+	for writer, other := range map[string]string{"tofu": "terraform", "terraform": "tofu"} {
+		t.Run(writer, func(t *testing.T) {
+			t.Parallel()
+			f := setUp(t)
+			unit := func(tool, code string) runner.Job {
+				if f.tool = tool; writer == "tofu" {
+					return f.job(code)
+				}
+				return f.terragruntJob("app", files{"live/app/terragrunt.hcl": include, "live/app/main.tf": code})
+			}
+			f.deploy(unit(writer, code))
+			job := unit("", code+oneResource)
+			f.deploy(job)
+			contains(t, logOf(job), "with "+other, "The state was written by "+writer)
+			edits := f.plan(unit(other, code+oneResource)).Summary.StateEdits
+			if fmt.Sprint(edits) != "[{random_pet.a tool}]" {
+				t.Errorf("a change of tool gives %v", edits)
+			}
+		})
+	}
+}
+
+func TestAnUntestedVersionRunsItsOwnInit(t *testing.T) {
+	tested := runner.Tested
+	runner.Tested = nil
+	defer func() { runner.Tested = tested }()
+	f := setUp(t)
+	for _, state := range []string{"other", "app"} {
+		job := f.job(`resource "random_pet" "a" {}`, files{"app/prod.tfbackend": f.states.Backend(state)})
+		job.Pins = &runner.MemoryPins{}
+		planned := f.plan(job)
+		contains(t, logOf(job), "Initialising")
+		f.apply(job, planned)
+		lacks(t, logOf(job), "Starting again")
 	}
 }

@@ -1,52 +1,58 @@
 package runner_test
 
 import (
-	"compress/gzip"
+	"archive/zip"
 	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/terrace/terrace/internal/runner/pack"
+	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/testkit/testenv"
 )
 
 func TestModulesFromAPrivateRegistry(t *testing.T) {
 	t.Parallel()
-	archive, err := pack.Tar([]pack.Entry{{Name: "main.tf", Mode: 0o644, Data: []byte(`output "v" { value = "from the registry" }`)}})
-	must(t, err)
-	var requests atomic.Int32
+	var versions atomic.Value
+	versions.Store(`{"version": "1.2.0"}`)
 	registry := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		requests.Add(1)
 		w.Header().Set("Content-Type", "application/json")
-		switch r.URL.Path {
-		case "/.well-known/terraform.json":
+		switch version := path.Base(path.Dir(r.URL.Path)); path.Base(r.URL.Path) {
+		case "terraform.json":
 			fmt.Fprint(w, `{"modules.v1": "/modules/"}`)
-		case "/modules/acme/m/any/versions":
-			fmt.Fprint(w, `{"modules": [{"versions": [{"version": "1.2.0"}]}]}`)
-		case "/modules/acme/m/any/1.2.0/download":
-			w.Header().Set("X-Terraform-Get", "/m.tar.gz")
+		case "versions":
+			fmt.Fprintf(w, `{"modules": [{"versions": [%s]}]}`, versions.Load())
+		case "download":
+			w.Header().Set("X-Terraform-Get", "/"+version+"/m.zip")
 			w.WriteHeader(http.StatusNoContent)
 		default:
-			compressor := gzip.NewWriter(w)
-			defer compressor.Close()
-			_, _ = compressor.Write(archive)
+			archive := zip.NewWriter(w)
+			defer archive.Close()
+			file, _ := archive.Create("main.tf")
+			fmt.Fprintf(file, "variable \"name\" {}\noutput \"v\" { value = \"${var.name} %s\" }", version)
 		}
 	}))
 	defer registry.Close()
-	authority := testenv.Files(t, files{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: registry.Certificate().Raw}))})
-	f := setUp(t, withVariables("SSL_CERT_FILE="+authority+"/ca.pem"))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: registry.Certificate().Raw})
+	f := setUp(t, withVariables("SSL_CERT_FILE="+testenv.Files(t, files{"ca.pem": string(certificate)})+"/ca.pem"))
 	source := strings.TrimPrefix(registry.URL, "https://") + "/acme/m/any"
-	job := f.job(fmt.Sprintf("module \"m\" {\n source = %q\n version = \"1.2.0\"\n}\noutput \"v\" { value = module.m.v }", source))
-	f.plan(job)
-	fetched := requests.Load()
-	f.deploy(job)
-	f.wantOutput("v", "from the registry")
-	wrapped := f.terragruntJob("other", files{"live/other/terragrunt.hcl": include + fmt.Sprintf(`terraform { source = "tfr://%s?version=1.2.0" }`, source)})
-	if !f.plan(wrapped).Summary.HasChanges() || requests.Load() != fetched {
-		t.Errorf("%d requests after the first fetch", requests.Load()-fetched)
-	}
+	job := f.job(fmt.Sprintf(`module "m" {
+			source  = %q
+			version = "~> 1.2"
+			name    = "app"
+		}
+		output "v" { value = module.m.v }`, source))
+	job.Pins = &runner.MemoryPins{}
+	planned := f.plan(job)
+	versions.Store(`{"version": "1.2.0"}, {"version": "1.3.0"}`)
+	f.apply(job, planned)
+	f.wantOutput("v", "app 1.2.0")
+
+	unit := include + sourceBlock("tfr://"+source+"?version=1.3.0") + `inputs = { name = "unit" }`
+	f.deploy(f.terragruntJob("app", files{"live/app/terragrunt.hcl": unit}))
+	f.wantOutput("v", "unit 1.3.0")
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,119 +11,176 @@ import (
 	"slices"
 	"time"
 
+	"github.com/terrace/terrace/internal/runner/gitproxy"
 	"github.com/terrace/terrace/internal/runner/operator"
-	"github.com/terrace/terrace/internal/runner/overlay"
 	"github.com/terrace/terrace/internal/runner/relay"
 	"github.com/terrace/terrace/internal/runner/sandbox"
 	"github.com/terrace/terrace/internal/runner/tools"
+	"github.com/terrace/terrace/internal/runner/workspace"
 	"github.com/terrace/terrace/internal/tfconfig"
+)
+
+const (
+	planPhase  = operator.Plan
+	applyPhase = operator.Apply
 )
 
 // applyGrace is long because killing an apply loses what it has not saved.
 const applyGrace = 10 * time.Minute
 
-// A run is one job in its directory.
+// A run is one try at a job, in a clean checkout.
 type run struct {
 	*Runner
-	job   Job
-	grant operator.Grant
-	log   *jobLog
-	grace time.Duration // between an interrupt and a kill
+	job      Job
+	phase    operator.Phase
+	log      *jobLog
+	approach approach
+	fallback *approach // for the next try, if this one fails; nil if its error is final
 
-	dir, scratch string
-	far          int // how many entries the view copies that are far from the inputs
-	view         *overlay.Overlay
-	root         *os.Root // the view; plan code can plant links there, so its files are reached only through this
-	work         string   // where Terraform runs, within the view
-	code         tfconfig.Module
-
-	tool    tools.Binary
+	grant   operator.Grant
+	space   *workspace.Workspace
+	proxy   *gitproxy.Session // nil without a token
 	environ []string
 	policy  sandbox.Policy
 	mirrors []string // of providers, whose links the policy does not cover yet
-	session *relay.Session
 
-	terragrunt terragruntState
+	tool           tools.Binary
+	work           string // where the tool runs, from the repository's root
+	code           tfconfig.Config
+	cacheVariables []string // that give init the store's packages; empty if there are none
+	session        *relay.Session
+	terragrunt     terragruntState
 }
 
-// with gives work a fresh directory and a deadline, cleans up after it, and makes its error fit to show.
-func (r *Runner) with(ctx context.Context, job Job, phase operator.Phase, work func(context.Context, *run) error) error {
+type work func(context.Context, *run) error
+
+// with does work in the place of the job's state, and makes its error fit to show.
+func (r *Runner) with(ctx context.Context, job Job, phase operator.Phase, do work) error {
 	if err := job.validate(); err != nil {
 		return err
 	}
-	unlock, err := r.busy.Lock(ctx, job.ID)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	run := &run{Runner: r, job: job, log: &jobLog{out: job.Log}, dir: r.path("jobs", job.ID), work: path.Clean(job.Unit.Dir), grace: sandbox.Grace}
-	timeout := r.options.PlanTimeout
-	if phase == operator.Apply {
-		timeout, run.grace = r.options.ApplyTimeout, applyGrace
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("stopped at the time limit of %s: %w", timeout, context.DeadlineExceeded))
-	defer cancel()
-	defer run.close()
-	if err = run.open(phase); err == nil {
-		err = work(ctx, run)
-	}
-	if err != nil && ctx.Err() != nil {
-		err = interrupted(ctx, err)
-	}
-	return run.shown(err)
-}
-
-func (r *run) open(phase operator.Phase) (err error) {
-	if r.options.AsUser {
-		variables := userVariables(environ(r.host.variables))
-		r.grant = operator.Grant{Variables: variables, Secrets: operator.Secrets(variables)}
-	} else {
-		target := operator.Target{Repository: r.job.Repo, Environment: r.job.Unit.Environment, Layer: r.job.Unit.Layer}
-		if r.grant, err = r.options.Operator.Grant(r.host.variables, target, phase); err != nil {
+	log := &jobLog{out: job.Log}
+	for {
+		held, place, err := r.acquire(ctx, job, phase, log)
+		if err != nil {
+			return err
+		}
+		err = r.inPlace(held, run{Runner: r, job: job, phase: phase, log: log}, place, do)
+		place.Release()
+		if !errors.Is(err, workspace.ErrYielded) {
 			return err
 		}
 	}
-	if err := r.removeJob(r.job.ID); err != nil {
+}
+
+func (r *Runner) acquire(
+	ctx context.Context, job Job, phase operator.Phase, log *jobLog,
+) (held context.Context, place *workspace.Place, err error) {
+	state, priority := job.Repo+" "+cmp.Or(job.Unit.State, job.Unit.ID), workspace.Yielding
+	if phase == applyPhase {
+		priority = workspace.Urgent
+	}
+	if held, place, err = r.places.TryAcquire(ctx, state, priority); place != nil || err != nil {
+		return held, place, err
+	}
+	log.print("Waiting for another job on the same state")
+	if job.Waiting != nil {
+		defer job.Waiting()()
+	}
+	return r.places.Acquire(ctx, state, priority)
+}
+
+// inPlace tries one approach after another, within one time limit.
+func (r *Runner) inPlace(ctx context.Context, first run, place *workspace.Place, do work) error {
+	timeout := r.options.PlanTimeout
+	if first.phase == applyPhase {
+		timeout = r.options.ApplyTimeout
+	}
+	tooLate := fmt.Errorf("stopped at the time limit of %s: %w", timeout, context.DeadlineExceeded)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, tooLate)
+	defer cancel()
+	for {
+		run := first
+		err := run.try(ctx, place, do)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return run.shown(interrupted(ctx, err))
+		case err == nil || run.fallback == nil:
+			return run.shown(err)
+		}
+		first.approach = *run.fallback
+		run.log.print("Starting again from a clean checkout")
+	}
+}
+
+func (r *run) try(ctx context.Context, place *workspace.Place, do work) (err error) {
+	if r.grant, err = r.grantFor(r.job, r.phase); err != nil {
 		return err
 	}
-	home := filepath.Join(r.dir, homeName)
-	if err := errors.Join(os.Mkdir(r.dir, 0o700), os.Mkdir(home, 0o700)); err != nil {
+	if r.space, err = place.Open(filepath.Base(r.job.Repo)); err != nil {
 		return err
 	}
-	if r.scratch, err = r.makeScratch(r.job.ID); err != nil {
+	defer func() {
+		if r.proxy != nil {
+			r.proxy.Close(err != nil)
+		}
+		if err := r.space.Close(err != nil); err != nil {
+			r.options.Logger.Error("cannot remove a job's directory", "cause", err)
+		}
+	}()
+	r.work, r.session = path.Clean(r.job.Unit.Dir), r.relay.Open(relay.Job{})
+	if err := errors.Join(r.contain(), r.openProxy()); err != nil {
 		return err
 	}
+	if err := r.checkout(ctx); err != nil {
+		return err
+	}
+	return do(ctx, r)
+}
+
+func (r *Runner) grantFor(job Job, phase operator.Phase) (operator.Grant, error) {
+	if r.options.AsUser {
+		variables := userVariables(environ(r.host.variables))
+		return operator.Grant{Variables: variables, Secrets: operator.Secrets(variables)}, nil
+	}
+	target := operator.Target{Repository: job.Repo, Environment: job.Unit.Environment, Layer: job.Unit.Layer}
+	return r.options.Operator.Grant(r.host.variables, target, phase)
+}
+
+// contain sets what the job's programs may reach, and their variables.
+func (r *run) contain() error {
 	config := readCLIConfig(r.grant.Variables["TF_CLI_CONFIG_FILE"])
 	r.log.hide(slices.Concat(r.grant.Secrets, config.tokens)...)
-	r.policy = r.host.policy.Reading(r.dir).Reading(r.host.readable(slices.Concat(r.grant.Readable, config.mirrors, config.overrides))...)
 	r.mirrors = config.mirrors
-	r.policy.Write, r.policy.Group = []string{home, r.scratch}, r.dir
-	r.environ = slices.Concat(collectorSettings, environ(r.grant.Variables), r.ownVariables(home, r.scratch))
-	if config.sharedCache || r.options.AsUser { // two inits at once can break a shared cache
-		r.environ = append(r.environ, "TF_PLUGIN_CACHE_DIR="+r.scratch)
-	}
-	return nil
-}
+	granted := r.host.narrow(slices.Concat(r.grant.Readable, config.mirrors, config.overrides))
+	r.policy = r.host.policy.Reading(r.space.Dir, r.job.Source.Objects()).Reading(granted...)
+	r.policy.Write, r.policy.Group = append(r.space.Writable(), r.host.narrow(r.grant.Writable)...), r.space.Dir
 
-// ownVariables come after the operator's, and so replace them.
-func (r *run) ownVariables(home, temp string) []string {
-	variables := []string{"TMPDIR=" + temp, "CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0"}
+	// These come after the operator's variables, and so replace them. Two inits at once can break a shared cache.
+	cache := filepath.Join(r.space.Spare, "plugins")
+	own := []string{
+		"TMPDIR=" + r.space.Temp, "TF_PLUGIN_CACHE_DIR=" + cache,
+		"CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "GIT_TERMINAL_PROMPT=0",
+	}
 	if !r.options.AsUser {
-		variables = append(variables, "HOME="+home)
+		own = append(own, "HOME="+r.space.Home)
 	}
-	return variables
+	r.environ = slices.Concat(collectorSettings, environ(r.grant.Variables), own)
+	return os.Mkdir(cache, 0o700)
 }
 
-func (r *run) close() {
-	if r.root != nil {
-		r.root.Close()
+// grace is the time between an interrupt and a kill.
+func (r *run) grace() time.Duration {
+	if r.phase == applyPhase {
+		return applyGrace
 	}
-	if err := r.removeJob(r.job.ID); err != nil {
-		r.options.Logger.Error("cannot remove a job's directory", "cause", err)
-	}
+	return sandbox.Grace
 }
 
-// abs returns the path of a file in the view.
-func (r *run) abs(name string) string { return filepath.Join(r.view.Dir, name) }
+// abs returns the path of a file in the clone.
+func (r *run) abs(name string) string { return filepath.Join(r.space.Repo, name) }
+
+// own returns the path of a file that the job can read and not write.
+func (r *run) own(name string) string { return filepath.Join(r.space.Dir, name) }
 
 func (r *run) isTofu() bool { return r.tool.Name == tools.OpenTofu }

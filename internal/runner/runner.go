@@ -15,13 +15,13 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/terrace/terrace/internal/keylock"
-	"github.com/terrace/terrace/internal/runner/modules"
+	"github.com/terrace/terrace/internal/runner/gitproxy"
 	"github.com/terrace/terrace/internal/runner/operator"
 	"github.com/terrace/terrace/internal/runner/providers"
 	"github.com/terrace/terrace/internal/runner/relay"
 	"github.com/terrace/terrace/internal/runner/sandbox"
 	"github.com/terrace/terrace/internal/runner/tools"
+	"github.com/terrace/terrace/internal/runner/workspace"
 )
 
 // Options configure a Runner.
@@ -44,15 +44,14 @@ type Options struct {
 type Runner struct {
 	options Options
 	host    host
-	temp    string // short, because socket paths are
 
+	places    *workspace.Manager
+	proxies   *gitproxy.Server
 	tools     *tools.Finder
-	modules   *modules.Cache
 	providers *providers.Store
 	relay     *relay.Relay
-	backends  *lru.Cache[string, backendRecord]
-	drivers   sync.Map      // version → idle instances of terraform-exec
-	busy      keylock.Locks // by job id
+	inits     *lru.Cache[string, initResult] // by shape
+	drivers   sync.Map                       // the tool's path → idle instances of terraform-exec
 }
 
 // NewRunner prepares DataDir. It fails if containment is asked for and the machine cannot give it.
@@ -67,23 +66,20 @@ func NewRunner(options Options) (_ *Runner, err error) {
 	if options.DataDir, err = makeDataDir(options.DataDir); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
-	r := &Runner{options: options}
-	if r.modules, err = modules.NewCache(r.path("modules")); err != nil {
+	r := &Runner{options: options, host: newHost(options)}
+	if r.places, err = workspace.NewManager(options.DataDir, options.Logger); err != nil {
 		return nil, err
 	}
 	if r.providers, err = providers.NewStore(r.path("providers"), environ(userVariables(options.Environ))); err != nil {
 		return nil, err
 	}
-	if r.backends, err = lru.New[string, backendRecord](1024); err != nil {
+	if r.inits, err = lru.New[string, initResult](1024); err != nil {
 		return nil, err
 	}
-	if r.temp, err = os.MkdirTemp("", "tr"); err != nil {
-		return nil, err
-	}
-	r.host = newHost(options, r.temp)
 	r.tools = tools.NewFinder(r.path("tools"), r.host.variables["PATH"], options.Operator.Downloads)
 	r.relay = relay.New(relay.Options{Isolate: r.isolate, Logger: options.Logger})
-	return r, nil
+	r.proxies, err = gitproxy.Start(r.path("sources"))
+	return r, err
 }
 
 // makeDataDir returns the real path, which is the one that Terraform sees.
@@ -92,11 +88,14 @@ func makeDataDir(dir string) (string, error) {
 		return "", errors.New("none is set")
 	}
 	dir, err := filepath.Abs(dir)
-	if err := errors.Join(err, os.MkdirAll(filepath.Join(dir, "jobs"), 0o700)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(dir)
 }
+
+// DataDir returns the real path of the data directory.
+func (r *Runner) DataDir() string { return r.options.DataDir }
 
 func (r *Runner) path(elements ...string) string {
 	return filepath.Join(r.options.DataDir, filepath.Join(elements...))
@@ -104,26 +103,17 @@ func (r *Runner) path(elements ...string) string {
 
 // isolate prepares a provider that belongs to no job, for the answers that the relay shares.
 func (r *Runner) isolate(provider providers.Provider, dir string, variables []string) (*exec.Cmd, error) {
-	policy := r.host.policy.Reading(providerPaths(provider)...).Reading(r.host.readable(operator.Paths(variableMap(variables)))...)
+	named := r.host.narrow(operator.Paths(variableMap(variables)))
+	policy := r.host.policy.Reading(providerPaths(provider)...).Reading(named...)
 	policy.Write = []string{dir}
 	return policy.Command(context.Background(), slices.Concat(collectorSettings, variables), provider.Program), nil
 }
 
-// Close removes temporary files. Call it when no job is running.
-func (r *Runner) Close() error { return removeAll(r.temp) }
+// Close removes what is kept only for the next job. Call it when none is running.
+func (r *Runner) Close() error { return errors.Join(r.proxies.Close(), r.places.Close()) }
 
-// Clean removes the modules and providers, and the directories left by a crash, that are older than maxAge.
+// Clean removes what crashed jobs left, and the modules and providers that were not used for maxAge.
 // That must be longer than any job runs. It never removes state that could not be saved.
 func (r *Runner) Clean(maxAge time.Duration) error {
-	entries, err := os.ReadDir(r.path("jobs"))
-	for _, entry := range entries {
-		if info, statErr := entry.Info(); statErr != nil || time.Since(info.ModTime()) < maxAge {
-			continue
-		}
-		if unlock, free := r.busy.TryLock(entry.Name()); free {
-			err = errors.Join(err, r.removeJob(entry.Name()))
-			unlock()
-		}
-	}
-	return errors.Join(err, r.modules.Clean(maxAge), r.providers.Clean(maxAge))
+	return errors.Join(r.places.Clean(maxAge), r.proxies.Clean(maxAge), r.providers.Clean(maxAge))
 }

@@ -3,8 +3,6 @@ package runner_test
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -34,7 +32,8 @@ func TestWorkspacesAndLocksOnS3(t *testing.T) {
 
 		prod := unit("app", "prod", oneResource)
 		first := f.plan(prod)
-		if first.Summary.Counts.Create != 1 || f.apply(prod, first).Version == applied.Version || version(dev) != applied.Version {
+		if first.Summary.Counts.Create != 1 || f.apply(prod, first).Version == applied.Version ||
+			version(dev) != applied.Version {
 			t.Error("a second workspace shares the state of the first")
 		}
 		contains(t, logOf(prod), "Creating workspace prod")
@@ -50,16 +49,16 @@ func TestWorkspacesAndLocksOnS3(t *testing.T) {
 		go func() { defer close(ended); _, _ = f.Apply(ctx, slow, planned.Bundle, granted) }()
 		defer func() { cancel(); <-ended }()
 		testenv.Eventually(t, "the first apply", func() bool {
-			_, err := os.Stat(filepath.Join(f.options.DataDir, "jobs", slow.ID, "repo/app/started"))
-			return err == nil
+			return len(f.inClone("app/started")) > 0
 		})
 		second := unit("slow", "", oneResource)
-		_, err := f.Apply(t.Context(), second, f.plan(second).Bundle, granted)
+		other := f.otherWorker()
+		_, err := other.Apply(t.Context(), second, other.plan(second).Bundle, granted)
 		var lock *runner.LockError
 		if !errors.As(err, &lock) || lock.Who == "" || lock.Created.IsZero() {
 			t.Fatalf("got %#v in %v", lock, err)
 		}
-		mustFail(t, f.ForceUnlock(t.Context(), second, "another-id"), "does not match")
-		must(t, f.ForceUnlock(t.Context(), second, lock.ID))
+		mustFail(t, other.ForceUnlock(t.Context(), second, "another-id"), "does not match")
+		must(t, other.ForceUnlock(t.Context(), second, lock.ID))
 	})
 }

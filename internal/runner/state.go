@@ -3,21 +3,23 @@ package runner
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/terrace/terrace/internal/runner/operator"
 	"github.com/terrace/terrace/internal/runner/relay"
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
 // StateVersion returns the lineage and serial of a unit's state, as Applied.Version has them, or "" if there is none.
 func (r *Runner) StateVersion(ctx context.Context, job Job) (version string, err error) {
-	err = r.onState(ctx, job, operator.Plan, func(ctx context.Context, run *run, attach tfexec.ReattachInfo) (err error) {
-		version, err = run.stateVersion(ctx, attach)
+	err = r.onState(ctx, job, planPhase, func(ctx context.Context, run *run, attach tfexec.ReattachInfo) error {
+		state, err := run.pullState(ctx, attach)
+		version = versionOf(state)
 		return err
 	})
 	if errors.Is(err, errNoWorkspace) {
@@ -31,50 +33,83 @@ func (r *Runner) ForceUnlock(ctx context.Context, job Job, lockID string) error 
 	if lockID == "" || strings.HasPrefix(lockID, "-") {
 		return fmt.Errorf("%q is not a lock id; the failed apply shows the right one", lockID)
 	}
-	return r.onState(ctx, job, operator.Apply, func(ctx context.Context, run *run, attach tfexec.ReattachInfo) error {
-		return run.terraform(ctx, run.usual(attach), func(tf *tfexec.Terraform) error { return tf.ForceUnlock(ctx, lockID) })
+	return r.onState(ctx, job, applyPhase, func(ctx context.Context, run *run, attach tfexec.ReattachInfo) error {
+		_, err := run.inspect(ctx, attach, []string{"force-unlock", "-force", "-no-color"}, lockID)
+		return err
 	})
 }
 
-func (r *Runner) onState(ctx context.Context, job Job, phase operator.Phase, work func(context.Context, *run, tfexec.ReattachInfo) error) error {
+type stateWork func(context.Context, *run, tfexec.ReattachInfo) error
+
+func (r *Runner) onState(ctx context.Context, job Job, phase operator.Phase, do stateWork) error {
 	if job.Unit.LocalState {
 		return errLocalState
 	}
-	return r.withRoom(ctx, job, phase, func(ctx context.Context, run *run) error {
-		d, err := run.prepare(ctx)
-		if err != nil {
+	return r.with(ctx, job, phase, func(ctx context.Context, run *run) error {
+		if err := run.prepare(ctx, reportMissing); err != nil {
 			return err
 		}
-		return run.afterInit(ctx, d, false, func() error {
-			if run.configuredBackend().local() {
-				return errLocalState
-			}
-			return run.session.Run(ctx, relay.Trimmed, func(attach tfexec.ReattachInfo) error { return work(ctx, run, attach) })
-		})
+		if run.configuredBackend().local() {
+			return errLocalState
+		}
+		return run.session.Run(ctx, relay.Trimmed, func(attach tfexec.ReattachInfo) error { return do(ctx, run, attach) })
 	})
 }
 
-func (r *run) stateVersion(ctx context.Context, attach tfexec.ReattachInfo) (string, error) {
-	text, err := r.output(ctx, r.usual(attach), maxPlanJSON, "state", "pull")
-	if err != nil || len(bytes.TrimSpace(text)) == 0 {
-		return "", err
+// storedState reads the state, and fails if the job has to start again with the tool that wrote it.
+func (r *run) storedState(ctx context.Context) (*plan.State, error) {
+	var stored plan.State
+	err := r.session.Run(ctx, relay.Trimmed, func(attach tfexec.ReattachInfo) (err error) {
+		stored, err = r.pullState(ctx, attach)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	var state struct {
-		Lineage string
-		Serial  uint64
-	}
-	if err := decodeAmongText(text, &state); err != nil || state.Lineage == "" {
-		return "", err
-	}
-	return fmt.Sprintf("%s/%d", state.Lineage, state.Serial), nil
+	return &stored, r.followState(stored)
 }
 
-// decodeAmongText reads the first object that starts a line, since warnings and hooks print around it.
-func decodeAmongText[T any](text []byte, into *T) error {
-	for rest := text; len(rest) > 0; _, rest, _ = bytes.Cut(rest, []byte("\n")) {
-		if rest[0] == '{' {
-			return json.NewDecoder(bytes.NewReader(rest)).Decode(into)
-		}
+func (r *run) pullState(ctx context.Context, attach tfexec.ReattachInfo) (plan.State, error) {
+	text, err := r.inspect(ctx, attach, []string{"state", "pull"})
+	if err != nil || len(text) == 0 {
+		return plan.State{}, err
 	}
-	return errors.New("the output holds no JSON")
+	return plan.ReadState(text)
+}
+
+func versionOf(state plan.State) string {
+	if state.Lineage == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d", state.Lineage, state.Serial)
+}
+
+// inspect runs a command that runs none of the unit's code, with the inputs that its plan has, and returns the JSON
+// that it prints, if any.
+func (r *run) inspect(
+	ctx context.Context, attach tfexec.ReattachInfo, command []string, operands ...string,
+) ([]byte, error) {
+	variables, flags := r.terragruntsInputs()
+	arguments := slices.Concat(command, r.flagsFor(command[0], flags...), operands)
+	output, err := r.output(ctx, r.direct(attach).setting(variables...), maxPlanJSON, arguments...)
+	// Through Terragrunt it takes longer and runs hooks, but it also has the unit's inputs and role.
+	if err != nil && r.job.Unit.Terragrunt && ctx.Err() == nil {
+		output, err = r.output(ctx, r.usual(nil).setting(variables...), maxPlanJSON, arguments...)
+	}
+	return objectIn(output), err
+}
+
+// objectIn finds the first JSON object that starts a line, since warnings and hooks print around it.
+func objectIn(text []byte) []byte {
+	for rest := text; len(rest) > 0; _, rest, _ = bytes.Cut(rest, []byte("\n")) {
+		if rest[0] != '{' {
+			continue
+		}
+		if end := bytes.Index(rest, []byte("\n}")); end >= 0 && bytes.HasPrefix(rest, []byte("{\n")) {
+			return rest[:end+len("\n}")]
+		}
+		line, _, _ := bytes.Cut(rest, []byte("\n"))
+		return line
+	}
+	return nil
 }

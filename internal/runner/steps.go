@@ -17,10 +17,7 @@ import (
 	"github.com/terrace/terrace/summarizer"
 )
 
-const (
-	maxExtra      = 16 << 10
-	maxViolations = 1000
-)
+const maxViolations = 1000
 
 func (r *run) find(program string) (string, error) {
 	if filepath.IsAbs(program) {
@@ -44,12 +41,12 @@ func (r *run) beforeInit(ctx context.Context) error {
 
 func (r *run) afterPlan(ctx context.Context) (extras []summarizer.Extra, err error) {
 	for _, step := range r.grant.AfterPlan {
-		output, err := r.step(ctx, step, "PLAN_FILE="+filepath.Join(r.dir, planName), "PLAN_JSON="+filepath.Join(r.dir, planJSONName))
+		output, err := r.step(ctx, step, "PLAN_FILE="+r.own(planName), "PLAN_JSON="+r.own(planJSONName))
 		if err != nil {
 			return nil, err
 		}
 		if text := strings.TrimSpace(r.log.scrub(output)); text != "" {
-			extras = append(extras, summarizer.Extra{Name: step.Name, Text: shorten(text, maxExtra)})
+			extras = append(extras, summarizer.Extra{Name: step.Name, Text: shorten(text)})
 		}
 	}
 	return extras, nil
@@ -63,7 +60,7 @@ func (r *run) step(ctx context.Context, step operator.Step, variables ...string)
 	r.log.print("Running step " + step.Name)
 	unit := r.job.Unit
 	variables = slices.Concat(r.environ, variables, []string{
-		"REPO_ROOT=" + r.view.Dir, "REPO_NAME=" + r.job.Repo, "UNIT_DIR=" + unit.Dir,
+		"REPO_ROOT=" + r.space.Repo, "REPO_NAME=" + r.job.Repo, "UNIT_DIR=" + unit.Dir,
 		"UNIT_LAYER=" + unit.Layer, "UNIT_ENVIRONMENT=" + unit.Environment, "UNIT_WORKSPACE=" + unit.Workspace,
 	})
 	cmd := r.policy.Reading(program).Command(ctx, variables, program, step.Run[1:]...)
@@ -79,24 +76,26 @@ func (r *run) step(ctx context.Context, step operator.Step, variables ...string)
 // checkPolicies runs Conftest where it can read the policies and the plan, and nothing that the pull request wrote:
 // it would take its settings from there.
 func (r *run) checkPolicies(ctx context.Context) ([]summarizer.Violation, error) {
-	if r.job.Policies == "" {
+	if r.job.Policies == nil {
 		return nil, nil
 	}
 	conftest, err := r.find("conftest")
 	if err != nil {
 		return nil, fmt.Errorf("the repository has policies, but %w", err)
 	}
-	policies, err := filepath.Abs(r.job.Policies)
-	if err != nil {
-		return nil, err
+	policies := r.own("policies")
+	if err := r.job.Policies(ctx, policies); err != nil {
+		return nil, fmt.Errorf("the policies cannot be read: %w", err)
 	}
-	program := sandbox.Program{Path: conftest, Dir: r.dir, Environ: []string{"HOME=" + filepath.Join(r.dir, "no-home")}}
-	in := invocation{policy: r.host.policy.Reading(conftest, policies, filepath.Join(r.dir, planJSONName)), program: program}
-	in.policy.Group = r.dir
+	program := sandbox.Program{Path: conftest, Dir: r.space.Dir, Environ: []string{"HOME=" + r.own("no-home")}}
+	in := invocation{policy: r.host.policy.Reading(conftest, policies, r.own(planJSONName)), program: program}
+	in.policy.Group = r.space.Dir
 	// With --no-fail, a failure means that the policies could not be judged.
-	output, err := r.output(ctx, in, maxPlanJSON, "test", "--no-color", "--no-fail", "--all-namespaces", "--output=json", "--policy="+policies, planJSONName)
+	output, err := r.output(ctx, in, maxPlanJSON,
+		"test", "--no-color", "--no-fail", "--all-namespaces", "--output=json", "--policy="+policies, planJSONName)
 	if err != nil {
-		return nil, fmt.Errorf("the policies cannot be checked: %s", strings.ReplaceAll(err.Error(), policies+string(filepath.Separator), ""))
+		cause := strings.ReplaceAll(err.Error(), policies+string(filepath.Separator), "")
+		return nil, fmt.Errorf("the policies cannot be checked: %s", cause)
 	}
 	return r.violations(output)
 }
@@ -116,12 +115,13 @@ func (r *run) violations(output []byte) (violations []summarizer.Violation, err 
 			violations = append(violations, summarizer.Violation{Policy: result.Namespace, Message: failure.Msg})
 		}
 		for _, warning := range result.Warnings {
-			warnings = append(warnings, summarizer.Violation{Policy: result.Namespace, Message: warning.Msg, Warning: true})
+			violation := summarizer.Violation{Policy: result.Namespace, Message: warning.Msg, Warning: true}
+			warnings = append(warnings, violation)
 		}
 	}
 	violations = append(someOfEach(violations), someOfEach(warnings)...)
 	for i := range violations {
-		violations[i].Message = shorten(r.log.scrub(violations[i].Message), maxExtra)
+		violations[i].Message = shorten(r.log.scrub(violations[i].Message))
 	}
 	return violations, nil
 }

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -43,9 +44,12 @@ rules:
 
 func TestPoliciesJudgeTheRawPlan(t *testing.T) {
 	t.Parallel()
+	policies := func(tree files) func(context.Context, string) error {
+		return func(_ context.Context, dir string) error { testenv.WriteFiles(t, dir, tree); return nil }
+	}
 	f := setUp(t, withVariables("TF_VAR_password=hunter2-hunter2"))
 	job := f.job(withPassword, files{"conftest.toml": `namespace = "none"`, "app/conftest.toml": `namespace = "none"`})
-	job.Policies = testenv.Files(t, files{"weak.rego": `package passwords
+	job.Policies = policies(files{"weak.rego": `package passwords
 deny contains msg if {
 	some change in input.resource_changes
 	startswith(change.change.after.input, "hunter")
@@ -58,6 +62,20 @@ deny contains msg if {
 	if diff := cmp.Diff(want, f.plan(job).Violations); diff != "" {
 		t.Error(diff)
 	}
-	job.Policies = testenv.Files(t, files{"broken.rego": "package main\ndeny contains {"})
+	job.Policies = policies(files{"broken.rego": "package main\ndeny contains {"})
 	f.planFails(job, "policies cannot be checked", "broken.rego:2")
+}
+
+func TestWhatAStepWritesForTheApplyWins(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, withOperator(t, `
+rules:
+  - plan: {variables: {ROLE: reader}}
+    apply: {variables: {ROLE: writer}}
+    before_init: [{name: sign in, run: [sh, -c, 'mkdir login && echo $ROLE >login/role']}]
+`))
+	f.deploy(f.job(`data "external" "renew" { program = ["sh", "-c", "echo renewed >>login/role; echo {}"] }
+		resource "terraform_data" "a" {
+			provisioner "local-exec" { command = "test \"$(cat login/role)\" = writer" }
+		}`))
 }

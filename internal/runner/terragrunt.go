@@ -1,128 +1,235 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"path"
+	"maps"
+	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/terrace/terrace/internal/runner/modules"
-	"github.com/terrace/terrace/internal/runner/pack"
+	"github.com/terrace/terrace/internal/runner/sandbox"
+	"github.com/terrace/terrace/internal/runner/tools"
 	"github.com/terrace/terrace/internal/tfconfig"
+	"github.com/terrace/terrace/planner"
 )
 
-// Terragrunt's copies go to the top of the view, since the directories of a unit's dependencies may be read-only.
-const (
-	terragruntCache  = ".terragrunt-cache"
-	terragruntSource = terragruntCache + "/source.tar"
-)
-
+// terragruntState is what a run has learnt from Terragrunt.
 type terragruntState struct {
-	program  string
-	redirect string // the variable that sends Terragrunt to terragruntSource, if the unit's source is remote
-	config   terragruntConfig
+	program   string
+	variables []string // that steer it
+	config    terragruntConfig
+	namesTool bool   // the configuration or the operator does, so it is not just Terragrunt's default
+	download  string // where it put the unit's source, from the repository's root
+	source    string // tells one content of a remote source from another
 
 	warnedOfMocks bool
 }
 
 // terragruntConfig is the output of "terragrunt render".
 type terragruntConfig struct {
-	Terraform  struct{ Source string }
-	Dependency map[string]terragruntDependency
-	Inputs     object
-	Locals     any
+	Terraform struct {
+		Source    string
+		Arguments map[string]extraArguments `json:"extra_arguments"`
+	}
+	Binary      string `json:"terraform_binary"`
+	DownloadDir string `json:"download_dir"`
+	Generate    map[string]struct{ Path string }
+	RemoteState struct{ Generate struct{ Path string } } `json:"remote_state"`
+	Dependency  map[string]terragruntDependency
+	Inputs      object
+	Locals      any
+}
+
+type extraArguments struct {
+	Commands, Arguments []string
+	Variables           map[string]string `json:"env_vars"`
+	RequiredFiles       []string          `json:"required_var_files"`
+	OptionalFiles       []string          `json:"optional_var_files"`
+}
+
+// An apply must not be repeated, and the tool's own output must come through as it is.
+var terragruntSettings = []string{
+	"TG_NON_INTERACTIVE=true", "TG_NO_AUTO_RETRY=true", "TG_NO_AUTO_PROVIDER_CACHE_DIR=true", "TG_NO_TIPS=true",
+	"TG_TF_FORWARD_STDOUT=true", "TG_NO_COLOR=true", "TG_LOG_LEVEL=error", "TG_LOG_CUSTOM_FORMAT=%msg",
 }
 
 func (r *run) throughTerragrunt(dir string, arguments ...string) invocation {
-	in := r.direct(nil).setting(
-		"TG_TF_PATH="+r.tool.Path, "TG_DOWNLOAD_DIR="+r.abs(terragruntCache), "TG_NON_INTERACTIVE=true", "TG_NO_AUTO_RETRY=true",
-		"TG_NO_AUTO_PROVIDER_CACHE_DIR=true", "TG_TF_FORWARD_STDOUT=true", "TG_NO_COLOR=true", "TG_NO_TIPS=true",
-		"TG_LOG_LEVEL=error", "TG_LOG_CUSTOM_FORMAT=%msg",
-	)
-	if r.terragrunt.redirect != "" {
-		in = in.setting(r.terragrunt.redirect)
-	}
-	in.program.Dir, in.program.Path, in.program.Args = r.abs(dir), r.terragrunt.program, arguments
-	return in
+	variables := slices.Concat(r.direct(nil).program.Environ, r.cacheVariables, terragruntSettings, r.terragrunt.variables)
+	program := sandbox.Program{Path: r.terragrunt.program, Dir: dir, Environ: variables}
+	return invocation{policy: r.policy, program: program, arguments: arguments}
 }
 
-func askTerragrunt[T any](ctx context.Context, r *run, in invocation, answer *T, arguments ...string) error {
-	output, err := r.output(ctx, in, maxPlanJSON, arguments...)
-	if err != nil {
-		return err
+func (r *run) render(ctx context.Context, in invocation) (config terragruntConfig, err error) {
+	output, err := r.output(ctx, in, maxPlanJSON, "render", "--json")
+	if err == nil && json.Unmarshal(objectIn(output), &config) != nil {
+		err = errors.New("the output of `terragrunt render` cannot be read; Terragrunt must be of version 1.0 or later")
 	}
-	return decodeAmongText(output, answer)
+	return config, err
 }
 
-// startTerragrunt also makes the view look like a git repository, which is how get_repo_root() finds its root.
-func (r *run) startTerragrunt() (err error) {
+// startTerragrunt reads the unit's configuration, and settles on the tool: the wanted one, or else Terragrunt's choice.
+func (r *run) startTerragrunt(ctx context.Context, wanted planner.Tool) (err error) {
 	if r.terragrunt.program, err = r.find("terragrunt"); err != nil {
 		return err
 	}
-	r.openMirrors() // it may initialise dependencies
-	return pack.Restore(r.root,
-		pack.Entry{Name: ".git/HEAD", Mode: 0o644, Data: []byte("ref: refs/heads/main\n")},
-		pack.Entry{Name: ".git/objects", Mode: fs.ModeDir}, pack.Entry{Name: ".git/refs", Mode: fs.ModeDir})
-}
-
-// prepareTerragrunt has Terragrunt make its working copy, and returns the digest of the source if that is remote.
-func (r *run) prepareTerragrunt(ctx context.Context) (digest []byte, err error) {
-	if err := r.startTerragrunt(); err != nil {
-		return nil, err
+	operators := r.grant.Variables["TG_TF_PATH"]
+	if err := r.useTerragruntsTool(ctx, wanted, operators); err != nil {
+		return err
 	}
-	in := r.throughTerragrunt(r.job.Unit.Dir).setting("TG_LOG_LEVEL=warn")
+	// Reading the configuration may initialise the units that it depends on.
+	r.openMirrors()
+	if err := r.fillCache(ctx, r.lockedDirs()...); err != nil {
+		return err
+	}
+	in := r.throughTerragrunt(r.abs(r.job.Unit.Dir)).setting("TG_LOG_LEVEL=warn")
 	in.stderr = &capped{limit: maxOutput}
-	if err := askTerragrunt(ctx, r, in, &r.terragrunt.config, "render", "--json"); err != nil {
-		return nil, err
+	if r.terragrunt.config, err = r.render(ctx, in); err != nil {
+		return err
 	}
 	r.terragrunt.warnedOfMocks = strings.Contains(in.stderr.buffer.String(), mockWarning)
-	if source := r.terragrunt.config.Terraform.Source; isRemote(source) {
-		if digest, err = r.fetchSource(ctx, source); err != nil {
-			return nil, fmt.Errorf("the unit's source: %w", err)
+	named := cmp.Or(operators, r.terragrunt.config.Binary)
+	r.terragrunt.namesTool = named != ""
+	return r.useTerragruntsTool(ctx, wanted, named)
+}
+
+// useTerragruntsTool tells Terragrunt which program to run only where it might not take that one by itself, since
+// the units that this one depends on then get it too.
+func (r *run) useTerragruntsTool(ctx context.Context, wanted planner.Tool, named string) (err error) {
+	const remedy = "name the tool and its version in terrace.yaml"
+	isOwnChoice := wanted.Name == ""
+	switch name := tools.NameOf(named); {
+	case !isOwnChoice:
+		err = r.useTool(ctx, wanted)
+	case named == "" && len(r.tools.OnPath(tools.OpenTofu)) > 0:
+		err = r.useTool(ctx, planner.Tool{Name: tools.OpenTofu, Constraint: wanted.Constraint})
+	case named == name:
+		err = r.useTool(ctx, planner.Tool{Name: name, Constraint: wanted.Constraint})
+	case name == "":
+		return fmt.Errorf("the unit has Terragrunt run %q, which is neither Terraform nor OpenTofu; %s", named, remedy)
+	default:
+		err = r.useProgram(named, remedy)
+	}
+	if err != nil {
+		return err
+	}
+	r.terragrunt.variables = []string{"TG_TF_PATH=" + r.tool.Path}
+	if usual := r.tools.OnPath(r.tool.Name); isOwnChoice && len(usual) > 0 && usual[0] == r.tool.Path {
+		r.terragrunt.variables = nil
+	}
+	return nil
+}
+
+// useProgram takes a program only from the operator, since it is asked for its version outside any job.
+func (r *run) useProgram(program, remedy string) error {
+	found := r.tools.OnPath(filepath.Base(program))
+	switch {
+	case filepath.IsAbs(program) && (program == r.grant.Variables["TG_TF_PATH"] || slices.Contains(found, program)):
+	case len(found) > 0 && program == filepath.Base(program):
+		program = found[0]
+	default:
+		return fmt.Errorf("the unit has Terragrunt run %q, which is not on this machine's PATH; %s", program, remedy)
+	}
+	binary, err := r.tools.At(program)
+	if err != nil {
+		return err
+	}
+	return r.useBinary(binary)
+}
+
+// lockedDirs are where the lock files are that Terragrunt's inits will use.
+func (r *run) lockedDirs() []string {
+	dirs := []string{filepath.Clean(r.job.Unit.Dir)}
+	for _, read := range r.job.Unit.Reads {
+		if read.Dir != "" {
+			dirs = append(dirs, read.Dir)
 		}
 	}
-	return digest, r.makeWorkingCopy(ctx)
+	return dirs
 }
 
-func (r *run) resumeTerragrunt(ctx context.Context, b bundle) error {
-	r.terragrunt.redirect = b.Redirect
-	if err := r.startTerragrunt(); err != nil {
-		return err
+// The commands below do not go through terraform-exec. It would add flags that override the unit's extra_arguments,
+// and would take a hook's exit code 2 for a plan with changes.
+
+func (r *run) initWithTerragrunt(ctx context.Context, backend, variables []string) error {
+	arguments := []string{"init", "-input=false", "-no-color"}
+	if r.isOnlyValidated() {
+		arguments = append(arguments, "-backend=false")
 	}
-	if err := r.makeWorkingCopy(ctx); err != nil {
-		return err
+	for _, setting := range backend {
+		arguments = append(arguments, "-backend-config="+setting)
 	}
-	if r.work != b.Work {
-		return fmt.Errorf("%w: Terragrunt now works in another directory", ErrStale)
-	}
-	return r.restore(b) // Terragrunt has just copied the source over it
+	_, err := r.output(ctx, r.usual(nil).setting(variables...), maxPlanJSON, append(arguments, r.flagsFor("init")...)...)
+	return errors.Join(err, r.findWorkingCopy(err == nil))
 }
 
-func (r *run) makeWorkingCopy(ctx context.Context) error {
-	var info struct {
-		Dir string `json:"working_dir"`
+func (r *run) planWithTerragrunt(ctx context.Context, out string, progress *progress) error {
+	arguments := []string{"plan", "-json", "-input=false", "-lock=false", "-out=" + out}
+	if r.job.Destroy {
+		arguments = append(arguments, "-destroy")
 	}
-	if err := askTerragrunt(ctx, r, r.throughTerragrunt(r.job.Unit.Dir), &info, "info", "print"); err != nil {
-		return err
+	return r.stream(ctx, r.usual(nil), progress, slices.Concat(arguments, r.parallelismFlags(), r.variableFlags())...)
+}
+
+func (r *run) applyWithTerragrunt(ctx context.Context, progress *progress) error {
+	arguments := []string{"apply", "-json", "-input=false", "-lock-timeout=" + r.options.LockTimeout.String()}
+	if r.needsVariablesAgain() { // Terragrunt leaves its own out when it sees a saved plan
+		_, flags := r.terragruntsInputs()
+		arguments = slices.Concat(arguments, flags, r.variableFlags())
 	}
-	work, _ := filepath.Rel(r.view.Dir, info.Dir)
-	if r.work = filepath.ToSlash(work); strings.HasPrefix(r.work, terragruntCache+"/") {
+	arguments = slices.Concat(arguments, r.parallelismFlags(), []string{r.own(planName)})
+	return r.stream(ctx, r.usual(nil), progress, arguments...)
+}
+
+func (r *run) parallelismFlags() []string {
+	if r.job.Unit.Parallelism == 0 {
 		return nil
 	}
-	// When "info" fails it names the unit's own directory and says nothing more. A real command tells why.
-	r.work = path.Clean(r.job.Unit.Dir)
-	if _, err := r.output(ctx, r.throughTerragrunt(r.work), maxOutput, "run", "--no-auto-init", "--", "workspace", "show"); err != nil {
-		return err
+	return []string{fmt.Sprint("-parallelism=", r.job.Unit.Parallelism)}
+}
+
+// terragruntsInputs returns what extra_arguments give a plan: its environment, and its flags for variables.
+func (r *run) terragruntsInputs() (variables, flags []string) {
+	blocks := r.terragrunt.config.Terraform.Arguments
+	for _, name := range slices.Sorted(maps.Keys(blocks)) {
+		if block := blocks[name]; slices.Contains(block.Commands, "plan") {
+			variables = append(variables, environ(block.Variables)...)
+			flags = append(flags, block.variableFlags(r.abs(r.work))...)
+		}
 	}
-	return errors.New("the unit got no working copy from Terragrunt, which must be of version 1.0 or later; if it is, plan again")
+	return variables, flags
+}
+
+func (e extraArguments) variableFlags(dir string) (flags []string) {
+	takesValue := func(flag string) bool { return flag == "-var" || flag == "-var-file" }
+	for i, argument := range e.Arguments {
+		flag, _, _ := strings.Cut(argument, "=")
+		if takesValue(flag) || i > 0 && takesValue(e.Arguments[i-1]) {
+			flags = append(flags, argument)
+		}
+	}
+	isMissing := func(file string) bool {
+		_, err := os.Stat(within(dir, file))
+		return err != nil
+	}
+	for _, file := range slices.Concat(e.RequiredFiles, slices.DeleteFunc(slices.Clone(e.OptionalFiles), isMissing)) {
+		flags = append(flags, "-var-file="+file)
+	}
+	return flags
+}
+
+// within returns a path as a program in dir would take it.
+func within(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(dir, name)
 }
 
 // inputs returns the strings within one of the unit's inputs.
@@ -132,64 +239,4 @@ func (c terragruntConfig) inputs(name string) []string {
 		return nil
 	}
 	return tfconfig.Strings(value.Value)
-}
-
-var remoteSource = regexp.MustCompile(`^([a-z0-9]+::|[a-z0-9+]+://|[^/@]+@[^/]+:|[\w-]+(\.[\w-]+)+/)`)
-
-func isRemote(source string) bool { return remoteSource.MatchString(source) }
-
-// fetchSource goes through the module cache, since Terragrunt runs the unit's code and so may not have the token.
-func (r *run) fetchSource(ctx context.Context, source string) (digest []byte, err error) {
-	files, err := r.modules.Download(ctx, r.origin(), asCall(source))
-	if err != nil {
-		return nil, err
-	}
-	archive, err := pack.Tar(withoutLinks(files))
-	if err != nil {
-		return nil, err
-	}
-	r.terragrunt.redirect = redirect(source, r.abs(terragruntSource))
-	return modules.Digest(files), pack.Restore(r.root, pack.Entry{Name: terragruntSource, Mode: 0o644, Data: archive})
-}
-
-// asCall spells a Terragrunt source as a module call.
-func asCall(source string) tfconfig.Call {
-	address, isRegistry := strings.CutPrefix(source, "tfr://")
-	if !isRegistry {
-		return tfconfig.Call{Source: source}
-	}
-	address, query, _ := strings.Cut(strings.TrimPrefix(address, "/"), "?")
-	values, _ := url.ParseQuery(query) // without a version, the newest is taken
-	return tfconfig.Call{Source: address, Version: values.Get("version")}
-}
-
-var packageAndSubdirectory = regexp.MustCompile(`^((?:[^/]*://)?[^?]+?)(?://([^?]*))?(?:\?.*)?$`)
-
-// redirect prefers a source map, which leaves the sources of dependencies alone, but takes only well-formed URLs.
-func redirect(source, archive string) string {
-	match := packageAndSubdirectory.FindStringSubmatch(source)
-	if _, err := url.Parse(source); err != nil {
-		return "TG_SOURCE=" + archive + "//" + match[2]
-	}
-	if match[2] == "" {
-		archive += "?" // or Terragrunt would append a subdirectory named after the URL
-	}
-	return "TG_SOURCE_MAP=" + match[1] + "=" + archive
-}
-
-// withoutLinks puts copies in the place of links, which Terragrunt does not unpack.
-func withoutLinks(files []pack.Entry) (plain []pack.Entry) {
-	for _, file := range files {
-		if file.Mode.Type() != fs.ModeSymlink {
-			plain = append(plain, file)
-			continue
-		}
-		target := path.Join(path.Dir(file.Name), string(file.Data))
-		for _, original := range files {
-			if rest, ok := strings.CutPrefix(original.Name+"/", target+"/"); ok && original.Mode.Type() != fs.ModeSymlink && len(plain) < pack.MaxEntries {
-				plain = append(plain, pack.Entry{Name: path.Join(file.Name, rest), Mode: original.Mode, Data: original.Data})
-			}
-		}
-	}
-	return plain
 }

@@ -10,14 +10,15 @@ import (
 
 const include = "include \"root\" { path = find_in_parent_folders(\"root.hcl\") }\n"
 
-// terragruntJob is the unit live/<name>, whose inputs are the named files of the tree.
-func (f *fixture) terragruntJob(name string, tree files, inputs ...string) runner.Job {
+func sourceBlock(source string) string { return fmt.Sprintf("terraform { source = %q }\n", source) }
+
+// terragruntJob is the unit live/<name>.
+func (f *fixture) terragruntJob(name string, tree files) runner.Job {
 	job := f.job("", tree, files{"live/root.hcl": fmt.Sprintf(`remote_state {
 		backend  = "http"
 		generate = { path = "backend.tf", if_exists = "overwrite" }
 		config   = { address = "%s/${path_relative_to_include()}" }
 	}`, f.states.URL)})
-	job.Inputs = append(inputs, "live/root.hcl", "live/"+name+"/terragrunt.hcl")
 	job.Unit = planner.Unit{ID: name, Dir: "live/" + name, Terragrunt: true, Tool: job.Unit.Tool}
 	return job
 }
@@ -32,6 +33,7 @@ func TestTerragruntNeverSavesAPlanOnMocks(t *testing.T) {
 					config_path  = "../vpc"
 					mock_outputs = ` + mocks + `
 					mock_outputs_merge_strategy_with_state = "shallow"
+					mock_outputs_allowed_terraform_commands = ["init", "plan"]
 				}
 				inputs = { id = dependency.vpc.outputs.id }`,
 			"live/vpc/terragrunt.hcl": include, "live/vpc/main.tf": `output "id" { value = "vpc-1" }`,
@@ -41,24 +43,31 @@ func TestTerragruntNeverSavesAPlanOnMocks(t *testing.T) {
 					provisioner "local-exec" { command = "test -s made" }
 				}
 				output "id" { value = var.id }`,
-		}, "modules/app/main.tf")
+		})
 	}
 	job := app(`{ id = "mock" }`)
 	if planned := f.plan(job); !planned.Mocked || planned.Bundle != nil || planned.Summary.Counts.Create != 1 {
 		t.Errorf("before its upstream: %+v", planned)
 	}
-	f.deploy(f.terragruntJob("vpc", files{"live/vpc/terragrunt.hcl": include, "live/vpc/main.tf": `output "id" { value = "vpc-1" }`}, "live/vpc/main.tf"))
+	f.deploy(
+		f.terragruntJob(
+			"vpc",
+			files{"live/vpc/terragrunt.hcl": include, "live/vpc/main.tf": `output "id" { value = "vpc-1" }`},
+		),
+	)
 	if planned := f.plan(app(`{ id = "mock", later = "mock" }`)); !planned.Mocked {
 		t.Error("a mock merged into real outputs went unnoticed")
 	}
 	indirect := f.terragruntJob("app", files{
-		"live/app/terragrunt.hcl": include + `locals { common = read_terragrunt_config("../common.hcl") }`, "live/app/main.tf": "", "live/vpc/terragrunt.hcl": include,
+		"live/app/terragrunt.hcl": include + `locals { common = read_terragrunt_config("../common.hcl") }`,
+		"live/app/main.tf":        "",
+		"live/vpc/terragrunt.hcl": include,
 		"live/common.hcl": `dependency "vpc" {
 			config_path  = "vpc"
 			mock_outputs = { later = "mock" }
 			mock_outputs_merge_strategy_with_state = "shallow"
 		}`,
-	}, "live/common.hcl")
+	})
 	if !f.plan(indirect).Mocked {
 		t.Error("a mock in a file that was read went unnoticed")
 	}
@@ -69,7 +78,7 @@ func TestTerragruntNeverSavesAPlanOnMocks(t *testing.T) {
 }
 
 // Without a remote_state block, Terragrunt has to initialise the other unit from its source to read its outputs.
-func TestTerragruntReadsADependencyThatIsNotAnInput(t *testing.T) {
+func TestTerragruntInitialisesADependency(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	f.deploy(f.job(`output "id" { value = "vpc-1" }`))
@@ -78,8 +87,10 @@ func TestTerragruntReadsADependencyThatIsNotAnInput(t *testing.T) {
 			inputs = { id = dependency.vpc.outputs.id }`,
 		"live/web/main.tf":        "variable \"id\" {}\noutput \"id\" { value = var.id }",
 		"live/vpc/terragrunt.hcl": `terraform { source = "../../modules//vpc" }`,
-		"modules/vpc/main.tf":     "terraform {\n backend \"http\" {\n" + f.states.Backend("app") + "}\n}\nprovider \"random\" {}",
-	}, "live/web/main.tf")
+		"modules/vpc/main.tf": "terraform {\n backend \"http\" {\n" + f.states.Backend(
+			"app",
+		) + "}\n}\nprovider \"random\" {}",
+	})
 	f.deploy(job)
 	if got := f.states.Output("web", "id"); got != "vpc-1" {
 		t.Errorf("output is %q", got)
@@ -88,20 +99,25 @@ func TestTerragruntReadsADependencyThatIsNotAnInput(t *testing.T) {
 
 func TestTerragruntGetsPrivateSourcesButNoToken(t *testing.T) {
 	t.Parallel()
-	f, host := setUp(t), newGitHost(t)
+	f := setUp(t)
 	f.tool = "tofu"
 	const code = `output "text" { value = "${file(".hidden")} ${file("link")}" }`
-	source := host.publish("acme/modules", files{
-		"main.tf": code, ".hidden": "top", "link": "-> .hidden", "sub/main.tf": code, "sub/.hidden": "sub", "sub/link": "-> ../.hidden",
+	source := f.host.publish("acme/modules", files{
+		"main.tf":     code,
+		".hidden":     "top",
+		"link":        "-> .hidden",
+		"sub/main.tf": code,
+		"sub/.hidden": "sub",
+		"sub/link":    "-> ../.hidden",
 	})
 	unit := func(source string) runner.Job {
-		return host.open(f.terragruntJob("app", files{"live/app/terragrunt.hcl": include + fmt.Sprintf(`terraform {
+		return f.terragruntJob("app", files{"live/app/terragrunt.hcl": include + fmt.Sprintf(`terraform {
 			source = %q
 			before_hook "look" {
 				commands = ["init", "plan", "apply"]
-				execute  = ["sh", "-c", "echo a hook prints; ! env | grep GIT_CONFIG"]
+				execute  = ["sh", "-c", "echo a hook prints; ! { env; git config --list; } | grep -i 'ghs_\\|basic'"]
 			}
-		}`, source)}))
+		}`, source)})
 	}
 	f.deploy(unit(source + "//sub?ref=v1.0.0"))
 	f.wantOutput("text", "sub top")
@@ -115,6 +131,9 @@ func TestTerragruntGetsPrivateSourcesButNoToken(t *testing.T) {
 func TestTerragruntErrorsQuoteNoSource(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
-	err := f.planError(f.terragruntJob("app", files{"live/app/terragrunt.hcl": `inputs = { password = "hunter2", a = local.nothing }`}), "terragrunt.hcl")
+	err := f.planError(
+		f.terragruntJob("app", files{"live/app/terragrunt.hcl": `inputs = { password = "hunter2", a = local.nothing }`}),
+		"terragrunt.hcl",
+	)
 	lacks(t, err.Error(), "hunter2")
 }

@@ -9,12 +9,13 @@ import (
 
 func (r *run) readsUsersState() bool { return r.job.WorkingTree != "" && !r.job.Unit.Terragrunt }
 
-// dropCopiedState keeps init from stopping to ask whether it should migrate the copy. The original is read in its place.
+// dropCopiedState keeps init from asking whether it should migrate the copy. The original is read in its place.
 func (r *run) dropCopiedState() error {
 	if !r.readsUsersState() {
 		return nil
 	}
-	return errors.Join(r.root.RemoveAll(path.Join(r.work, "terraform.tfstate")), r.root.RemoveAll(path.Join(r.work, "terraform.tfstate.d")))
+	state := path.Join(r.work, "terraform.tfstate")
+	return errors.Join(r.space.Root.RemoveAll(state), r.space.Root.RemoveAll(state+".d"))
 }
 
 // usersState returns the local state file in the user's working tree. A plan without a lock only reads it.

@@ -2,7 +2,6 @@ package tfconfig
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -10,22 +9,64 @@ import (
 )
 
 var (
-	label    = []string{"name"}
-	topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "terraform"}, {Type: "module", LabelNames: label}, {Type: "variable", LabelNames: label}}}
-	settings = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: label}, {Type: "cloud"}}}
+	oneName     = []string{"name"}
+	typeAndName = []string{"type", "name"}
+
+	fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "terraform"},
+		{Type: "removed"},
+		{Type: "module", LabelNames: oneName},
+		{Type: "variable", LabelNames: oneName},
+		{Type: "provider", LabelNames: oneName},
+		{Type: "check", LabelNames: oneName},
+		{Type: "resource", LabelNames: typeAndName},
+		{Type: "data", LabelNames: typeAndName},
+		{Type: "ephemeral", LabelNames: typeAndName},
+		{Type: "action", LabelNames: typeAndName},
+	}}
+	provisioners = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "provisioner", LabelNames: oneName}}}
+
+	// innerSchemas name the blocks that matter inside other blocks.
+	innerSchemas = map[string]*hcl.BodySchema{
+		"terraform": {Blocks: []hcl.BlockHeaderSchema{
+			{Type: "backend", LabelNames: oneName}, {Type: "cloud"}, {Type: "encryption"}, {Type: "required_providers"},
+		}},
+		"check":    {Blocks: []hcl.BlockHeaderSchema{{Type: "data", LabelNames: typeAndName}}},
+		"resource": provisioners,
+		"removed":  provisioners,
+	}
 )
 
 // add merges a file over the earlier ones.
 func (m *Module) add(file *hcl.File) {
 	m.Anchored = m.Anchored || anchor.Match(file.Bytes)
-	for _, block := range m.content(file.Body, topLevel).Blocks {
+	m.addBlocks(file.Body, fileSchema, file.Bytes)
+}
+
+func (m *Module) addBlocks(body hcl.Body, schema *hcl.BodySchema, text []byte) {
+	for _, block := range m.content(body, schema).Blocks {
 		switch block.Type {
-		case "terraform":
-			m.addSettings(block, file.Bytes)
 		case "module":
 			m.addCall(block)
 		case "variable":
 			m.addVariable(block)
+		case "backend":
+			m.addBackend(block, text)
+		case "cloud":
+			m.Backend = &Backend{Type: "cloud"}
+		case "encryption":
+			m.Encrypted = true
+		case "required_providers":
+			m.addRequirements(block)
+		case "provider":
+			m.addProvider(block)
+		case "resource", "data", "ephemeral", "action":
+			m.addResource(block)
+		case "provisioner":
+			m.LocalExec = m.LocalExec || block.Labels[0] == "local-exec"
+		}
+		if inner := innerSchemas[block.Type]; inner != nil {
+			m.addBlocks(block.Body, inner, text)
 		}
 	}
 }
@@ -46,7 +87,8 @@ func (m *Module) attributes(block *hcl.Block, names ...string) hcl.Attributes {
 
 // literal returns an unknown value for anything but written-out data: evaluating could take any time and memory.
 func literal(expression hcl.Expression) cty.Value {
-	if native, ok := expression.(hclsyntax.Expression); ok && hclsyntax.VisitAll(native, refuseComputation).HasErrors() {
+	native, isNative := expression.(hclsyntax.Expression)
+	if isNative && hclsyntax.VisitAll(native, refuseComputation).HasErrors() {
 		return cty.DynamicVal
 	}
 	value, diagnostics := expression.Value(nil)
@@ -83,8 +125,8 @@ func isText(expression hclsyntax.Expression) bool {
 func (m *Module) addCall(block *hcl.Block) {
 	call := m.Calls[block.Labels[0]]
 	for name, attribute := range m.attributes(block, "source", "version") {
-		text, ok := asString(literal(attribute.Expr))
-		call.Computed = call.Computed || !ok || strings.Contains(text, "${")
+		text, ok := plainString(attribute.Expr)
+		call.Computed = call.Computed || !ok
 		if name == "source" {
 			call.Source = text
 		} else {
@@ -109,17 +151,10 @@ func (m *Module) addVariable(block *hcl.Block) {
 	m.Variables[block.Labels[0]] = variable
 }
 
-func (m *Module) addSettings(terraform *hcl.Block, text []byte) {
-	for _, block := range m.content(terraform.Body, settings).Blocks {
-		switch block.Type {
-		case "cloud":
-			m.Backend = &Backend{Type: "cloud"}
-		default:
-			m.Backend = &Backend{Type: block.Labels[0]}
-			if body, ok := block.Body.(*hclsyntax.Body); ok && allLiteral(body) {
-				m.Backend.Text = string(body.Range().SliceBytes(text))
-			}
-		}
+func (m *Module) addBackend(block *hcl.Block, text []byte) {
+	m.Backend = &Backend{Type: block.Labels[0]}
+	if body, ok := block.Body.(*hclsyntax.Body); ok && allLiteral(body) {
+		m.Backend.Text = string(body.Range().SliceBytes(text))
 	}
 }
 

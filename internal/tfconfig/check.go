@@ -46,7 +46,11 @@ func checkJSON(text []byte) error {
 	if errors.As(json.Unmarshal(text, &struct{}{}), &syntax) {
 		text = text[:syntax.Offset]
 	}
-	return fmt.Errorf("is not valid JSON, or is nested more than %d levels deep; look at line %d", MaxNesting, 1+count(text, "\n"))
+	return fmt.Errorf(
+		"is not valid JSON, or is nested more than %d levels deep; look at line %d",
+		MaxNesting,
+		1+count(text, "\n"),
+	)
 }
 
 func count(text []byte, characters string) (n int) {
@@ -100,14 +104,16 @@ func tooDeep(text []byte, nesting int) bool {
 	open, depth := []bracket{{lines: true}}, 0
 	for i, token := range tokens {
 		switch top := open[len(open)-1]; token.Type {
-		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace,
+			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			next := firstOf(tokens[i+1:])
 			if token.Type == hclsyntax.TokenTemplateControl || next.Type == hclsyntax.TokenStar {
 				depth += level // directives and splats outlast their own brackets
 			} else if token.Type != hclsyntax.TokenTemplateInterp {
 				depth++
 			}
-			open = append(open, bracket{closers[token.Type], depth, depth + level, token.Type == hclsyntax.TokenOBrace && string(next.Bytes) != "for"})
+			hasLines := token.Type == hclsyntax.TokenOBrace && string(next.Bytes) != "for"
+			open = append(open, bracket{closers[token.Type], depth, depth + level, hasLines})
 			depth += level
 		case top.closer:
 			depth, open = top.outside, open[:len(open)-1]

@@ -9,7 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-var limits = Limits{Size: 16 << 20, Nesting: 500}
+var limits = Limits{Size: 16 << 20, Nesting: 5000}
 
 // Module is what one directory declares.
 type Module struct {
@@ -17,7 +17,13 @@ type Module struct {
 	Variables map[string]Variable
 	Backend   *Backend // nil if there is none
 	Anchored  bool     // it may use its own absolute path
+	Encrypted bool     // it configures OpenTofu's encryption
+	LocalExec bool     // it has such a provisioner
+	Unclear   bool     // what it says of providers is not all written out
 	Broken    bool     // a file could not be parsed, so all of the above may be incomplete
+
+	required map[string]ProviderUse // by local name
+	uses     map[string]ProviderUse // by block
 }
 
 // Call is a module block.
@@ -52,7 +58,10 @@ func Load(fsys fs.FS, dir string, tofu bool) (Module, error) {
 	if err != nil {
 		return Module{}, err
 	}
-	module := Module{Calls: map[string]Call{}, Variables: map[string]Variable{}}
+	module := Module{
+		Calls: map[string]Call{}, Variables: map[string]Variable{},
+		required: map[string]ProviderUse{}, uses: map[string]ProviderUse{},
+	}
 	for _, name := range names {
 		if file, err := limits.Parse(fsys, path.Join(dir, name)); err == nil {
 			module.add(file)

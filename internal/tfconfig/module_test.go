@@ -38,22 +38,41 @@ func TestFilesAreMergedAsTheToolDoes(t *testing.T) {
 }
 
 func TestOnlyWrittenOutValuesAreRead(t *testing.T) {
-	values, err := tfconfig.Values(tree(map[string]string{"a.tfvars": "a = {b = [\"one\", -1], \"c\" = <<E\ntwo\nE\n}\nd = [for x in [\"three\"] : x]\n"}), "a.tfvars")
-	if got := tfconfig.Strings(values["a"]); err != nil || !slices.Equal(got, []string{"one", "two\n"}) || values["d"].IsKnown() {
+	values, err := tfconfig.Values(
+		tree(
+			map[string]string{"a.tfvars": "a = {b = [\"one\", -1], \"c\" = <<E\ntwo\nE\n}\nd = [for x in [\"three\"] : x]\n"},
+		),
+		"a.tfvars",
+	)
+	if got := tfconfig.Strings(
+		values["a"],
+	); err != nil || !slices.Equal(got, []string{"one", "two\n"}) ||
+		values["d"].IsKnown() {
 		t.Errorf("got %q and %#v, %v", got, values["d"], err)
 	}
 }
 
 func TestEndlessNestingIsNotParsed(t *testing.T) {
 	for name, text := range map[string]string{
-		"a.tf": "locals { a = " + strings.Repeat("(", 200_000), "b.tf": "locals { a = " + strings.Repeat("!", 200_000) + "true }", "c.tf.json": strings.Repeat("[", 200_000),
+		"a.tf":      "locals { a = " + strings.Repeat("(", 200_000),
+		"b.tf":      "locals { a = " + strings.Repeat("!", 200_000) + "true }",
+		"c.tf.json": strings.Repeat("[", 200_000),
 	} {
-		if _, err := tfconfig.Values(tree(map[string]string{name: text}), name); err == nil || !strings.Contains(err.Error(), "nested") {
+		if _, err := tfconfig.Values(
+			tree(map[string]string{name: text}),
+			name,
+		); err == nil ||
+			!strings.Contains(err.Error(), "nested") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
 	const long = "locals {\n a = b ? [-1, \"%{if c}${d[*]}%{endif}\"] : !e\n}\n"
-	if module, err := tfconfig.Load(tree(map[string]string{"a.tf": strings.Repeat(long, 2000)}), ".", false); err != nil || module.Broken {
+	if module, err := tfconfig.Load(
+		tree(map[string]string{"a.tf": strings.Repeat(long, 2000)}),
+		".",
+		false,
+	); err != nil ||
+		module.Broken {
 		t.Errorf("a long, shallow file was refused: %v", err)
 	}
 }

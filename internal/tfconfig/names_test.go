@@ -9,7 +9,10 @@ import (
 
 func TestEachToolLoadsItsOwnFiles(t *testing.T) {
 	names := strings.Fields(".hidden.tf a_override.tf b.tf b.tf.json b.tofu c.tofu.json d.tfvars e.json override.tofu")
-	for tofu, want := range map[bool]string{false: "b.tf b.tf.json | a_override.tf", true: "b.tf.json b.tofu c.tofu.json | a_override.tf override.tofu"} {
+	for tofu, want := range map[bool]string{
+		false: "b.tf b.tf.json | a_override.tf",
+		true:  "b.tf.json b.tofu c.tofu.json | a_override.tf override.tofu",
+	} {
 		primary, overrides := tfconfig.Choose(names, tofu)
 		if got := strings.Join(primary, " ") + " | " + strings.Join(overrides, " "); got != want {
 			t.Errorf("tofu %v: got %s, want %s", tofu, got, want)

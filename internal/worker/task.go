@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/terrace/terrace/deploy"
-	"github.com/terrace/terrace/internal/git"
 	"github.com/terrace/terrace/internal/runner"
 	"github.com/terrace/terrace/internal/worker/job"
 	"github.com/terrace/terrace/queue"
@@ -21,8 +19,6 @@ import (
 const (
 	// bundleMargin keeps a saved plan a while past its expiry, for a command given just before it.
 	bundleMargin = 12 * time.Hour
-	// A failed fetch is tried again at doubling intervals below this one, about a minute in all.
-	lastFetchWait = 40 * time.Second
 )
 
 var errStopped = errors.New("the job was cancelled, or the worker is stopping")
@@ -88,21 +84,24 @@ var errStore = errors.New("the store failed")
 
 func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result, error) {
 	result := &deploy.Result{}
-	tree, release, err := t.checkout(ctx, t.order.Source)
+	revision, err := t.revision(ctx)
 	if err != nil {
 		result.Stale = t.order.Kind == deploy.ApplyJob // its commit may be gone after a force push
 		return result, err
 	}
-	defer release()
 	log := newLiveLog(t.Store, t.lease.ID)
 	defer log.Flush()
 	work := runner.Job{
-		ID: t.lease.ID, Repo: t.order.Repo.String(), Tree: tree, Unit: t.order.Unit, Inputs: t.order.Inputs, Destroy: t.order.Destroy,
-		Key: t.Store.Derive("plan digests"), Log: log, GitHost: t.order.CloneURL,
+		Repo: t.order.Repo.String(), Source: revision, Scope: t.order.Mailbox + " " + t.order.Pins,
+		Unit: t.order.Unit, Inputs: t.order.Inputs, Destroy: t.order.Destroy,
+		Key: t.Store.Derive("plan digests"), Log: log, Waiting: t.lendSlot,
 		GitToken: func(ctx context.Context) (string, error) { return t.token(ctx, true) },
 	}
 	if t.order.Pins != "" {
 		work.Pins = pins{t.Store, t.order.Pins}
+	}
+	if t.order.PoliciesDir != "" {
+		work.Policies = t.writePolicies
 	}
 	switch t.order.Kind {
 	case deploy.PlanJob:
@@ -119,33 +118,7 @@ func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result,
 	return result, err
 }
 
-// checkout reproduces the server's merge, and refuses to go on if it differs.
-func (t *task) checkout(ctx context.Context, source deploy.Source) (dir string, release func(), err error) {
-	mirror := t.Mirrors.Of(t.order.Repo.ID)
-	remote := git.Remote{URL: t.order.CloneURL, Token: func(ctx context.Context) (string, error) { return t.token(ctx, false) }}
-	tree, err := mirror.Resolve(ctx, remote, source.Base, source.Head)
-	for wait := time.Second / 2; err != nil && wait < lastFetchWait && !errors.Is(err, git.ErrNoCommit) && !errors.Is(err, syscall.ENOSPC) && pause(ctx, wait); wait *= 2 {
-		t.tokens.Remove(tokenScope{repo: t.order.Repo.ID}) // it may have been revoked
-		tree, err = mirror.Resolve(ctx, remote, source.Base, source.Head)
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	if source.Tree != "" && tree != source.Tree {
-		return "", nil, errors.New("this worker's git merges the pull request differently from the server's. Give both the same version of git")
-	}
-	return mirror.Checkout(ctx, tree)
-}
-
 func (t *task) plan(ctx context.Context, work runner.Job, result *deploy.Result) error {
-	if t.order.PoliciesDir != "" {
-		root, release, err := t.checkout(ctx, deploy.Source{Base: t.order.PoliciesCommit})
-		if err != nil {
-			return err
-		}
-		defer release()
-		work.Policies = filepath.Join(root, t.order.PoliciesDir)
-	}
 	planned, err := t.Runner.Plan(ctx, work)
 	if err != nil {
 		t.tokens.Remove(tokenScope{t.order.Repo.ID, true}) // in case that was the cause

@@ -53,7 +53,9 @@ type Worker struct {
 	Log     *slog.Logger
 
 	keyLock sync.Mutex
-	tokens  *expirable.LRU[tokenScope, string]
+	// lendSlot takes other jobs while one only waits, until the function that it returns is called.
+	lendSlot func() (resume func())
+	tokens   *expirable.LRU[tokenScope, string]
 }
 
 // Run works until the context ends, then drains: plans go back to the queue, and applies that have begun finish.
@@ -63,16 +65,24 @@ func (w *Worker) Run(ctx context.Context) {
 	defer giveUp()
 	context.AfterFunc(ctx, func() { time.AfterFunc(w.DrainTimeout, giveUp) })
 	var slots sync.WaitGroup
-	for range w.Slots {
+	openSlot := func(open context.Context) {
 		slots.Go(func() {
 			for {
-				lease, err := w.Queue.Jobs.Take(ctx, w.Environments)
+				lease, err := w.Queue.Jobs.Take(open, w.Environments)
 				if err != nil {
 					return
 				}
 				w.handle(ctx, lastResort, lease)
 			}
 		})
+	}
+	w.lendSlot = func() func() {
+		open, closeSlot := context.WithCancel(ctx)
+		openSlot(open)
+		return closeSlot
+	}
+	for range w.Slots {
+		openSlot(ctx)
 	}
 	slots.Wait()
 }

@@ -23,6 +23,8 @@ type Plan struct {
 	Outputs    []Change `json:"outputs,omitempty"`
 	Drift      []Drift  `json:"drift,omitempty"`
 	Checks     []Check  `json:"checks,omitempty"` // those that failed
+
+	StateEdits []StateEdit `json:"state_edits,omitempty"`
 }
 
 // Counts counts managed resources. An import, a move or a forget is counted as well as any other action.
@@ -136,10 +138,10 @@ func (c *Change) Counts() Counts {
 	}
 }
 
-// HasChanges reports whether applying would do anything, be it only to move, import, forget or set outputs.
+// HasChanges reports whether applying would do anything, be it only to the state.
 func (p *Plan) HasChanges() bool {
 	acts := func(c Change) bool { return c.Action != ReadLater }
-	return p != nil && (len(p.Outputs) > 0 || slices.ContainsFunc(p.Changes, acts))
+	return p != nil && (len(p.Outputs) > 0 || len(p.StateEdits) > 0 || slices.ContainsFunc(p.Changes, acts))
 }
 
 // ChangedOutputs names the outputs that are added, changed or removed, in order.

@@ -11,6 +11,10 @@ func (p *Plan) RemainderOf(approved *Plan) bool {
 	if p == nil || approved == nil || p.Errored || approved.Errored {
 		return false
 	}
+	isNew := func(edit StateEdit) bool { return !slices.Contains(approved.StateEdits, edit) }
+	if slices.ContainsFunc(p.StateEdits, isNew) {
+		return false
+	}
 	open := map[string][]Change{}
 	for _, c := range slices.Concat(approved.Changes, approved.Outputs) {
 		open[string(c.Seal.Place)] = append(open[string(c.Seal.Place)], c)

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"crypto/rand"
-	"encoding/hex"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -14,27 +13,24 @@ import (
 )
 
 // Plan plans every change, some at a time, and calls done after each. A unit that fails is part of the result.
-func (c *Comparison) Plan(ctx context.Context, units *runner.Runner, atOnce int, done func()) (summarizer.Input, error) {
-	input := summarizer.Input{Units: make([]summarizer.Unit, len(c.Changes)), Risks: c.Config.Risks, Noise: c.Config.Noise}
+func (c *Comparison) Plan(
+	ctx context.Context, units *runner.Runner, atOnce int, done func(),
+) (summarizer.Input, error) {
+	input := summarizer.Input{Risks: c.Config.Risks, Noise: c.Config.Noise}
+	input.Units = make([]summarizer.Unit, len(c.Changes))
 	if len(c.Changes) == 0 {
 		return input, nil
 	}
-	checkout, release, err := c.tree.Checkout(ctx)
-	if err != nil {
-		return input, err
+	c.tree.Cache = units.DataDir()
+	shared := runner.Job{
+		Repo: c.tree.Root(), Source: c.tree, Scope: rand.Text(), WorkingTree: c.tree.Root(),
+		Key: []byte(rand.Text()), Pins: &runner.MemoryPins{},
 	}
-	defer release()
-	ignored, err := c.addIgnored(checkout)
-	if err != nil {
-		return input, err
-	}
-	shared := runner.Job{Repo: c.tree.Root(), Tree: checkout, WorkingTree: c.tree.Root(), Key: []byte(rand.Text()), Pins: &runner.MemoryPins{}}
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, change := range c.Changes {
 		job := shared
-		job.ID, job.Unit = hex.EncodeToString([]byte(rand.Text()[:8])), change.Unit
-		job.Inputs = slices.Concat(change.Inputs, ignored[change.Unit.Dir])
+		job.Unit = change.Unit
 		group.Go(func() error {
 			defer done()
 			input.Units[i] = planUnit(ctx, units, job, change)
@@ -42,7 +38,8 @@ func (c *Comparison) Plan(ctx context.Context, units *runner.Runner, atOnce int,
 		})
 	}
 	for _, name := range c.Environments {
-		if slices.ContainsFunc(c.Changes, func(change changeset.Change) bool { return change.Unit.Environment == name }) {
+		isThere := func(change changeset.Change) bool { return change.Unit.Environment == name }
+		if slices.ContainsFunc(c.Changes, isThere) {
 			input.Environments = append(input.Environments, summarizer.Environment{Name: name})
 		}
 	}

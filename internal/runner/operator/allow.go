@@ -27,7 +27,7 @@ func (a Allow) Module(source string) error {
 	if a.Modules == nil {
 		return nil
 	}
-	name := location(source)
+	name := Location(source)
 	address, _, _ := strings.Cut(source, "?")
 	unescaped, err := url.PathUnescape(address)
 	climbs := err != nil || strings.ContainsAny(unescaped, `\#`) || slices.Contains(strings.Split(unescaped, "/"), "..")
@@ -42,8 +42,8 @@ var (
 	scpHost         = regexp.MustCompile(`^((?:[a-z0-9]+::)?[^/@:]+@[^/:]+):`)
 )
 
-// location reduces the many spellings of a source to host and path, such as github.com/acme/modules.
-func location(source string) string {
+// Location reduces the many spellings of a source to host and path, such as github.com/acme/modules.
+func Location(source string) string {
 	source, _, _ = strings.Cut(source, "?")
 	source = scpHost.ReplaceAllString(source, "$1/")
 	source, _, _ = strings.Cut(getterAndScheme.ReplaceAllString(source, ""), "//")
@@ -51,7 +51,8 @@ func location(source string) string {
 }
 
 func withoutPublicRegistry(source string) string {
-	if host, rest, _ := strings.Cut(strings.ToLower(source), "/"); host == "registry.terraform.io" || host == "registry.opentofu.org" {
+	host, rest, _ := strings.Cut(strings.ToLower(source), "/")
+	if host == "registry.terraform.io" || host == "registry.opentofu.org" {
 		return rest
 	}
 	return source

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/internal/runner/tools"
 )
 
@@ -25,6 +25,7 @@ const maxFileSize = 1 << 20
 type File struct {
 	Pass      []string      `yaml:"pass"` // patterns for more of the server's variables to pass to every unit
 	Readable  []string      `yaml:"readable"`
+	Writable  []string      `yaml:"writable"`
 	Allow     Allow         `yaml:"allow"`
 	Downloads tools.Mirrors `yaml:"downloads"`
 	Rules     []Rule        `yaml:"rules"`
@@ -52,6 +53,7 @@ type Access struct {
 	Secrets   map[string]Secret `yaml:"secrets"`
 	Files     map[string]string `yaml:"files"` // the variable holds the path, and the file becomes readable
 	Readable  []string          `yaml:"readable"`
+	Writable  []string          `yaml:"writable"`
 }
 
 // Secret says where a value is kept: in one of the server's variables, or in a file.
@@ -122,7 +124,9 @@ func checkBlanks(node *yaml.Node) error {
 }
 
 func (f File) validate() error {
-	problems := []error{checkPatterns(f.Pass, f.Allow.Providers, f.Allow.Modules), checkPaths(f.Readable...)}
+	problems := []error{
+		checkPatterns(f.Pass, f.Allow.Providers, f.Allow.Modules), checkPaths(f.Readable...), checkPaths(f.Writable...),
+	}
 	for i, rule := range f.Rules {
 		if err := rule.validate(); err != nil {
 			problems = append(problems, fmt.Errorf("rule %d: %w", i+1, err))
@@ -132,7 +136,10 @@ func (f File) validate() error {
 }
 
 func (r Rule) validate() error {
-	problems := []error{checkPatterns(r.Repositories, r.Environments, r.Layers), r.Access.validate(), r.Plan.validate(), r.Apply.validate()}
+	problems := []error{
+		checkPatterns(r.Repositories, r.Environments, r.Layers),
+		r.Access.validate(), r.Plan.validate(), r.Apply.validate(),
+	}
 	for _, pattern := range r.Repositories {
 		if !strings.Contains(pattern, "/") && pattern != "**" {
 			problems = append(problems, fmt.Errorf("repository %q lacks its owner: write OWNER/%s", pattern, pattern))
@@ -140,14 +147,15 @@ func (r Rule) validate() error {
 	}
 	for _, step := range slices.Concat(r.BeforeInit, r.AfterPlan) {
 		if step.Name == "" || len(step.Run) == 0 {
-			problems = append(problems, errors.New("a step needs a name and a command, such as {name: cost, run: [infracost, diff]}"))
+			const example = "{name: cost, run: [infracost, diff]}"
+			problems = append(problems, errors.New("a step needs a name and a command, such as "+example))
 		}
 	}
 	return errors.Join(problems...)
 }
 
 func (a Access) validate() error {
-	problems := []error{checkPaths(a.Readable...)}
+	problems := []error{checkPaths(a.Readable...), checkPaths(a.Writable...)}
 	for name := range a.Variables {
 		problems = append(problems, checkName(name))
 	}
@@ -162,7 +170,8 @@ func (a Access) validate() error {
 		case secret.File != "":
 			problems = append(problems, checkPaths(secret.File))
 		case isSetting(secret.Env):
-			problems = append(problems, fmt.Errorf("secret %s: %s is one of Terrace's own settings, which units never get", name, secret.Env))
+			const problem = "secret %s: %s is one of Terrace's own settings, which units never get"
+			problems = append(problems, fmt.Errorf(problem, name, secret.Env))
 		}
 	}
 	return errors.Join(problems...)
@@ -191,16 +200,17 @@ func checkPaths(paths ...string) error {
 
 func checkPatterns(lists ...[]string) error {
 	for _, pattern := range slices.Concat(lists...) {
-		if pattern == "" || !doublestar.ValidatePattern(pattern) {
+		if pattern == "" || !glob.Valid(pattern) {
 			return fmt.Errorf("%q is not a valid pattern: * matches within a path segment, ** across segments", pattern)
 		}
 	}
 	return nil
 }
 
-// matches ignores letter case, as GitHub and the registries do. A missing list matches everything, an empty one nothing.
+// matches ignores letter case, as GitHub and the registries do.
+// A missing list matches everything, and an empty one nothing.
 func matches(patterns []string, text string) bool {
 	return patterns == nil || slices.ContainsFunc(patterns, func(pattern string) bool {
-		return doublestar.MatchUnvalidated(strings.ToLower(pattern), strings.ToLower(text))
+		return glob.Match(strings.ToLower(pattern), strings.ToLower(text))
 	})
 }

@@ -15,18 +15,19 @@ import (
 var passed = strings.Fields(`
 	PATH LANG LC_* TZ HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
 	SSL_CERT_* GIT_SSL_* CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS
-	TF_VAR_* TF_TOKEN_* TF_HTTP_* TF_REGISTRY_* TF_CLI_CONFIG_FILE TF_ENCRYPTION
+	TF_VAR_* TF_TOKEN_* TF_HTTP_* TF_REGISTRY_* TF_CLI_CONFIG_FILE TF_ENCRYPTION TG_TF_PATH
 	AWS_* ARM_* AZURE_* IDENTITY_ENDPOINT IDENTITY_HEADER MSI_ENDPOINT MSI_SECRET
 	GOOGLE_* GCLOUD_* CLOUDSDK_* GCE_METADATA_HOST OCI_* ALICLOUD_* ALIBABA_CLOUD_* OS_*`)
 
 // pathVariables name files that a unit must be able to read if it gets the variable.
 var pathVariables = strings.Fields(`
 	SSL_CERT_FILE SSL_CERT_DIR GIT_SSL_CAINFO GIT_SSL_CAPATH GIT_SSL_CERT GIT_SSL_KEY *_CA_BUNDLE NODE_EXTRA_CA_CERTS
-	TF_CLI_CONFIG_FILE {AWS,ARM,AZURE,GOOGLE,CLOUDSDK,OCI,ALICLOUD,OS}_*_{FILE,FILE_PATH,FILE_OVERRIDE,CERTIFICATE_PATH,KEY_PATH}
-	GOOGLE_*CREDENTIALS OS_CACERT KUBECONFIG KUBE_CONFIG_PATH`)
+	{AWS,ARM,AZURE,GOOGLE,CLOUDSDK,OCI,ALICLOUD,OS}_*_{FILE,FILE_PATH,FILE_OVERRIDE,CERTIFICATE_PATH,KEY_PATH}
+	GOOGLE_*CREDENTIALS OS_CACERT TF_CLI_CONFIG_FILE KUBECONFIG KUBE_CONFIG_PATH`)
 
 // reserved would change which command runs, on which state, or would print secrets.
-var reserved = strings.Fields(`TF_CLI_ARGS* TF_WORKSPACE TF_DATA_DIR TF_INPUT TF_LOG* TF_REATTACH_PROVIDERS TF_PLUGIN_CACHE_*`)
+var reserved = strings.Fields(`
+	TF_CLI_ARGS* TF_WORKSPACE TF_DATA_DIR TF_INPUT TF_LOG* TF_REATTACH_PROVIDERS TF_PLUGIN_CACHE_*`)
 
 var secretName = regexp.MustCompile(`(?i)secret|token|passw|credential|_key$|_header$|^TF_ENCRYPTION$`)
 
@@ -51,14 +52,15 @@ type Grant struct {
 	Variables             map[string]string
 	Secrets               []string // values to keep out of errors and logs
 	Readable              []string // beyond File.Readable
+	Writable              []string
 	BeforeInit, AfterPlan []Step
 }
 
 // Grant applies the matching rules in order, over what passes from the server's variables.
 func (f File) Grant(server map[string]string, target Target, phase Phase) (Grant, error) {
-	grant := Grant{Variables: f.passing(server)}
+	grant := Grant{Variables: f.passing(server), Writable: f.Writable}
 	for _, rule := range f.Rules {
-		if !matches(rule.Repositories, target.Repository) || !matches(rule.Environments, target.Environment) || !matches(rule.Layers, target.Layer) {
+		if !rule.covers(target) {
 			continue
 		}
 		for _, access := range []Access{rule.Access, [...]Access{Plan: rule.Plan, Apply: rule.Apply}[phase]} {
@@ -72,6 +74,11 @@ func (f File) Grant(server map[string]string, target Target, phase Phase) (Grant
 	grant.Readable = append(grant.Readable, Paths(grant.Variables)...)
 	grant.Secrets = append(grant.Secrets, Secrets(grant.Variables)...)
 	return grant, nil
+}
+
+func (r Rule) covers(target Target) bool {
+	return matches(r.Repositories, target.Repository) && matches(r.Environments, target.Environment) &&
+		matches(r.Layers, target.Layer)
 }
 
 // Paths returns the files that well-known variables name.
@@ -103,6 +110,7 @@ func (g *Grant) add(access Access, server map[string]string) error {
 	maps.Copy(g.Variables, access.Variables)
 	maps.Copy(g.Variables, access.Files)
 	g.Readable = slices.Concat(g.Readable, access.Readable, slices.Sorted(maps.Values(access.Files)))
+	g.Writable = slices.Concat(g.Writable, access.Writable)
 	for name, secret := range access.Secrets {
 		value, err := secret.read(server)
 		if err != nil {
@@ -119,7 +127,10 @@ func (s Secret) read(server map[string]string) (string, error) {
 	if s.File != "" {
 		text, err := os.ReadFile(s.File)
 		if slices.Contains(text, 0) {
-			return "", fmt.Errorf("%s is binary or UTF-16, which no variable can hold; save it as UTF-8, or name it under files", s.File)
+			return "", fmt.Errorf(
+				"%s is binary or UTF-16, which no variable can hold; save it as UTF-8, or name it under files",
+				s.File,
+			)
 		}
 		return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"), err
 	}
@@ -150,7 +161,7 @@ func (f File) passing(server map[string]string) map[string]string {
 func (f File) Private() []string {
 	paths := []string{f.path}
 	for _, access := range f.accesses() {
-		paths = slices.Concat(paths, access.Readable, slices.Collect(maps.Values(access.Files)))
+		paths = slices.Concat(paths, access.Readable, access.Writable, slices.Collect(maps.Values(access.Files)))
 		for _, secret := range access.Secrets {
 			paths = append(paths, secret.File)
 		}

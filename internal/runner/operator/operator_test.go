@@ -44,7 +44,14 @@ rules:
     variables: {AWS_REGION: us-east-1}
     files: {CREDENTIALS: /etc/db.json}
 `
-	server := map[string]string{"AWS_PROD_READER": "reader", "ACME_TEAM": "a", "https_proxy": "http://u:pw@proxy", "TERRACE_STORE_KEY": "k", "TF_LOG": "trace", "OTHER": "o"}
+	server := map[string]string{
+		"AWS_PROD_READER":   "reader",
+		"ACME_TEAM":         "a",
+		"https_proxy":       "http://u:pw@proxy",
+		"TERRACE_STORE_KEY": "k",
+		"TF_LOG":            "trace",
+		"OTHER":             "o",
+	}
 	for _, text := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
 		file := load(t, text)
 		for _, c := range []struct {
@@ -57,12 +64,26 @@ rules:
 			{"other/infra", "prod", "app", operator.Apply, map[string]string{}, "pw", ""},
 			{"acme/infra", "prod", "app", operator.Plan, map[string]string{"AWS_SECRET_ACCESS_KEY": "reader"}, "reader", ""},
 			{"acme/infra", "prod", "app", operator.Apply, map[string]string{"AWS_SECRET_ACCESS_KEY": "writer"}, "writer", ""},
-			{"acme/infra", "dev", "db-main", operator.Plan, map[string]string{"AWS_REGION": "us-east-1", "CREDENTIALS": "/etc/db.json"}, "pw", "/etc/db.json"},
+			{"acme/infra", "dev", "db-main", operator.Plan,
+				map[string]string{"AWS_REGION": "us-east-1", "CREDENTIALS": "/etc/db.json"}, "pw", "/etc/db.json"},
 		} {
-			want := map[string]string{"AWS_REGION": "eu-west-1", "RETRIES": "3", "ACME_TEAM": "a", "https_proxy": "http://u:pw@proxy"}
+			want := map[string]string{
+				"AWS_REGION":  "eu-west-1",
+				"RETRIES":     "3",
+				"ACME_TEAM":   "a",
+				"https_proxy": "http://u:pw@proxy",
+			}
 			maps.Copy(want, c.variables)
-			grant, err := file.Grant(server, operator.Target{Repository: c.repository, Environment: c.environment, Layer: c.layer}, c.phase)
-			if diff := cmp.Diff(want, grant.Variables); diff != "" || !slices.Contains(grant.Secrets, c.secret) || strings.Join(grant.Readable, " ") != c.readable {
+			grant, err := file.Grant(
+				server,
+				operator.Target{Repository: c.repository, Environment: c.environment, Layer: c.layer},
+				c.phase,
+			)
+			if diff := cmp.Diff(
+				want,
+				grant.Variables,
+			); diff != "" || !slices.Contains(grant.Secrets, c.secret) ||
+				strings.Join(grant.Readable, " ") != c.readable {
 				t.Errorf("%+v: got %+v, %v\n%s", c, grant, err, diff)
 			}
 		}
@@ -116,7 +137,11 @@ func TestAllowListsSeeThroughSpellings(t *testing.T) {
 			t.Errorf("%s: %v", source, err)
 		}
 	}
-	for source, want := range map[string]bool{"registry.opentofu.org/hashicorp/aws": true, "example.com/hashicorp/aws": false, "registry.terraform.io/other/aws": false} {
+	for source, want := range map[string]bool{
+		"registry.opentofu.org/hashicorp/aws": true,
+		"example.com/hashicorp/aws":           false,
+		"registry.terraform.io/other/aws":     false,
+	} {
 		if err := allow.Provider(source); (err == nil) != want {
 			t.Errorf("%s: %v", source, err)
 		}
@@ -139,7 +164,12 @@ func TestTheManualsExamplesLoad(t *testing.T) {
 
 func TestASecretSavedAsUTF16IsNamed(t *testing.T) {
 	file := load(t, "rules: [{secrets: {KEY: {file: "+write(t, "\xff\xfek\x00")+"}}}]")
-	if _, err := file.Grant(nil, operator.Target{}, operator.Plan); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {
+	if _, err := file.Grant(
+		nil,
+		operator.Target{},
+		operator.Plan,
+	); err == nil ||
+		!strings.Contains(err.Error(), "save it as UTF-8") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -25,7 +25,8 @@ const (
 )
 
 // ErrTooLarge means that an archive would pass a limit.
-var ErrTooLarge = fmt.Errorf("over the limit of %d MB compressed, %d MB in all and %d files", MaxPacked>>20, MaxUnpacked>>20, MaxEntries)
+var ErrTooLarge = fmt.Errorf("over the limit of %d MB compressed, %d MB in all and %d files",
+	MaxPacked>>20, MaxUnpacked>>20, MaxEntries)
 
 // Entry is a file, a directory, or a symbolic link, whose Data is its target.
 type Entry struct {
@@ -78,30 +79,40 @@ func Collect(root *os.Root, names []string) (entries []Entry, err error) {
 	return entries, nil
 }
 
-// ReadFile reads a regular file of at most limit bytes. A pipe put in its place cannot hold it up.
+// ReadFile reads a regular file of at most limit bytes.
 func ReadFile(root *os.Root, name string, limit int64) ([]byte, error) {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, size, err := openRegular(root, name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	case info.Size() > limit:
+	if size > limit {
 		return nil, fmt.Errorf("%s: %w", name, ErrTooLarge)
 	}
-	data := make([]byte, info.Size())
+	data := make([]byte, size)
 	_, err = io.ReadFull(file, data)
 	return data, err
 }
 
+// openRegular cannot be held up by a pipe that was put in a file's place.
+func openRegular(root *os.Root, name string) (*os.File, int64, error) {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", name)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, info.Size(), nil
+}
+
 // Encode makes an archive.
 func Encode(entries []Entry) ([]byte, error) {
-	plain, err := Tar(entries)
+	plain, err := toTar(entries)
 	if err != nil {
 		return nil, err
 	}
@@ -112,8 +123,7 @@ func Encode(entries []Entry) ([]byte, error) {
 	return packed, nil
 }
 
-// Tar makes a plain tar file, for other programs.
-func Tar(entries []Entry) ([]byte, error) {
+func toTar(entries []Entry) ([]byte, error) {
 	var buffer bytes.Buffer
 	writer := tar.NewWriter(&buffer)
 	for _, entry := range entries {
@@ -172,14 +182,17 @@ func Restore(root *os.Root, entries ...Entry) error {
 }
 
 func restore(root *os.Root, entry Entry) error {
-	if entry.Mode.IsDir() {
-		return root.MkdirAll(entry.Name, 0o755)
+	if info, err := root.Lstat(entry.Name); err == nil && info.IsDir() && entry.Mode.IsDir() {
+		return nil
 	}
 	if err := errors.Join(root.MkdirAll(path.Dir(entry.Name), 0o755), root.RemoveAll(entry.Name)); err != nil {
 		return err
 	}
-	if entry.Mode.Type() == fs.ModeSymlink {
+	switch entry.Mode.Type() {
+	case fs.ModeSymlink:
 		return root.Symlink(string(entry.Data), entry.Name)
+	case fs.ModeDir:
+		return errors.Join(root.Mkdir(entry.Name, 0o700), root.Chmod(entry.Name, entry.Mode.Perm()|0o700))
 	}
-	return root.WriteFile(entry.Name, entry.Data, entry.Mode.Perm())
+	return errors.Join(root.WriteFile(entry.Name, entry.Data, 0o600), root.Chmod(entry.Name, entry.Mode.Perm()))
 }

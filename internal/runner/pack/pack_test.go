@@ -22,7 +22,10 @@ func newRoot(t *testing.T) *os.Root {
 }
 
 func TestFilesComeBackAsTheyWere(t *testing.T) {
-	entries := []pack.Entry{{Name: "a/run", Mode: 0o700, Data: []byte("text")}, {Name: "link", Mode: fs.ModeSymlink | 0o777, Data: []byte("/elsewhere")}}
+	entries := []pack.Entry{
+		{Name: "a/run", Mode: 0o700, Data: []byte("text")},
+		{Name: "link", Mode: fs.ModeSymlink | 0o777, Data: []byte("/elsewhere")},
+	}
 	archive, encodeErr := pack.Encode(entries)
 	decoded, decodeErr := pack.Decode(archive)
 	root := newRoot(t)
@@ -35,7 +38,11 @@ func TestFilesComeBackAsTheyWere(t *testing.T) {
 
 func TestNothingIsRestoredOutside(t *testing.T) {
 	outside := t.TempDir()
-	err := pack.Restore(newRoot(t), pack.Entry{Name: "link", Mode: fs.ModeSymlink, Data: []byte(outside)}, pack.Entry{Name: "link/file", Mode: 0o644})
+	err := pack.Restore(
+		newRoot(t),
+		pack.Entry{Name: "link", Mode: fs.ModeSymlink, Data: []byte(outside)},
+		pack.Entry{Name: "link/file", Mode: 0o644},
+	)
 	if written, _ := os.ReadDir(outside); err == nil || len(written) > 0 {
 		t.Errorf("wrote %v, %v", written, err)
 	}

@@ -45,7 +45,7 @@ func (s *Store) fetch(ctx context.Context, o order) (Provider, error) {
 	if err != nil {
 		return Provider{}, err
 	}
-	return r.use(o.source)
+	return r.use()
 }
 
 func (o order) prepare(scratch string, held []receipt) error {
@@ -55,13 +55,15 @@ func (o order) prepare(scratch string, held []receipt) error {
 	}
 	text, err := json.Marshal(required)
 	code := fmt.Appendf(nil, `{"terraform": {"required_providers": {"wanted": %s}}}`, text)
-	err = errors.Join(err, os.WriteFile(filepath.Join(scratch, "main.tf.json"), code, 0o600), os.Mkdir(filepath.Join(scratch, "cache"), 0o755))
+	err = errors.Join(err, os.WriteFile(filepath.Join(scratch, "main.tf.json"), code, 0o600))
+	err = errors.Join(err, os.Mkdir(filepath.Join(scratch, "cache"), 0o755))
 	if o.version != "" {
 		return errors.Join(err, locks{o.source: o.lock}.write(scratch))
 	}
 	// Terraform cannot choose a version without installing it. Offering what is here spares the download.
 	for _, r := range slices.Backward(held) {
-		err = errors.Join(err, linkPackage(scratch, "cache", Provider{Source: o.source, Version: r.Version, Dir: filepath.Join(r.entry, packageDir)}))
+		offered := Provider{Source: o.source, Version: r.Version, Dir: filepath.Join(r.entry, packageDir)}
+		err = errors.Join(err, linkPackage(scratch, "cache", offered))
 	}
 	return err
 }
@@ -70,8 +72,8 @@ func (o order) run(ctx context.Context, scratch string, environ []string) error 
 	command := exec.CommandContext(ctx, o.tool, "init", "-backend=false", "-input=false", "-no-color")
 	command.Dir = scratch
 	command.WaitDelay = time.Second
-	command.Env = append(slices.DeleteFunc(slices.Clone(environ), steersInit),
-		"CHECKPOINT_DISABLE=1", "TF_PLUGIN_CACHE_DIR="+filepath.Join(scratch, "cache"), "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=1")
+	command.Env = append(slices.DeleteFunc(slices.Clone(environ), steersInit), "CHECKPOINT_DISABLE=1")
+	command.Env = append(command.Env, CacheVariables(filepath.Join(scratch, "cache"))...)
 	var complaint strings.Builder
 	command.Stderr = &complaint
 	if err := command.Run(); err != nil {
@@ -84,8 +86,8 @@ func (o order) run(ctx context.Context, scratch string, environ []string) error 
 }
 
 func steersInit(variable string) bool {
-	return slices.ContainsFunc([]string{"TF_CLI_ARGS", "TF_DATA_DIR=", "TF_WORKSPACE=", "TF_REATTACH_PROVIDERS=", "TF_LOG"},
-		func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	prefixes := []string{"TF_CLI_ARGS", "TF_DATA_DIR=", "TF_WORKSPACE=", "TF_REATTACH_PROVIDERS=", "TF_LOG"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
 // admit takes what Terraform installed into the store, unless it is there already.
@@ -95,17 +97,19 @@ func (s *Store) admit(o order, scratch string, held []receipt) (receipt, error) 
 		return receipt{}, err
 	}
 	got := locks[o.source]
-	dir, err := filepath.EvalSymlinks(filepath.Join(scratch, ".terraform", "providers", packagePath(o.source, got.version)))
+	link := filepath.Join(scratch, ".terraform", "providers", packagePath(o.source, got.version))
+	dir, err := filepath.EvalSymlinks(link)
 	if got.version == "" || errors.Is(err, os.ErrNotExist) {
 		return receipt{}, errOverridden
 	}
-	r := receipt{Version: got.version, Fetched: time.Now()}
+	r := receipt{Source: o.source, Version: got.version, Fetched: time.Now()}
 	if r.Hash, err = packageHash(dir, got); err != nil {
 		return receipt{}, err
 	}
+	downloaded := strings.HasPrefix(dir, scratch+string(filepath.Separator))
 	if i := slices.IndexFunc(held, func(h receipt) bool { return h.Version == r.Version && h.Hash == r.Hash }); i >= 0 {
 		r = held[i]
-	} else if err := r.adopt(s.sourceDir(o.source), dir, strings.HasPrefix(dir, scratch+string(filepath.Separator))); err != nil {
+	} else if err := r.adopt(s.sourceDir(o.source), dir, downloaded); err != nil {
 		return receipt{}, err
 	}
 	if !r.satisfies(o.lock) {
@@ -116,7 +120,8 @@ func (s *Store) admit(o order, scratch string, held []receipt) (receipt, error) 
 
 // packageHash returns the h1: checksum. Terraform records the one it computed, so if it lists one only, that is it.
 func packageHash(dir string, recorded lock) (string, error) {
-	candidates := slices.DeleteFunc(slices.Clone(recorded.hashes), func(hash string) bool { return !strings.HasPrefix(hash, "h1:") })
+	isOfArchive := func(hash string) bool { return !strings.HasPrefix(hash, "h1:") }
+	candidates := slices.DeleteFunc(slices.Clone(recorded.hashes), isOfArchive)
 	if len(candidates) == 1 {
 		return candidates[0], nil
 	}

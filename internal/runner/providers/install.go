@@ -1,15 +1,7 @@
-// Package providers fetches and verifies each provider version once, and links it into jobs.
+// Package providers fetches and verifies each provider version once, and lets jobs use it in one of two ways.
 //
-// Call [Store.Install] once the modules are in place and before init, for a plan and again for its apply:
-//
-//	installed, err := store.Install(ctx, providers.Request{Tool: binary, Dir: dir, DataDir: dataDir, Pins: job.Pins})
-//	// Let the job read and execute each installed[i].Dir, then run init, with the relay or without.
-//	locked, err := providers.Locked(dir) // after init: what the unit resolved to
-//
-// Install leaves the directory as init would have: a lock file, and links under DataDir/providers.
-// What it cannot be sure of (code that does not parse, a provider that only the state names) it leaves
-// to init, which installs into the job's own directory. A saved plan must travel with the lock file and
-// without DataDir/providers.
+// With [Store.FillCache] the tool's own init decides everything, and finds the packages in its plugin cache.
+// [Store.Install] is a short cut: it reads the code's needs, and leaves the directory as init would have.
 package providers
 
 import (
@@ -26,26 +18,24 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// The registries that each tool takes a source without a host from.
 const (
-	terraformRegistry = "registry.terraform.io"
-	openTofuRegistry  = "registry.opentofu.org"
-	platform          = runtime.GOOS + "_" + runtime.GOARCH
-	parallelFetches   = 4
-	maxProviders      = 200
+	TerraformRegistry = "registry.terraform.io"
+	OpenTofuRegistry  = "registry.opentofu.org"
 )
 
-// Pins keeps the choices made for one pull request. The first value kept under a key wins and is returned.
-type Pins interface {
-	Get(ctx context.Context, key string) ([]byte, bool, error)
-	Keep(ctx context.Context, key string, value []byte) ([]byte, error)
-}
+const (
+	platform        = runtime.GOOS + "_" + runtime.GOARCH
+	parallelFetches = 4
+	maxProviders    = 200
+)
 
 // A Request describes the root module that needs providers.
 type Request struct {
 	Tool     string // path of terraform or tofu
 	OpenTofu bool
 	Dir      string // the root module, in the job's own writable copy
-	DataDir  string // its TF_DATA_DIR, or Dir/.terraform
+	Needs    Needs  // without any, the lock file alone counts
 	Pins     Pins   // holds versions that no lock file fixes; may be nil
 
 	// Allow may refuse a source that the code or the lock file names. Then nothing is fetched. It may be nil.
@@ -65,36 +55,64 @@ type Provider struct {
 	LocalExec bool     // whether any of its modules has a local-exec provisioner
 }
 
-// Install makes the providers of a root module available to it, and returns them ordered by source.
-func (s *Store) Install(ctx context.Context, request Request) ([]Provider, error) {
-	code, sure := scan(request)
-	if !sure || vendorsProviders(request.Dir) {
-		return nil, ctx.Err()
+// Provide returns the packages of a root module's providers, ordered by source. It changes nothing in the job.
+func (s *Store) Provide(ctx context.Context, request Request) ([]Provider, error) {
+	if VendorsProviders(request.Dir) {
+		return nil, nil
 	}
 	locks, err := readLocks(request.Dir)
 	if err != nil {
 		return nil, err
 	}
-	installed, err := s.provideAll(ctx, request, wishes(code.needs, locks, request.OpenTofu))
+	provided, err := s.provideAll(ctx, request, wishes(request.Needs.bySource, locks, request.OpenTofu))
+	for i, provider := range provided {
+		provided[i].Types, provided[i].LocalExec = request.Needs.bySource[provider.Source].types, request.Needs.localExec
+	}
+	return provided, err
+}
+
+// Install is Provide, and also writes the lock file and the links that init would.
+func (s *Store) Install(ctx context.Context, request Request) ([]Provider, error) {
+	installed, err := s.Provide(ctx, request)
 	if err != nil || len(installed) == 0 {
 		return nil, err
 	}
-	if locks.add(installed) {
-		if err := locks.write(request.Dir); err != nil {
-			return nil, fmt.Errorf("write the lock file: %w", err)
-		}
+	locks, err := readLocks(request.Dir)
+	if err == nil && locks.add(installed) {
+		err = locks.write(request.Dir)
 	}
-	for i, provider := range installed {
-		installed[i].Types, installed[i].LocalExec = code.needs[provider.Source].types, code.localExec
-		if err := linkPackage(request.DataDir, "providers", provider); err != nil {
+	if err != nil {
+		return nil, fmt.Errorf("write the lock file: %w", err)
+	}
+	for _, provider := range installed {
+		if err := linkPackage(filepath.Join(request.Dir, ".terraform"), "providers", provider); err != nil {
 			return nil, fmt.Errorf("link %s into the job: %w", provider.Source, err)
 		}
 	}
 	return installed, nil
 }
 
-// vendorsProviders reports whether the module has a mirror of its own, which nobody else may be served from.
-func vendorsProviders(dir string) bool {
+// Check refuses a request that names too many providers, or one that is not allowed. It fetches nothing.
+func (request Request) Check() error {
+	locks, _ := readLocks(request.Dir) // the tool reports a faulty one
+	return request.check(wishes(request.Needs.bySource, locks, request.OpenTofu))
+}
+
+func (request Request) check(wishes []wish) error {
+	if len(wishes) > maxProviders {
+		const problem = "the layer and its lock file name %d providers, and the limit is %d; split the layer"
+		return fmt.Errorf(problem, len(wishes), maxProviders)
+	}
+	for i := 0; request.Allow != nil && i < len(wishes); i++ {
+		if err := request.Allow(wishes[i].source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// VendorsProviders reports whether the module has a mirror of its own, which nobody else may be served from.
+func VendorsProviders(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, "terraform.d", "plugins"))
 	return err == nil
 }
@@ -124,15 +142,8 @@ func wishes(needs map[string]need, locks locks, openTofu bool) []wish {
 }
 
 func (s *Store) provideAll(ctx context.Context, request Request, wishes []wish) ([]Provider, error) {
-	if len(wishes) > maxProviders {
-		return nil, fmt.Errorf("the layer and its lock file name %d providers, and the limit is %d; split the layer", len(wishes), maxProviders)
-	}
-	for _, wish := range wishes {
-		if request.Allow != nil {
-			if err := request.Allow(wish.source); err != nil {
-				return nil, err
-			}
-		}
+	if err := request.check(wishes); err != nil {
+		return nil, err
 	}
 	provided := make([]Provider, len(wishes))
 	var group errgroup.Group
@@ -165,24 +176,6 @@ func (s *Store) provide(ctx context.Context, request Request, wish wish) (Provid
 		return Provider{}, err
 	}
 	return s.exact(ctx, request.Tool, wish.source, wish.lock)
-}
-
-// pinnedVersion chooses a floating version once per pull request, so that all its units and pushes agree.
-func (s *Store) pinnedVersion(ctx context.Context, request Request, wish wish) (string, error) {
-	if request.Pins == nil {
-		return s.newest(ctx, request.Tool, wish.source, wish.constraint())
-	}
-	key := "provider " + wish.source + " " + wish.constraint()
-	pinned, found, err := request.Pins.Get(ctx, key)
-	if err != nil || found {
-		return string(pinned), err
-	}
-	version, err := s.newest(ctx, request.Tool, wish.source, wish.constraint())
-	if err != nil {
-		return "", err
-	}
-	pinned, err = request.Pins.Keep(ctx, key, []byte(version))
-	return string(pinned), err
 }
 
 // linkPackage puts a link to a package where Terraform looks for it, in base/under.

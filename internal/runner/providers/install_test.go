@@ -44,7 +44,7 @@ func TestLockFileChecksums(t *testing.T) {
 	m := newMirror(t, "1.0.0", "1.1.0")
 	store := m.store(t, t.TempDir())
 	locked := func(hashes ...string) Request {
-		return job(t, files{"main.tf": requiring(">= 1"), lockFile: locking(widget, "1.0.0", hashes...)})
+		return job(t, files{"main.tf": requiring(">= 1"), LockFile: locking(widget, "1.0.0", hashes...)})
 	}
 
 	// Made on another platform, so only the archive's checksum can match.
@@ -68,11 +68,11 @@ func TestLockFileChecksums(t *testing.T) {
 func TestFaultyRequestsNameTheirCause(t *testing.T) {
 	store := newMirror(t, "1.0.0").store(t, t.TempDir())
 	for cause, code := range map[string]files{
-		"init -upgrade":         {"main.tf": requiring(">= 2"), lockFile: locking(widget, "1.0.0", otherPlatform)},
+		"init -upgrade":         {"main.tf": requiring(">= 2"), LockFile: locking(widget, "1.0.0", otherPlatform)},
 		"no available releases": {"main.tf": requiring(">= 2")},
-		"no exact version":      {"main.tf": requiring(">= 1"), lockFile: locking(widget, "../../1.0.0", otherPlatform)},
-		"host/namespace/type":   {"main.tf": requiring(">= 1"), lockFile: locking("../../x", "1.0.0", otherPlatform)},
-		"line 1":                {"main.tf": requiring(">= 1"), lockFile: "<<<<<<< HEAD\n"},
+		"no exact version":      {"main.tf": requiring(">= 1"), LockFile: locking(widget, "../../1.0.0", otherPlatform)},
+		"host/namespace/type":   {"main.tf": requiring(">= 1"), LockFile: locking("../../x", "1.0.0", otherPlatform)},
+		"line 1":                {"main.tf": requiring(">= 1"), LockFile: "<<<<<<< HEAD\n"},
 	} {
 		mustFail(t, store, job(t, code), cause)
 	}
@@ -102,13 +102,20 @@ func TestAFloatingVersionHoldsForItsPullRequest(t *testing.T) {
 }
 
 func TestRemoteModulesConstrainTheVersion(t *testing.T) {
-	repository := testenv.Files(t, files{"main.tf": `module "inner" { source = "./inner" }`, "inner/main.tf": requiring("< 1.1.0")})
-	for _, args := range []string{"init -q", "add .", "-c user.name=test -c user.email=test@example.test commit -qm module"} {
+	repository := testenv.Files(
+		t,
+		files{"main.tf": `module "inner" { source = "./inner" }`, "inner/main.tf": requiring("< 1.1.0")},
+	)
+	for _, args := range []string{"init -q", "add .", "-c user.name=a -c user.email=a@example.test commit -qm m"} {
 		must(t, exec.Command("git", append([]string{"-C", repository}, strings.Fields(args)...)...).Run())
 	}
 	m := newMirror(t, "1.0.0", "1.1.0")
-	request := job(t, files{"main.tf": fmt.Sprintf(`module "remote" { source = "git::file://%s" }`, filepath.ToSlash(repository))})
+	request := job(
+		t,
+		files{"main.tf": fmt.Sprintf(`module "remote" { source = "git::file://%s" }`, filepath.ToSlash(repository))},
+	)
 	must(t, m.run(t.Context(), request, "get"))
+	request.Needs, _ = scan(request.Dir, false)
 	if got := installOne(t, m.store(t, t.TempDir()), request).Version; got != "1.0.0" {
 		t.Errorf("chose %s", got)
 	}
@@ -118,9 +125,21 @@ func TestRemoteModulesConstrainTheVersion(t *testing.T) {
 
 func TestOpenTofuKeepsTheVersionThatTerraformLocked(t *testing.T) {
 	m := newMirror(t, "1.0.0", "1.1.0")
-	request := job(t, files{"main.tf": `provider "null" {}`, lockFile: locking("registry.terraform.io/hashicorp/null", "1.0.0", otherPlatform)})
+	request := job(
+		t,
+		files{
+			"main.tf": `provider "null" {}`,
+			LockFile:  locking("registry.terraform.io/hashicorp/null", "1.0.0", otherPlatform),
+		},
+	)
 	request.Tool, request.OpenTofu = testenv.Tool(t, "tofu"), true
-	if got := installOne(t, m.store(t, t.TempDir()), request); got.Source != "registry.opentofu.org/hashicorp/null" || got.Version != "1.0.0" {
+	request.Needs, _ = scan(request.Dir, true)
+	if got := installOne(
+		t,
+		m.store(t, t.TempDir()),
+		request,
+	); got.Source != "registry.opentofu.org/hashicorp/null" ||
+		got.Version != "1.0.0" {
 		t.Errorf("installed %v", got)
 	}
 	must(t, m.run(t.Context(), request, "init"))
@@ -130,13 +149,21 @@ func TestOpenTofuKeepsTheVersionThatTerraformLocked(t *testing.T) {
 func TestAPackageThatChangedIsVerifiedAgain(t *testing.T) {
 	program := filepath.Join(widget, "1.0.0", platform, "terraform-provider-widget")
 	shelf := testenv.Files(t, files{program: "1.0.0"})
-	home := testenv.Files(t, files{"rc": fmt.Sprintf("provider_installation {\n filesystem_mirror {\n path = %q\n }\n}\n", shelf)})
+	home := testenv.Files(
+		t,
+		files{"rc": fmt.Sprintf("provider_installation {\n filesystem_mirror {\n path = %q\n }\n}\n", shelf)},
+	)
 	store, err := NewStore(t.TempDir(), []string{"HOME=" + home, "TF_CLI_CONFIG_FILE=" + filepath.Join(home, "rc")})
 	must(t, err)
 	provider := installOne(t, store, job(t, files{"main.tf": requiring("1.0.0")}))
 
 	must(t, os.WriteFile(filepath.Join(shelf, program), []byte("something else"), 0o644))
-	mustFail(t, store, job(t, files{"main.tf": requiring("1.0.0"), lockFile: locking(widget, "1.0.0", provider.Hash)}), "checksum")
+	mustFail(
+		t,
+		store,
+		job(t, files{"main.tf": requiring("1.0.0"), LockFile: locking(widget, "1.0.0", provider.Hash)}),
+		"checksum",
+	)
 
 	must(t, store.Clean(0))
 	if _, err := os.Stat(filepath.Join(shelf, program)); err != nil {
@@ -147,7 +174,8 @@ func TestAPackageThatChangedIsVerifiedAgain(t *testing.T) {
 func TestAJobsLinksLeadNoWriteOutOfIt(t *testing.T) {
 	store := newMirror(t, "1.0.0").store(t, t.TempDir())
 	outside := testenv.Files(t, files{"lock": "# shared\n"})
-	for link, cause := range map[string]string{".terraform": "is a link", ".terraform/providers": "escapes", lockFile: ""} {
+	causes := map[string]string{".terraform": "is a link", ".terraform/providers": "escapes", LockFile: ""}
+	for link, cause := range causes {
 		request := job(t, files{"main.tf": requiring("1.0.0")})
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(request.Dir, link)), 0o755))
 		if cause == "" {
@@ -188,4 +216,39 @@ func TestCleanRemovesOnlyWhatIsUnused(t *testing.T) {
 	m.mustHaveServed(t, 2)
 	install("1.0.0")
 	m.mustHaveServed(t, 3)
+}
+
+func TestInitTakesPackagesFromAFilledCache(t *testing.T) {
+	m := newMirror(t, "1.0.0", "1.1.0")
+	store := m.store(t, t.TempDir())
+	installOne(t, store, job(t, files{"main.tf": requiring("1.1.0")}))
+	environ := m.environ
+	for _, code := range []files{
+		{"main.tf": requiring(">= 1")},
+		{"main.tf": requiring(">= 1"), LockFile: locking(widget, "1.0.0", otherPlatform, archiveHash("1.0.0"))},
+	} {
+		request, cache := job(t, code), t.TempDir()
+		_, err := store.FillCache(t.Context(), cache, nil, request)
+		must(t, err)
+		m.environ = append(CacheVariables(cache), environ...)
+		must(t, m.run(t.Context(), request, "init"))
+	}
+	m.mustHaveServed(t, 2)
+}
+
+func TestInitsOwnChoiceGivesWayToAPin(t *testing.T) {
+	m, pull := newMirror(t, "1.0.0"), &pins{}
+	first := job(t, files{"main.tf": requiring("< 2, >= 1")})
+	first.Pins = pull
+	installOne(t, m.store(t, t.TempDir()), first)
+	m.versions.Store(&[]string{"1.0.0", "1.1.0"})
+	for want, before := range map[string]map[string]string{"1.0.0": nil, "1.1.0": {widget: "1.1.0"}} {
+		request := job(t, files{"main.tf": requiring("< 2, >= 1")})
+		must(t, m.run(t.Context(), request, "init"))
+		moved, err := Hold(t.Context(), request.Dir, before, pull, "")
+		must(t, errors.Join(err, m.run(t.Context(), request, "init")))
+		if locked, err := Locked(request.Dir); err != nil || locked[widget] != want || moved != (before == nil) {
+			t.Errorf("locked %v and moved %v, want %s: %v", locked, moved, want, err)
+		}
+	}
 }

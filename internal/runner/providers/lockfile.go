@@ -18,14 +18,19 @@ import (
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 
 	"github.com/terrace/terrace/internal/atomicfile"
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
-const lockFile = ".terraform.lock.hcl"
+// LockFile is in a root module's directory.
+const LockFile = ".terraform.lock.hcl"
+
+var lockLimits = tfconfig.Limits{Size: 4 << 20, Nesting: 100}
 
 // A lock is a selected version, and the checksums that its package may have. With none, any package will do.
 type lock struct {
-	version string
-	hashes  []string
+	version  string
+	chosenBy string // the constraint that the tool chose the version by
+	hashes   []string
 }
 
 // locks are the entries of a lock file, by source.
@@ -37,10 +42,11 @@ type lockDocument struct {
 }
 
 type lockBlock struct {
-	Source  string   `hcl:"source,label"`
-	Version string   `hcl:"version"`
-	Hashes  []string `hcl:"hashes,optional"`
-	Rest    hcl.Body `hcl:",remain"`
+	Source     string   `hcl:"source,label"`
+	Version    string   `hcl:"version"`
+	Constraint string   `hcl:"constraints,optional"`
+	Hashes     []string `hcl:"hashes,optional"`
+	Rest       hcl.Body `hcl:",remain"`
 }
 
 // Locked returns the version of each provider in a root module's lock file, by source.
@@ -55,7 +61,7 @@ func Locked(dir string) (map[string]string, error) {
 }
 
 func readLocks(dir string) (locks, error) {
-	file, err := limits.Parse(os.DirFS(dir), lockFile)
+	file, err := lockLimits.Parse(os.DirFS(dir), LockFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return locks{}, nil
 	}
@@ -64,7 +70,8 @@ func readLocks(dir string) (locks, error) {
 		found, err = decodeLocks(file.Body)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be read (%w); write it again with `terraform providers lock`", lockFile, withoutText(err))
+		const remedy = "write it again with `terraform providers lock`"
+		return nil, fmt.Errorf("%s cannot be read (%w); %s", LockFile, withoutText(err), remedy)
 	}
 	return found, nil
 }
@@ -100,7 +107,7 @@ func decodeLocks(body hcl.Body) (locks, error) {
 			return nil, fmt.Errorf("%s has no exact version", block.Source)
 		}
 		slices.Sort(block.Hashes)
-		found[block.Source] = lock{block.Version, block.Hashes}
+		found[block.Source] = lock{block.Version, block.Constraint, block.Hashes}
 	}
 	return found, nil
 }
@@ -114,8 +121,8 @@ func isVersion(text string) bool {
 // hashicorp's providers, but not the checksums, since its registry has builds of its own.
 func (l locks) find(source string, openTofu bool) lock {
 	found, ok := l[source]
-	if !ok && openTofu && strings.HasPrefix(source, openTofuRegistry+"/hashicorp/") {
-		return lock{version: l[terraformRegistry+"/"+withoutHost(source)].version}
+	if !ok && openTofu && strings.HasPrefix(source, OpenTofuRegistry+"/hashicorp/") {
+		return lock{version: l[TerraformRegistry+"/"+withoutHost(source)].version}
 	}
 	return found
 }
@@ -131,7 +138,7 @@ func (l locks) add(installed []Provider) (changed bool) {
 		if hashes := l[provider.Source].hashes; !slices.Contains(hashes, provider.Hash) {
 			hashes = append(slices.Clone(hashes), provider.Hash)
 			slices.Sort(hashes)
-			l[provider.Source] = lock{provider.Version, hashes}
+			l[provider.Source] = lock{provider.Version, l[provider.Source].chosenBy, hashes}
 			changed = true
 		}
 	}
@@ -142,13 +149,19 @@ func (l locks) add(installed []Provider) (changed bool) {
 func (l locks) write(dir string) error {
 	file := hclwrite.NewEmptyFile()
 	for _, source := range slices.Sorted(maps.Keys(l)) {
-		block := gohcl.EncodeAsBlock(lockBlock{Source: source, Version: l[source].version, Hashes: l[source].hashes}, "provider")
-		if len(l[source].hashes) == 0 {
-			block.Body().RemoveAttribute("hashes") // Terraform refuses an empty list
+		entry := l[source]
+		written := lockBlock{Source: source, Version: entry.version, Constraint: entry.chosenBy, Hashes: entry.hashes}
+		block := gohcl.EncodeAsBlock(written, "provider")
+		// Terraform refuses empty values.
+		if len(entry.hashes) == 0 {
+			block.Body().RemoveAttribute("hashes")
+		}
+		if entry.chosenBy == "" {
+			block.Body().RemoveAttribute("constraints")
 		}
 		file.Body().AppendBlock(block)
 	}
-	return atomicfile.Replace(filepath.Join(dir, lockFile), file.Bytes())
+	return atomicfile.Replace(filepath.Join(dir, LockFile), file.Bytes())
 }
 
 // longNumber matches what go-versions panics on: a number that overflows.

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/internal/testkit/testenv"
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 const widget = "registry.terraform.io/acme/widget"
@@ -39,7 +40,12 @@ func newMirror(t *testing.T, versions ...string) *mirror {
 		"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
 		"rc":     fmt.Sprintf("provider_installation {\n network_mirror {\n url = %q\n }\n}\n", server.URL+"/"),
 	})
-	m.environ = []string{"HOME=" + home, "CHECKPOINT_DISABLE=1", "SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"), "TF_CLI_CONFIG_FILE=" + filepath.Join(home, "rc")}
+	m.environ = []string{
+		"HOME=" + home,
+		"CHECKPOINT_DISABLE=1",
+		"SSL_CERT_FILE=" + filepath.Join(home, "ca.pem"),
+		"TF_CLI_CONFIG_FILE=" + filepath.Join(home, "rc"),
+	}
 	return m
 }
 
@@ -97,15 +103,28 @@ type files = map[string]string
 
 func job(t *testing.T, code files) Request {
 	dir := testenv.Files(t, code)
-	return Request{Tool: testenv.Tool(t, "terraform"), Dir: dir, DataDir: filepath.Join(dir, ".terraform")}
+	needs, _ := scan(dir, false)
+	return Request{Tool: testenv.Tool(t, "terraform"), Dir: dir, Needs: needs}
+}
+
+func scan(dir string, openTofu bool) (Needs, bool) {
+	return NeedsOf(tfconfig.LoadConfig(os.DirFS(dir), ".", openTofu), openTofu)
 }
 
 func requiring(constraint string) string {
-	return fmt.Sprintf("terraform {\n required_providers {\n widget = { source = \"acme/widget\", version = %q }\n }\n}\n", constraint)
+	return fmt.Sprintf(
+		"terraform {\n required_providers {\n widget = { source = \"acme/widget\", version = %q }\n }\n}\n",
+		constraint,
+	)
 }
 
 func locking(source, version string, hashes ...string) string {
-	return fmt.Sprintf("provider %q {\n version = %q\n hashes = [\"%s\"]\n}\n", source, version, strings.Join(hashes, `", "`))
+	return fmt.Sprintf(
+		"provider %q {\n version = %q\n hashes = [\"%s\"]\n}\n",
+		source,
+		version,
+		strings.Join(hashes, `", "`),
+	)
 }
 
 // installOne returns the only provider of a job, having checked that its program is of its version.

@@ -57,10 +57,9 @@ var varied = files{
 }
 
 func TestScanFindsTheProvidersThatTheToolDoes(t *testing.T) {
-	for tool, registry := range map[string]string{"terraform": terraformRegistry, "tofu": openTofuRegistry} {
+	for tool, registry := range map[string]string{"terraform": TerraformRegistry, "tofu": OpenTofuRegistry} {
 		request := job(t, varied)
-		request.OpenTofu = tool == "tofu"
-		found, sure := scan(request)
+		found, sure := scan(request.Dir, tool == "tofu")
 		if !sure || !found.localExec {
 			t.Fatalf("%s: sure is %v of %v", tool, sure, found)
 		}
@@ -79,10 +78,12 @@ func TestScanFindsTheProvidersThatTheToolDoes(t *testing.T) {
 				want = append(want, match[1])
 			}
 		}
-		if diff := cmp.Diff(distinct(want), slices.Sorted(maps.Keys(found.needs))); diff != "" {
+		if diff := cmp.Diff(distinct(want), slices.Sorted(maps.Keys(found.bySource))); diff != "" {
 			t.Errorf("-%s +scan:\n%s", tool, diff)
 		}
-		if got := fmt.Sprint(found.needs[registry+"/acme/widget"]); got != "{[< 3 >= 1.0] [widget_facts widget_other widget_thing]}" {
+		if got := fmt.Sprint(
+			found.bySource[registry+"/acme/widget"],
+		); got != "{[< 3 >= 1.0] [widget_facts widget_other widget_thing]}" {
 			t.Errorf("%s: acme/widget needs %s", tool, got)
 		}
 	}
@@ -102,7 +103,7 @@ func TestScanLeavesUnclearCodeToTerraform(t *testing.T) {
 		"deep splats":           {"main.tf": "a = b" + strings.Repeat("[*]", many)},
 		"deep JSON":             {"main.tf.json": `{"a":` + strings.Repeat("[", many) + strings.Repeat("]", many) + "}"},
 	} {
-		if found, sure := scan(job(t, code)); sure {
+		if found, sure := scan(testenv.Files(t, code), false); sure {
 			t.Errorf("%s: sure of %v", name, found)
 		}
 	}
@@ -110,10 +111,10 @@ func TestScanLeavesUnclearCodeToTerraform(t *testing.T) {
 
 func TestScanReadsALargeLayer(t *testing.T) {
 	var code strings.Builder
-	for i := range 2 * maxNesting {
+	for i := range 10_000 {
 		fmt.Fprintf(&code, "resource \"aws_vpc\" \"r%d\" { count = !var.a ? -1 : length(var.b[*].c) }\n", i)
 	}
-	if found, sure := scan(job(t, files{"main.tf": code.String()})); !sure || len(found.needs) != 1 {
+	if found, sure := scan(testenv.Files(t, files{"main.tf": code.String()}), false); !sure || len(found.bySource) != 1 {
 		t.Errorf("sure is %v of %v", sure, found)
 	}
 }

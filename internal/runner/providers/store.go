@@ -42,6 +42,7 @@ type choice struct {
 
 // A receipt says what was verified. Its file's time is when the package was last used.
 type receipt struct {
+	Source   string
 	Version  string
 	Hash     string
 	Stamp    string   // names, sizes and times of the files: a package in the operator's mirror can change
@@ -113,7 +114,7 @@ func (s *Store) newest(ctx context.Context, tool, source, constraint string) (st
 func (s *Store) find(source string, want lock) (Provider, bool) {
 	for _, r := range s.receipts(source) {
 		if r.Version == want.version && r.satisfies(want) {
-			provider, err := r.use(source)
+			provider, err := r.use()
 			return provider, err == nil
 		}
 	}
@@ -121,7 +122,8 @@ func (s *Store) find(source string, want lock) (Provider, bool) {
 }
 
 func (r receipt) satisfies(want lock) bool {
-	return len(want.hashes) == 0 || slices.Contains(want.hashes, r.Hash) || slices.Contains(r.Accepted, digest(want.hashes...))
+	wasAccepted := slices.Contains(r.Accepted, digest(want.hashes...))
+	return len(want.hashes) == 0 || slices.Contains(want.hashes, r.Hash) || wasAccepted
 }
 
 func (s *Store) sourceDir(source string) string {
@@ -129,13 +131,15 @@ func (s *Store) sourceDir(source string) string {
 }
 
 // receipts lists a source's packages that are still as they were verified, the last fetched first.
-func (s *Store) receipts(source string) []receipt {
-	entries, _ := os.ReadDir(s.sourceDir(source))
+func (s *Store) receipts(source string) []receipt { return receiptsIn(s.sourceDir(source)) }
+
+func receiptsIn(dir string) []receipt {
+	entries, _ := os.ReadDir(dir)
 	var intact []receipt
 	for _, entry := range entries {
-		r := receipt{entry: filepath.Join(s.sourceDir(source), entry.Name())}
+		r := receipt{entry: filepath.Join(dir, entry.Name())}
 		text, err := os.ReadFile(filepath.Join(r.entry, receiptFile))
-		if err != nil || json.Unmarshal(text, &r) != nil {
+		if err != nil || json.Unmarshal(text, &r) != nil || r.Source == "" {
 			continue
 		}
 		if now, err := stamp(filepath.Join(r.entry, packageDir)); err == nil && now == r.Stamp {
@@ -155,15 +159,19 @@ func (r receipt) save() error {
 }
 
 // use hands the package out, and keeps it from being cleaned.
-func (r receipt) use(source string) (Provider, error) {
+func (r receipt) use() (Provider, error) {
+	provider, err := r.provider()
+	now := time.Now()
+	return provider, errors.Join(err, os.Chtimes(filepath.Join(r.entry, receiptFile), now, now))
+}
+
+func (r receipt) provider() (Provider, error) {
 	dir, err := filepath.EvalSymlinks(filepath.Join(r.entry, packageDir))
 	if err != nil {
 		return Provider{}, err
 	}
-	program, err := findProgram(dir, "terraform-provider-"+filepath.Base(source))
-	now := time.Now()
-	return Provider{Source: source, Version: r.Version, Hash: r.Hash, Dir: dir, Program: program},
-		errors.Join(err, os.Chtimes(filepath.Join(r.entry, receiptFile), now, now))
+	program, err := findProgram(dir, "terraform-provider-"+filepath.Base(r.Source))
+	return Provider{Source: r.Source, Version: r.Version, Hash: r.Hash, Dir: dir, Program: program}, err
 }
 
 // findProgram picks the file that Terraform would run.

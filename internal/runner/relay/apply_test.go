@@ -53,7 +53,11 @@ func TestAnInterruptReachesTheProviderAndItsWorkIsSaved(t *testing.T) {
 			return u.tf.Apply(ctx, tfexec.DirOrPlan("saved.plan"), tfexec.Reattach(attach))
 		})
 	}()
-	testenv.Eventually(t, "the provider to start its work", func() bool { return len(ended) > 0 || exists(filepath.Join(u.dir, "waiting")) })
+	testenv.Eventually(
+		t,
+		"the provider to start its work",
+		func() bool { return len(ended) > 0 || exists(filepath.Join(u.dir, "waiting")) },
+	)
 	cancel()
 	if err := <-ended; !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want a cancelled apply", err)
@@ -66,13 +70,18 @@ func TestWorkRunsPlainIfTheRelayCannotStart(t *testing.T) {
 		return exec.Command(filepath.Join(t.TempDir(), "missing")), nil
 	}})
 	calls := 0
-	mode, err := r.Open(Job{Providers: []providers.Provider{{Source: labSource}}}).Plan(t.Context(), func(attach tfexec.ReattachInfo) error {
-		calls++
-		if attach != nil {
-			t.Errorf("told to attach to %v", attach)
-		}
-		return nil
-	})
+	mode, err := r.Open(
+		Job{Providers: []providers.Provider{{Source: labSource}}},
+	).Plan(
+		t.Context(),
+		func(attach tfexec.ReattachInfo) error {
+			calls++
+			if attach != nil {
+				t.Errorf("told to attach to %v", attach)
+			}
+			return nil
+		},
+	)
 	if mode != Plain || err != nil || calls != 1 {
 		t.Errorf("got mode %q and error %v after %d calls", mode, err, calls)
 	}

@@ -11,7 +11,13 @@ import (
 func TestProvidersStayContained(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "secret")
 	must(t, os.WriteFile(outside, []byte("the secret"), 0o644))
-	u := labWorker(t, "terraform").open(t, files{"main.tf": requireLab + `resource "lab_r0" "a" { value = "read ` + outside + `" }`})
+	u := labWorker(
+		t,
+		"terraform",
+	).open(
+		t,
+		files{"main.tf": requireLab + `resource "lab_r0" "a" { value = "read ` + outside + `" }`},
+	)
 	text, err := u.planIn(Trimmed)
 	must(t, err)
 	mustContain(t, text, "permission denied")

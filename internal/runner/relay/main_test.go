@@ -19,7 +19,10 @@ func TestMain(m *testing.M) {
 		m.Run()
 		return
 	}
-	if err := tf6server.Serve(labSource, func() proto.ProviderServer { return &lab{stopped: make(chan struct{})} }); err != nil {
+	if err := tf6server.Serve(
+		labSource,
+		func() proto.ProviderServer { return &lab{stopped: make(chan struct{})} },
+	); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -30,10 +30,13 @@ var padding = strings.Repeat("x", largeSchema/labTypes)
 // Every type has the same two attributes: value is set in the code, and seen by the provider.
 var (
 	thing       = tftypes.Object{AttributeTypes: map[string]tftypes.Type{"value": tftypes.String, "seen": tftypes.String}}
-	thingSchema = &proto.Schema{Version: 1, Block: &proto.SchemaBlock{Description: padding, Attributes: []*proto.SchemaAttribute{
-		{Name: "value", Type: tftypes.String, Optional: true},
-		{Name: "seen", Type: tftypes.String, Optional: true, Computed: true},
-	}}}
+	thingSchema = &proto.Schema{
+		Version: 1,
+		Block: &proto.SchemaBlock{Description: padding, Attributes: []*proto.SchemaAttribute{
+			{Name: "value", Type: tftypes.String, Optional: true},
+			{Name: "seen", Type: tftypes.String, Optional: true, Computed: true},
+		}},
+	}
 )
 
 func encode(typ tftypes.Type, value tftypes.Value) *proto.DynamicValue {
@@ -78,7 +81,10 @@ func exists(name string) bool {
 	return err == nil
 }
 
-func (l *lab) GetProviderSchema(context.Context, *proto.GetProviderSchemaRequest) (*proto.GetProviderSchemaResponse, error) {
+func (l *lab) GetProviderSchema(
+	context.Context,
+	*proto.GetProviderSchemaRequest,
+) (*proto.GetProviderSchemaResponse, error) {
 	l.primed.Store(true)
 	resources := map[string]*proto.Schema{}
 	for i := range labTypes {
@@ -97,16 +103,26 @@ func (l *lab) GetProviderSchema(context.Context, *proto.GetProviderSchemaRequest
 		ResourceSchemas:          resources,
 		DataSourceSchemas:        map[string]*proto.Schema{"lab_d0": thingSchema, "lab_d1": thingSchema},
 		EphemeralResourceSchemas: map[string]*proto.Schema{"lab_secret": thingSchema},
-		ActionSchemas:            map[string]*proto.ActionSchema{"lab_act": {Schema: &proto.Schema{Block: &proto.SchemaBlock{}}}},
-		Functions:                map[string]*proto.Function{"echo": {Parameters: []*proto.FunctionParameter{text}, Return: &proto.FunctionReturn{Type: tftypes.String}}},
+		ActionSchemas: map[string]*proto.ActionSchema{
+			"lab_act": {Schema: &proto.Schema{Block: &proto.SchemaBlock{}}},
+		},
+		Functions: map[string]*proto.Function{
+			"echo": {Parameters: []*proto.FunctionParameter{text}, Return: &proto.FunctionReturn{Type: tftypes.String}},
+		},
 	}, nil
 }
 
-func (l *lab) GetResourceIdentitySchemas(context.Context, *proto.GetResourceIdentitySchemasRequest) (*proto.GetResourceIdentitySchemasResponse, error) {
+func (l *lab) GetResourceIdentitySchemas(
+	context.Context,
+	*proto.GetResourceIdentitySchemasRequest,
+) (*proto.GetResourceIdentitySchemasResponse, error) {
 	return &proto.GetResourceIdentitySchemasResponse{}, nil
 }
 
-func (l *lab) ValidateProviderConfig(_ context.Context, r *proto.ValidateProviderConfigRequest) (*proto.ValidateProviderConfigResponse, error) {
+func (l *lab) ValidateProviderConfig(
+	_ context.Context,
+	r *proto.ValidateProviderConfigRequest,
+) (*proto.ValidateProviderConfigResponse, error) {
 	value := valueOf(r.Config)
 	named, _ := os.ReadFile(value)
 	return &proto.ValidateProviderConfigResponse{Diagnostics: slices.Concat(
@@ -118,7 +134,10 @@ func (l *lab) ValidateProviderConfig(_ context.Context, r *proto.ValidateProvide
 	)}, nil
 }
 
-func (l *lab) ConfigureProvider(_ context.Context, r *proto.ConfigureProviderRequest) (*proto.ConfigureProviderResponse, error) {
+func (l *lab) ConfigureProvider(
+	_ context.Context,
+	r *proto.ConfigureProviderRequest,
+) (*proto.ConfigureProviderResponse, error) {
 	name := valueOf(r.Config)
 	return &proto.ConfigureProviderResponse{Diagnostics: slices.Concat(
 		objectIf(!l.primed.Load(), "nobody asked for the schema"),
@@ -131,16 +150,25 @@ func (l *lab) StopProvider(context.Context, *proto.StopProviderRequest) (*proto.
 	return &proto.StopProviderResponse{}, nil
 }
 
-func (l *lab) ValidateResourceConfig(context.Context, *proto.ValidateResourceConfigRequest) (*proto.ValidateResourceConfigResponse, error) {
+func (l *lab) ValidateResourceConfig(
+	context.Context,
+	*proto.ValidateResourceConfigRequest,
+) (*proto.ValidateResourceConfigResponse, error) {
 	return &proto.ValidateResourceConfigResponse{}, nil
 }
 
-func (l *lab) UpgradeResourceState(_ context.Context, r *proto.UpgradeResourceStateRequest) (*proto.UpgradeResourceStateResponse, error) {
+func (l *lab) UpgradeResourceState(
+	_ context.Context,
+	r *proto.UpgradeResourceStateRequest,
+) (*proto.UpgradeResourceStateResponse, error) {
 	state, err := r.RawState.Unmarshal(thing)
 	return &proto.UpgradeResourceStateResponse{UpgradedState: encode(thing, state)}, err
 }
 
-func (l *lab) MoveResourceState(_ context.Context, r *proto.MoveResourceStateRequest) (*proto.MoveResourceStateResponse, error) {
+func (l *lab) MoveResourceState(
+	_ context.Context,
+	r *proto.MoveResourceStateRequest,
+) (*proto.MoveResourceStateResponse, error) {
 	state, err := r.SourceState.Unmarshal(thing)
 	return &proto.MoveResourceStateResponse{TargetState: encode(thing, state)}, err
 }
@@ -149,11 +177,19 @@ func (l *lab) ReadResource(_ context.Context, r *proto.ReadResourceRequest) (*pr
 	return &proto.ReadResourceResponse{NewState: r.CurrentState}, nil
 }
 
-func (l *lab) ImportResourceState(_ context.Context, r *proto.ImportResourceStateRequest) (*proto.ImportResourceStateResponse, error) {
-	return &proto.ImportResourceStateResponse{ImportedResources: []*proto.ImportedResource{{TypeName: r.TypeName, State: l.see(r.ID)}}}, nil
+func (l *lab) ImportResourceState(
+	_ context.Context,
+	r *proto.ImportResourceStateRequest,
+) (*proto.ImportResourceStateResponse, error) {
+	return &proto.ImportResourceStateResponse{
+		ImportedResources: []*proto.ImportedResource{{TypeName: r.TypeName, State: l.see(r.ID)}},
+	}, nil
 }
 
-func (l *lab) PlanResourceChange(_ context.Context, r *proto.PlanResourceChangeRequest) (*proto.PlanResourceChangeResponse, error) {
+func (l *lab) PlanResourceChange(
+	_ context.Context,
+	r *proto.PlanResourceChangeRequest,
+) (*proto.PlanResourceChangeResponse, error) {
 	if valueOf(r.Config) == "crash in plan" {
 		panic("the lab is on fire")
 	}
@@ -163,7 +199,10 @@ func (l *lab) PlanResourceChange(_ context.Context, r *proto.PlanResourceChangeR
 	return &proto.PlanResourceChangeResponse{PlannedState: l.see(valueOf(r.Config))}, nil
 }
 
-func (l *lab) ApplyResourceChange(_ context.Context, r *proto.ApplyResourceChangeRequest) (*proto.ApplyResourceChangeResponse, error) {
+func (l *lab) ApplyResourceChange(
+	_ context.Context,
+	r *proto.ApplyResourceChangeRequest,
+) (*proto.ApplyResourceChangeResponse, error) {
 	switch valueOf(r.PlannedState) {
 	case "crash in apply":
 		panic("the lab is on fire")
@@ -176,7 +215,10 @@ func (l *lab) ApplyResourceChange(_ context.Context, r *proto.ApplyResourceChang
 	return &proto.ApplyResourceChangeResponse{NewState: r.PlannedState}, nil
 }
 
-func (l *lab) ValidateDataResourceConfig(context.Context, *proto.ValidateDataResourceConfigRequest) (*proto.ValidateDataResourceConfigResponse, error) {
+func (l *lab) ValidateDataResourceConfig(
+	context.Context,
+	*proto.ValidateDataResourceConfigRequest,
+) (*proto.ValidateDataResourceConfigResponse, error) {
 	return &proto.ValidateDataResourceConfigResponse{}, nil
 }
 
@@ -193,19 +235,31 @@ func (l *lab) CallFunction(_ context.Context, r *proto.CallFunctionRequest) (*pr
 	return &proto.CallFunctionResponse{Result: r.Arguments[0]}, nil
 }
 
-func (l *lab) ValidateEphemeralResourceConfig(context.Context, *proto.ValidateEphemeralResourceConfigRequest) (*proto.ValidateEphemeralResourceConfigResponse, error) {
+func (l *lab) ValidateEphemeralResourceConfig(
+	context.Context,
+	*proto.ValidateEphemeralResourceConfigRequest,
+) (*proto.ValidateEphemeralResourceConfigResponse, error) {
 	return &proto.ValidateEphemeralResourceConfigResponse{}, nil
 }
 
-func (l *lab) OpenEphemeralResource(_ context.Context, r *proto.OpenEphemeralResourceRequest) (*proto.OpenEphemeralResourceResponse, error) {
+func (l *lab) OpenEphemeralResource(
+	_ context.Context,
+	r *proto.OpenEphemeralResourceRequest,
+) (*proto.OpenEphemeralResourceResponse, error) {
 	return &proto.OpenEphemeralResourceResponse{Result: l.see(valueOf(r.Config))}, nil
 }
 
-func (l *lab) CloseEphemeralResource(context.Context, *proto.CloseEphemeralResourceRequest) (*proto.CloseEphemeralResourceResponse, error) {
+func (l *lab) CloseEphemeralResource(
+	context.Context,
+	*proto.CloseEphemeralResourceRequest,
+) (*proto.CloseEphemeralResourceResponse, error) {
 	return &proto.CloseEphemeralResourceResponse{}, nil
 }
 
-func (l *lab) ValidateActionConfig(context.Context, *proto.ValidateActionConfigRequest) (*proto.ValidateActionConfigResponse, error) {
+func (l *lab) ValidateActionConfig(
+	context.Context,
+	*proto.ValidateActionConfigRequest,
+) (*proto.ValidateActionConfigResponse, error) {
 	return &proto.ValidateActionConfigResponse{}, nil
 }
 

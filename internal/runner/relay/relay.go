@@ -9,7 +9,7 @@
 //	err = session.Run(ctx, relay.Trimmed, func(attach tfexec.ReattachInfo) error { // init calls no provider
 //		return tf.Init(ctx, tfexec.Reattach(attach))
 //	})
-//	mode, err := session.Plan(ctx, func(attach tfexec.ReattachInfo) error { // called again while in doubt
+//	mode, err := session.Plan(ctx, func(attach tfexec.ReattachInfo) error { // may be called twice
 //		// tf.Plan, then tf.ShowPlanFile, both with tfexec.Reattach(attach)
 //	})
 //

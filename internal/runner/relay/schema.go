@@ -54,7 +54,8 @@ func (s *schema) trim(keep []string) (trimmed *schema, hollow map[string]bool) {
 	hollow = map[string]bool{}
 	kept := func(name []byte) bool { return slices.Contains(keep, string(name)) }
 	for f := range fields(s.types) {
-		isType := f.number == schemaResources || f.number == schemaDataSources || f.number == schemaEphemerals || f.number == schemaLists
+		isType := f.number == schemaResources || f.number == schemaDataSources ||
+			f.number == schemaEphemerals || f.number == schemaLists
 		if name := find(f.value, entryKey).value; isType && !kept(name) {
 			hollow[string(name)] = true
 			trimmed.types = appendField(trimmed.types, f.number, hollowEntry(f.value))

@@ -28,22 +28,15 @@ var errTrimmed = errors.New("the relay left out the schema of a type that is in 
 // Token returns the secret by which the relay knows the job's processes. See [TokenVariable].
 func (s *Session) Token() string { return s.token }
 
-// Plan runs work that is safe to repeat, in the fastest mode that gives a sure result, and returns the mode to apply in.
-// An error is always plain Terraform's own, unless ctx has ended.
+// Plan runs work that is safe to repeat, with trimmed schemas and, if those do not do, with whole ones. It returns the
+// mode to apply in. An error may be the relay's fault, so the caller lets plain Terraform have the last word.
 func (s *Session) Plan(ctx context.Context, work Work) (Mode, error) {
-	mode := Trimmed
-	for {
-		used, err := s.attempt(ctx, mode, work)
-		if err == nil || used == Plain || ctx.Err() != nil {
-			return s.forApply(used), err
-		}
-		if mode == Trimmed && errors.Is(err, errTrimmed) {
-			mode = Full
-		} else {
-			mode = Plain
-		}
-		s.relay.options.Logger.DebugContext(ctx, "planning again with less help from the relay", "mode", mode)
+	used, err := s.attempt(ctx, Trimmed, work)
+	if errors.Is(err, errTrimmed) && ctx.Err() == nil {
+		s.relay.options.Logger.DebugContext(ctx, "planning again with whole schemas")
+		used, err = s.attempt(ctx, Full, work)
 	}
+	return s.forApply(used), err
 }
 
 // forApply keeps the relay from a provisioner's commands: they inherit Terraform's environment,

@@ -34,12 +34,15 @@ func TestNoJobIsToldWhatIsOnlyTrueOfAnother(t *testing.T) {
 		code                    files
 	}{
 		{name: "a file that is absent", code: files{"main.tf": labWith("key.txt")}},
-		{name: "the same name for a bad file", code: files{"main.tf": labWith("key.txt"), "key.txt": "bad"}, problem: "the named file is bad"},
+		{name: "the same name for a bad file", code: files{"main.tf": labWith("key.txt"), "key.txt": "bad"},
+			problem: "the named file is bad"},
 		{name: "and for a good one", code: files{"main.tf": labWith("key.txt"), "key.txt": "good"}},
-		{name: "the same settings with other variables", code: files{"main.tf": labWith("key.txt")}, variable: "strict", problem: "the variable forbids it"},
+		{name: "the same settings with other variables", code: files{"main.tf": labWith("key.txt")},
+			variable: "strict", problem: "the variable forbids it"},
 		{name: "settings that are valid only here", code: files{"main.tf": labWith("needs a note"), "note.txt": ""}},
 		{name: "and not there", code: files{"main.tf": labWith("needs a note")}, problem: "the note is missing"},
-		{name: "a type that a variable adds", code: files{"main.tf": requireLab + `resource "lab_beta" "a" { value = "a" }`}, variable: "beta"},
+		{name: "a type that a variable adds",
+			code: files{"main.tf": requireLab + `resource "lab_beta" "a" { value = "a" }`}, variable: "beta"},
 	} {
 		_, err := w.open(t, step.code, "LAB_VARIABLE="+step.variable).planIn(Trimmed)
 		if (err != nil) != (step.problem != "") {

@@ -34,11 +34,19 @@ func TestStreamedEventsArriveInOrder(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	go server.grpc.Serve(anyCaller{listener}) //nolint:errcheck // the same
-	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	conn, err := grpc.NewClient(
+		"passthrough:///"+listener.Addr().String(),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+	)
 	must(t, err)
 	defer conn.Close()
 
-	call, err := conn.NewStream(t.Context(), &grpc.StreamDesc{ServerStreams: true}, protocols[6].service+"InvokeAction", rawCall...)
+	call, err := conn.NewStream(
+		t.Context(),
+		&grpc.StreamDesc{ServerStreams: true},
+		protocols[6].service+"InvokeAction",
+		rawCall...)
 	must(t, err)
 	request := appendField(nil, requestType, []byte("lab_act"))
 	must(t, call.SendMsg(&request))

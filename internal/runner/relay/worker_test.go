@@ -18,6 +18,7 @@ import (
 	"github.com/terrace/terrace/internal/runner/providers"
 	"github.com/terrace/terrace/internal/runner/sandbox"
 	"github.com/terrace/terrace/internal/testkit/testenv"
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 // A worker drives real Terraform through the store and the relay, contained where the system can.
@@ -33,9 +34,21 @@ type worker struct {
 func newWorker(t testing.TB, tool string, mirrors ...string) *worker {
 	config := testenv.CLIConfig(t, mirrors...)
 	w := &worker{
-		tool:      testenv.Tool(t, tool),
-		variables: []string{"PATH=" + os.Getenv("PATH"), "GOGC=400", "TF_CLI_CONFIG_FILE=" + config, "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true"},
-		policy:    sandbox.Policy{Contain: sandbox.Available() == nil, Read: sandbox.SystemPaths(os.Getenv("PATH"))}.Reading(config).Reading(mirrors...),
+		tool: testenv.Tool(t, tool),
+		variables: []string{
+			"PATH=" + os.Getenv("PATH"),
+			"GOGC=400",
+			"TF_CLI_CONFIG_FILE=" + config,
+			"CHECKPOINT_DISABLE=1",
+			"AWS_EC2_METADATA_DISABLED=true",
+		},
+		policy: sandbox.Policy{
+			Contain: sandbox.Available() == nil,
+			Read:    sandbox.SystemPaths(os.Getenv("PATH")),
+		}.Reading(
+			config,
+		).Reading(
+			mirrors...),
 	}
 	var err error
 	w.store, err = providers.NewStore(t.TempDir(), append(slices.Clip(w.variables), "HOME="+t.TempDir()))
@@ -66,9 +79,9 @@ const lockFile = ".terraform.lock.hcl"
 // open installs a unit's providers and runs init. The variables are the operator's for its environment.
 func (w *worker) open(t testing.TB, code files, variables ...string) *unit {
 	dir := testenv.Files(t, code)
-	installed, err := w.store.Install(t.Context(), providers.Request{
-		Tool: w.tool, OpenTofu: filepath.Base(w.tool) == "tofu", Dir: dir, DataDir: filepath.Join(dir, ".terraform"),
-	})
+	tofu := filepath.Base(w.tool) == "tofu"
+	needs, _ := providers.NeedsOf(tfconfig.LoadConfig(os.DirFS(dir), ".", tofu), tofu)
+	installed, err := w.store.Install(t.Context(), providers.Request{Tool: w.tool, OpenTofu: tofu, Dir: dir, Needs: needs})
 	must(t, err)
 	return w.initialize(t, dir, installed, variables)
 }
@@ -88,13 +101,20 @@ func (w *worker) initialize(t testing.TB, dir string, installed []providers.Prov
 	}
 	variables = slices.Concat(w.variables, variables)
 	environ := append(slices.Clip(variables), "HOME="+temp, "TMPDIR="+temp)
-	u.session = w.relay.Open(Job{Providers: installed, Dir: u.dir, TempDir: temp, Variables: variables, Command: func(program string) (*exec.Cmd, error) {
-		u.started.Add(1)
-		return policy.Command(context.Background(), environ, program), nil
-	}})
+	u.session = w.relay.Open(
+		Job{
+			Providers: installed,
+			Dir:       u.dir,
+			TempDir:   temp,
+			Variables: variables,
+			Command: func(program string) (*exec.Cmd, error) {
+				u.started.Add(1)
+				return policy.Command(context.Background(), environ, program), nil
+			},
+		},
+	)
 	executable, wrapped := policy.Wrap(sandbox.Program{
 		Path: w.tool, Environ: append(slices.Clip(environ), TokenVariable+"="+u.session.Token()),
-		Version: "1.11.0",
 	})
 	var err error
 	u.tf, err = tfexec.NewTerraform(u.dir, executable)
@@ -123,8 +143,12 @@ func (u *unit) planning(text *string) Work {
 	}
 }
 
+// plan lets plain Terraform have the last word, as the runner does.
 func (u *unit) plan() (text string, mode Mode, err error) {
-	mode, err = u.session.Plan(u.t.Context(), u.planning(&text))
+	work := u.planning(&text)
+	if mode, err = u.session.Plan(u.t.Context(), work); err != nil {
+		mode, err = Plain, work(nil)
+	}
 	return text, mode, err
 }
 

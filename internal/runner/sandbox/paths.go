@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
@@ -13,17 +14,20 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 // of /proc because it shows every process's command line.
 var system = strings.Fields(`
 	/usr /bin /sbin /lib /lib32 /lib64 /nix/store /snap
-	/etc/ld.so.* /etc/ld-musl-* /etc/alternatives /etc/passwd /etc/group /etc/nsswitch.conf /etc/os-release
+	/etc/ld.so.* /etc/ld-musl-* /etc/alternatives /etc/passwd /etc/group /etc/nsswitch.conf
+	/etc/*-release /etc/*_version /etc/issue /etc/login.defs /etc/shells /etc/terminfo /etc/magic /etc/fonts
 	/etc/localtime /etc/timezone /etc/locale.alias /etc/mime.types /etc/python3* /etc/perl /etc/java*
+	/etc/maven/m2.conf /etc/maven/logging
 	/etc/hosts /etc/hostname /etc/host.conf /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /etc/gnutls
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
 	/etc/gitconfig /etc/gitattributes /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
-	/proc/cpuinfo /proc/meminfo /proc/stat /proc/version /proc/filesystems /proc/sys/kernel /proc/sys/vm /proc/sys/net/core
+	/proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version /proc/filesystems
+	/proc/sys/kernel /proc/sys/vm /proc/sys/net/core
 	/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage`)
 
 // besideBin lists where programs in a bin directory keep their parts.
-var besideBin = []string{"lib", "lib64", "libexec", "versions", "pyvenv.cfg", "share/git-core", "ssl/cacert.pem", "ssl/openssl.cnf"}
+var besideBin = strings.Fields("lib lib64 libexec versions pyvenv.cfg share/git-core ssl/cacert.pem ssl/openssl.cnf")
 
 // SystemPaths returns what a program needs to read in order to run, and to run any program on searchPath (a PATH).
 // It reads directories, so call it once.
@@ -41,6 +45,16 @@ func SystemPaths(searchPath string) []string {
 	}
 	// The wrapper resolves /proc/self, which gives the program its own entry.
 	return append(outermost(resolve(paths)), "/proc/self")
+}
+
+// SharedMemoryIsFree reports whether /dev/shm holds nothing that this user can open, as in a container. Programs that
+// may use it then reach nothing of the machine's, and they cannot list each other's files.
+func SharedMemoryIsFree() bool {
+	entries, err := filepath.Glob("/dev/shm/*")
+	return err == nil && !slices.ContainsFunc(entries, func(name string) bool {
+		file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		return err == nil && file.Close() == nil
+	})
 }
 
 // installation returns a directory of programs with the places they load their parts from.
@@ -65,11 +79,13 @@ func linkedPrograms(dir string) (paths []string) {
 			continue
 		}
 		target, err := filepath.EvalSymlinks(filepath.Join(dir, entry.Name()))
-		if info, statErr := os.Stat(target); err != nil || statErr != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		info, statErr := os.Stat(target)
+		if isProgram := err == nil && statErr == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0; !isProgram {
 			continue
 		}
 		paths = append(paths, target)
-		if home := filepath.Dir(target); !within(home, "/usr") && slices.Contains([]string{"bin", "dist"}, filepath.Base(home)) {
+		home := filepath.Dir(target)
+		if !within(home, "/usr") && slices.Contains([]string{"bin", "dist"}, filepath.Base(home)) {
 			paths = append(paths, installation(home)...)
 		}
 	}

@@ -44,7 +44,8 @@ func marked(mark uint64) (pids []int) {
 	names, _ := proc.Readdirnames(0)
 	for _, name := range names {
 		var limit unix.Rlimit
-		if pid, err := strconv.Atoi(name); err == nil && unix.Prlimit(pid, wrapper.MarkLimit, nil, &limit) == nil && limit.Max == mark {
+		pid, err := strconv.Atoi(name)
+		if err == nil && unix.Prlimit(pid, wrapper.MarkLimit, nil, &limit) == nil && limit.Max == mark {
 			pids = append(pids, pid)
 		}
 	}

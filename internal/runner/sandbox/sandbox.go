@@ -27,15 +27,16 @@ type Policy struct {
 	Read    []string // files and directories to read, run and connect to; start from SystemPaths
 	Write   []string // files and directories with full access; /dev/null and its kin always are
 	Group   string   // names the processes for Kill; may be empty
+
+	// Semaphores lets a program that can have no /dev/shm of its own make files in the machine's. See SharedMemoryIsFree.
+	Semaphores bool
 }
 
 // Program is what the wrapper turns into.
 type Program struct {
 	Path    string
-	Args    []string // come before the arguments that the wrapper is started with
 	Dir     string   // if set, where it runs
 	Environ []string // added to the environment that the wrapper is started with, but without effect on the wrapper
-	Version string   // if set, the wrapper itself answers "version -json" with it
 }
 
 // Available says why programs cannot be contained on this machine, or returns nil.
@@ -50,7 +51,7 @@ func (p Policy) Reading(paths ...string) Policy {
 // Wrap returns the executable and the variables that start a program under the policy, for callers that cannot
 // use Command.
 func (p Policy) Wrap(program Program) (executable string, variables map[string]string) {
-	spec := wrapper.Spec{Path: program.Path, Args: program.Args, Dir: program.Dir, Version: program.Version, Mark: mark(p.Group)}
+	spec := wrapper.Spec{Path: program.Path, Dir: program.Dir, Semaphores: p.Semaphores, Mark: mark(p.Group)}
 	if p.Contain {
 		spec.Contain, spec.Read, spec.Write = true, p.Read, slices.Concat(p.Write, devices)
 	}

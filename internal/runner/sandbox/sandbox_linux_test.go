@@ -31,7 +31,13 @@ func contained() sandbox.Policy {
 }
 
 func shell(t *testing.T, policy sandbox.Policy, script string, environ ...string) (string, error) {
-	output, err := policy.Command(t.Context(), append([]string{"PATH=/usr/bin:/bin"}, environ...), "/bin/sh", "-c", script).CombinedOutput()
+	output, err := policy.Command(
+		t.Context(),
+		append([]string{"PATH=/usr/bin:/bin"}, environ...),
+		"/bin/sh",
+		"-c",
+		script,
+	).CombinedOutput()
 	return strings.TrimSpace(string(output)), err
 }
 
@@ -99,7 +105,12 @@ func TestProgramsAnywhereOnPathRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	path := dir + "/bin:/usr/bin:/bin"
-	if output, err := shell(t, sandbox.Policy{Contain: true, Read: sandbox.SystemPaths(path)}, "greet", "PATH="+path); output != "hello" {
+	if output, err := shell(
+		t,
+		sandbox.Policy{Contain: true, Read: sandbox.SystemPaths(path)},
+		"greet",
+		"PATH="+path,
+	); output != "hello" {
 		t.Errorf("got %q, %v", output, err)
 	}
 }
@@ -116,7 +127,13 @@ func TestKillEndsDaemonsOfItsGroupOnly(t *testing.T) {
 		policy := contained()
 		policy.Group = group
 		t.Cleanup(func() { sandbox.Kill(group) })
-		cmd := policy.Command(t.Context(), []string{"PATH=/usr/bin:/bin"}, "/bin/sh", "-c", "exec 3<&0; setsid env -i cat <&3 &")
+		cmd := policy.Command(
+			t.Context(),
+			[]string{"PATH=/usr/bin:/bin"},
+			"/bin/sh",
+			"-c",
+			"exec 3<&0; setsid env -i cat <&3 &",
+		)
 		stdin, input, _ := os.Pipe()
 		output, stdout, _ := os.Pipe()
 		t.Cleanup(func() { input.Close(); output.Close() })

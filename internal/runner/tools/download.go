@@ -114,7 +114,8 @@ type tofuSite Mirror
 func (s tofuSite) downloader() (tofudl.Downloader, error) {
 	var options []tofudl.ConfigOpt
 	if base := strings.TrimSuffix(s.URL, "/"); base != "" {
-		options = append(options, tofudl.ConfigAPIURL(base+"/api.json"), tofudl.ConfigDownloadMirrorURLTemplate(base+"/v{{ .Version }}/{{ .Artifact }}"))
+		options = append(options, tofudl.ConfigAPIURL(base+"/api.json"),
+			tofudl.ConfigDownloadMirrorURLTemplate(base+"/v{{ .Version }}/{{ .Artifact }}"))
 	}
 	if s.Key != "" {
 		options = append(options, tofudl.ConfigGPGKey(s.Key))

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-version"
@@ -77,6 +78,40 @@ func (f *Finder) Find(ctx context.Context, tool planner.Tool) (Binary, error) {
 	return binary, nil
 }
 
+// At returns the binary at a path that the operator gave, or put on the search path.
+func (f *Finder) At(path string) (Binary, error) {
+	found, err := f.version(path)
+	return Binary{NameOf(path), path, found}, err
+}
+
+// NameOf tells the tool from the name of its program. It is empty for any other program.
+func NameOf(program string) string {
+	switch name := filepath.Base(program); {
+	case strings.HasPrefix(name, Terraform):
+		return Terraform
+	case strings.HasPrefix(name, OpenTofu):
+		return OpenTofu
+	}
+	return ""
+}
+
+// TakesVariables reports whether a command other than plan accepts -var and -var-file. Each tool began to when it let
+// variables decide module sources, and OpenTofu's also decide backends and keys.
+func (b Binary) TakesVariables(command string) bool {
+	if b.Name == OpenTofu {
+		return b.AtLeast("1.8")
+	}
+	return b.AtLeast("1.15") && slices.Contains([]string{"init", "get", "validate", "show", "state"}, command)
+}
+
+// Usable says why Terrace cannot work with a binary, or returns nil.
+func (b Binary) Usable() error {
+	if b.AtLeast("0.15.3") {
+		return nil
+	}
+	return fmt.Errorf("%s cannot report its plans and applies as JSON; Terrace needs 0.15.3 or later", b)
+}
+
 // OnPath returns every program of that name on the search path, in order.
 func (f *Finder) OnPath(name string) (paths []string) {
 	for _, dir := range filepath.SplitList(f.searchPath) {
@@ -102,7 +137,8 @@ func askVersion(path string) (*version.Version, error) {
 		return nil, err
 	}
 	home, _ := os.UserHomeDir() // version managers need it
-	if err := tf.SetEnv(map[string]string{"PATH": os.Getenv("PATH"), "HOME": home, "CHECKPOINT_DISABLE": "1"}); err != nil {
+	variables := map[string]string{"PATH": os.Getenv("PATH"), "HOME": home, "CHECKPOINT_DISABLE": "1"}
+	if err := tf.SetEnv(variables); err != nil {
 		return nil, err
 	}
 	found, _, err := tf.Version(context.Background(), false) // shared by all callers, so none of them may cancel it
@@ -149,7 +185,10 @@ func parse(tool planner.Tool) (want wish, err error) {
 		}
 	case tool.Constraint != "":
 		if want.constraints, err = version.NewConstraint(tool.Constraint); err != nil {
-			return want, fmt.Errorf("required_version %q is not a version constraint: write one such as \">= 1.9\"", tool.Constraint)
+			return want, fmt.Errorf(
+				"required_version %q is not a version constraint: write one such as \">= 1.9\"",
+				tool.Constraint,
+			)
 		}
 	}
 	return want, nil
@@ -174,7 +213,8 @@ func (w wish) fits(v *version.Version) bool {
 
 // newest picks a pre-release only when it is pinned.
 func (w wish) newest(versions []*version.Version) (*version.Version, bool) {
-	versions = slices.DeleteFunc(versions, func(v *version.Version) bool { return !w.fits(v) || w.pin == nil && v.Prerelease() != "" })
+	isUnwanted := func(v *version.Version) bool { return !w.fits(v) || w.pin == nil && v.Prerelease() != "" }
+	versions = slices.DeleteFunc(versions, isUnwanted)
 	if len(versions) == 0 {
 		return nil, false
 	}

@@ -50,7 +50,12 @@ type site struct {
 }
 
 func newKey(t *testing.T) (signer *openpgp.Entity, public string) {
-	signer, err := openpgp.NewEntity("releases", "", "releases@example.com", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
+	signer, err := openpgp.NewEntity(
+		"releases",
+		"",
+		"releases@example.com",
+		&packet.Config{Algorithm: packet.PubKeyAlgoEdDSA},
+	)
 	must(t, err)
 	var text strings.Builder
 	writer, err := armor.Encode(&text, openpgp.PublicKeyType, nil)
@@ -93,7 +98,10 @@ func newSite(t *testing.T, versions ...string) *site {
 	}))
 	t.Cleanup(server.Close)
 	signer, key := newKey(t)
-	s.mirrors = tools.Mirrors{Terraform: tools.Mirror{URL: server.URL, Key: key}, OpenTofu: tools.Mirror{URL: server.URL + "/", Key: key}}
+	s.mirrors = tools.Mirrors{
+		Terraform: tools.Mirror{URL: server.URL, Key: key},
+		OpenTofu:  tools.Mirror{URL: server.URL + "/", Key: key},
+	}
 	publish := func(dir, name, sumsName, signatureName string, data []byte) {
 		sums := fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(data), name)
 		var signature bytes.Buffer
@@ -106,7 +114,8 @@ func newSite(t *testing.T, versions ...string) *site {
 		dir, name, sums := "/terraform/"+v+"/", "terraform_"+v+"_"+platform+".zip", "terraform_"+v+"_SHA256SUMS"
 		publish(dir, name, sums, sums+".sig", zipped)
 		release := fmt.Sprintf(`{"name": "terraform", "version": %q, "shasums": %q, "shasums_signature": "%[2]s.sig",
-			"builds": [{"os": %q, "arch": %q, "filename": %q, "url": %q}]}`, v, sums, runtime.GOOS, runtime.GOARCH, name, server.URL+dir+name)
+			"builds": [{"os": %q, "arch": %q, "filename": %q, "url": %q}]}`,
+			v, sums, runtime.GOOS, runtime.GOARCH, name, server.URL+dir+name)
 		s.files[dir+"index.json"] = []byte(release)
 		terraforms = append(terraforms, fmt.Sprintf("%q: %s", v, release))
 
@@ -122,7 +131,11 @@ func newSite(t *testing.T, versions ...string) *site {
 func TestABinaryOnPathThatFitsIsUsed(t *testing.T) {
 	tofu, old, recent := install(t, "tofu", "1.12.0"), install(t, "terraform", "1.5.7"), install(t, "terraform", "1.9.8")
 	mirrors := newSite(t).mirrors
-	finder := tools.NewFinder(t.TempDir(), strings.Join([]string{tofu, old, recent}, string(filepath.ListSeparator)), mirrors)
+	finder := tools.NewFinder(
+		t.TempDir(),
+		strings.Join([]string{tofu, old, recent}, string(filepath.ListSeparator)),
+		mirrors,
+	)
 	for tool, want := range map[planner.Tool]string{
 		{}:                      "terraform 1.5.7",
 		{Constraint: "~> 1.9"}:  "terraform 1.9.8",
@@ -141,7 +154,15 @@ func TestABinaryOnPathThatFitsIsUsed(t *testing.T) {
 	if asked, _ := os.ReadFile(old + "/asked"); string(asked) != "x" {
 		t.Errorf("asked for the version %d times", len(asked))
 	}
-	if binary, err := tools.NewFinder(t.TempDir(), tofu, mirrors).Find(t.Context(), planner.Tool{}); err != nil || binary.Name != tools.OpenTofu {
+	if binary, err := tools.NewFinder(
+		t.TempDir(),
+		tofu,
+		mirrors,
+	).Find(
+		t.Context(),
+		planner.Tool{},
+	); err != nil ||
+		binary.Name != tools.OpenTofu {
 		t.Errorf("with only OpenTofu installed: %s, %v", binary.Path, err)
 	}
 }
@@ -175,14 +196,19 @@ func TestAnUnverifiedDownloadIsNotKept(t *testing.T) {
 	for want, spoil := range map[string]func(*site){
 		"signature": func(s *site) { s.mirrors.Terraform.Key, s.mirrors.OpenTofu.Key = otherKey, otherKey },
 		"checksum": func(s *site) {
-			s.files["/terraform/1.9.0/terraform_1.9.0_"+platform+".zip"], s.files["/v1.9.0/tofu_1.9.0_"+platform+".tar.gz"] = archives(t, "other")
+			zip, tarball := archives(t, "other")
+			s.files["/terraform/1.9.0/terraform_1.9.0_"+platform+".zip"] = zip
+			s.files["/v1.9.0/tofu_1.9.0_"+platform+".tar.gz"] = tarball
 		},
 	} {
 		for _, name := range []string{tools.Terraform, tools.OpenTofu} {
 			s, dir := newSite(t, "1.9.0"), t.TempDir()
 			spoil(s)
 			_, err := tools.NewFinder(dir, "", s.mirrors).Find(t.Context(), planner.Tool{Name: name})
-			if left, _ := filepath.Glob(dir + "/*/*"); err == nil || !strings.Contains(strings.ToLower(err.Error()), want) || len(left) > 0 {
+			if left, _ := filepath.Glob(
+				dir + "/*/*",
+			); err == nil || !strings.Contains(strings.ToLower(err.Error()), want) ||
+				len(left) > 0 {
 				t.Errorf("%s with a bad %s: %v, and %v remain", name, want, err, left)
 			}
 		}

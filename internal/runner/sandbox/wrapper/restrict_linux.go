@@ -20,7 +20,9 @@ const (
 	writeFile   = 1 << 1
 	readFile    = 1 << 2
 	readDir     = 1 << 3
+	removeFile  = 1 << 5
 	makeChar    = 1 << 6
+	makeFile    = 1 << 8
 	makeBlock   = 1 << 11
 	truncate    = 1 << 14
 	ioctlDevice = 1 << 15
@@ -77,7 +79,11 @@ func restrict(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(allow(ruleset, spec.Read, handled&readRights), allow(ruleset, spec.Write, handled&writeRights)); err != nil {
+	err = errors.Join(allow(ruleset, spec.Read, handled&readRights), allow(ruleset, spec.Write, handled&writeRights))
+	if rights := handled & sharedMemoryRights(spec); err == nil && rights != 0 {
+		err = allow(ruleset, []string{SharedMemory}, rights)
+	}
+	if err != nil {
 		return err
 	}
 	if err := dropPrivileges(); err != nil {
@@ -103,7 +109,8 @@ func newRuleset() (fd uintptr, handled uint64, err error) {
 	if version >= 9 {
 		attributes.files |= connectUnix
 	}
-	fd, _, errno := syscall.RawSyscall(sysCreateRuleset, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
+	fd, _, errno := syscall.RawSyscall(sysCreateRuleset,
+		uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
 	return fd, attributes.files, failure("landlock_create_ruleset", errno)
 }
 
@@ -138,7 +145,8 @@ func dropPrivileges() error {
 	}
 	header := struct{ version, pid uint32 }{version: capabilityVersion3}
 	var none [2]struct{ effective, permitted, inheritable uint32 }
-	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
+	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET,
+		uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0)
 	return failure("capset", errno)
 }
 

@@ -9,19 +9,20 @@ import (
 // Spec says what to run, and within which limits.
 type Spec struct {
 	Path        string
-	Args        []string // come before the wrapper's own arguments
-	Dir         string   // if set, where to run
-	Version     string   // if set, the answer to "version -json", given without starting the program
+	Dir         string // if set, where to run
 	Contain     bool
+	Semaphores  bool // if it can have no /dev/shm of its own, it may keep them in the machine's
 	Read, Write []string
 	Mark        uint64 // inherited by every descendant, so that all can be found
 }
 
-// Encode writes four lines, each a list of quoted strings. Importing encoding/json would let many libraries start first.
+// Encode writes three lists of quoted strings. Importing encoding/json would let many libraries start first.
 func (s Spec) Encode() string {
 	var text []byte
-	single := []string{s.Path, s.Dir, s.Version, strconv.FormatBool(s.Contain), strconv.FormatUint(s.Mark, 10)}
-	for _, list := range [][]string{single, s.Args, s.Read, s.Write} {
+	single := []string{
+		s.Path, s.Dir, strconv.FormatBool(s.Semaphores), strconv.FormatBool(s.Contain), strconv.FormatUint(s.Mark, 10),
+	}
+	for _, list := range [][]string{single, s.Read, s.Write} {
 		for _, item := range list {
 			text = append(strconv.AppendQuote(text, item), '\t')
 		}
@@ -44,13 +45,13 @@ func decode(text string) (Spec, error) {
 		}
 		lists = append(lists, list)
 	}
-	if len(lists) != 4 || len(lists[0]) != 5 {
+	if len(lists) != 3 || len(lists[0]) != 5 {
 		return Spec{}, damaged
 	}
 	single := lists[0]
 	mark, err := strconv.ParseUint(single[4], 10, 64)
 	return Spec{
-		Path: single[0], Dir: single[1], Version: single[2], Contain: single[3] != "false", Mark: mark,
-		Args: lists[1], Read: lists[2], Write: lists[3],
+		Path: single[0], Dir: single[1], Semaphores: single[2] == "true", Contain: single[3] != "false", Mark: mark,
+		Read: lists[1], Write: lists[2],
 	}, err
 }

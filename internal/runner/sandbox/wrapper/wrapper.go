@@ -36,10 +36,6 @@ func run(text string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if spec.Version != "" && strings.Join(args, " ") == "version -json" {
-		_, err := os.Stdout.WriteString(`{"terraform_version":"` + spec.Version + `"}`)
-		return err
-	}
 	if spec.Dir != "" {
 		if err := os.Chdir(spec.Dir); err != nil {
 			return err
@@ -48,7 +44,7 @@ func run(text string, args []string) error {
 	if err := restrict(spec); err != nil {
 		return err
 	}
-	argv := append(append([]string{spec.Path}, spec.Args...), args...)
+	argv := append([]string{spec.Path}, args...)
 	if err := become(argv, unwrap(os.Environ())); err != nil {
 		return &os.PathError{Op: "run", Path: spec.Path, Err: err}
 	}
