@@ -3,6 +3,7 @@ package summarizer
 import (
 	"cmp"
 	"slices"
+	"sync"
 )
 
 // Build groups, ranks and compares the units' plans. It does not change its input.
@@ -19,7 +20,8 @@ func Build(in Input) *Report {
 	entries := e.classify(in)
 	compared := e.compare(entries)
 	e.groupChanges(r, entries, compared)
-	r.Differences, r.dangers = e.differences(compared), dangers(entries)
+	r.Differences = e.differences(compared)
+	r.dangers = sync.OnceValue(func() []Danger { return e.dangers(r.Risks, compared) })
 	r.Inventory = e.inventory()
 	r.Failures, r.Remarks, r.Drift = e.failures(), e.remarks(), e.drift()
 	r.Environments = e.environmentRows()

@@ -22,20 +22,23 @@ const (
 	inOutputs
 	inReverts
 	inNoise
+	inOutside
 )
 
 // An entry is the part of one change that belongs in one section. A resource that gets a new
 // image and loses a tag that someone set by hand makes two.
 type entry struct {
-	unit    *unit
-	change  *plan.Change
-	address string // without instance keys
-	section section
-	action  plan.Action
-	lines   []diff.Line
-	risks   []risk.Finding
-	note    string
-	from    string
+	unit      *unit
+	change    *plan.Change
+	address   string // without instance keys
+	section   section
+	action    plan.Action
+	lines     []diff.Line
+	risks     []risk.Finding
+	note      string
+	from      string
+	importers []*unit // that import the object which this change destroys
+	blanks    int     // lines left out because they only go between null and empty
 }
 
 const (
@@ -48,9 +51,10 @@ const (
 
 // classifier sorts changes into entries.
 type classifier struct {
-	rules   *risk.Table
-	noise   []config.Noise
-	entries []entry
+	builtin, rules *risk.Table
+	imports        map[string][]*unit // by object
+	noise          []config.Noise
+	entries        []entry
 }
 
 func (e *unitIndex) classify(in Input) []entry {
@@ -60,7 +64,10 @@ func (e *unitIndex) classify(in Input) []entry {
 			size += len(u.Plan.Changes) + len(u.Plan.Outputs)
 		}
 	}
-	c := classifier{rules: risk.Custom(in.Risks), noise: in.Noise, entries: make([]entry, 0, size)}
+	c := classifier{
+		builtin: risk.Builtin(), rules: risk.Custom(in.Risks), imports: e.imports(), noise: in.Noise,
+		entries: make([]entry, 0, size),
+	}
 	for _, u := range e.units {
 		if u.Plan == nil {
 			continue
@@ -68,6 +75,7 @@ func (e *unitIndex) classify(in Input) []entry {
 		for i := range u.Plan.Changes {
 			c.resource(u, &u.Plan.Changes[i])
 		}
+		c.outside(u)
 		for i := range u.Plan.Outputs {
 			output := &u.Plan.Outputs[i]
 			e := entry{unit: u, change: output, address: output.Address, action: output.Action, lines: output.Lines}
@@ -90,7 +98,8 @@ func (c *classifier) resource(u *unit, change *plan.Change) {
 		return
 	}
 	c.bookkeeping(e)
-	e.lines, e.risks = change.Lines, c.risks(change)
+	e.lines, e.risks = withoutBlanks(change), c.risks(change)
+	e.blanks, e.importers = len(change.Lines)-len(e.lines), c.importers(u, change)
 	switch {
 	case len(e.risks) > 0:
 		c.risky(e)
@@ -107,6 +116,17 @@ func (c *classifier) resource(u *unit, change *plan.Change) {
 	default:
 		c.add(e, inCreates, "")
 	}
+}
+
+// withoutBlanks drops the lines that only go between null and empty, unless they are why the resource changes.
+func withoutBlanks(change *plan.Change) []diff.Line {
+	idle := func(l diff.Line) bool { return l.Blank && !l.Forces }
+	matters := func(l diff.Line) bool { return !l.Blank && !l.Unknown() }
+	if !slices.ContainsFunc(change.Lines, idle) ||
+		change.Action == plan.Update && !slices.ContainsFunc(change.Lines, matters) {
+		return change.Lines
+	}
+	return slices.DeleteFunc(slices.Clone(change.Lines), idle)
 }
 
 func (c *classifier) bookkeeping(e entry) {
@@ -190,6 +210,7 @@ func (c *classifier) update(e entry) {
 	}
 	if e.lines = reverts; len(reverts) > 0 {
 		c.add(e, inReverts, "")
+		e.blanks = 0
 	}
 	if e.lines = noise; len(noise) > 0 || wholly {
 		c.add(e, inNoise, noiseNote)

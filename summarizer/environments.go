@@ -70,7 +70,8 @@ func (e *unitIndex) compare(entries []entry) *comparison {
 		en := &entries[i]
 		ranks := c.compared[en.unit.Layer]
 		if len(ranks) < 2 || !slices.Contains(ranks, en.unit.rank) ||
-			en.section == inOutputs || en.action == plan.Keep || en.action == plan.ReadLater || en.change.Deferred {
+			en.section == inOutputs || en.section == inOutside ||
+			en.action == plan.Keep || en.action == plan.ReadLater || en.change.Deferred {
 			continue
 		}
 		asked := en.section == inChanges || en.section == inCreates || en.action == plan.Forget

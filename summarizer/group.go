@@ -8,7 +8,6 @@ import (
 
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
-	"github.com/terrace/terrace/summarizer/risk"
 )
 
 // A kind is what the entries of a group must agree on, apart from their attributes.
@@ -16,16 +15,17 @@ type kind struct {
 	section                   section
 	action                    plan.Action
 	note, from, risks, forced string
-	renamed                   bool
+	renamed, imported         bool
 }
 
 func (e entry) kind() kind {
 	k := kind{section: e.section, action: e.action, note: e.note, from: e.from}
-	if e.section == inRisks {
+	if len(e.risks) > 0 {
 		for _, f := range e.risks {
 			k.risks += string(f.Kind) + f.Holds + f.Reason + "\n"
 		}
 		k.forced, k.renamed = strings.Join(e.change.ForcedBy, "\n"), e.change.RenamedTo != ""
+		k.imported = len(e.importers) > 0
 	}
 	return k
 }
@@ -33,7 +33,7 @@ func (e entry) kind() kind {
 func (e *unitIndex) groupChanges(r *Report, entries []entry, compared *comparison) {
 	sections := map[section]*[]Group{
 		inRisks: &r.Risks, inChanges: &r.Changes, inCreates: &r.Creates, inBookkeeping: &r.Bookkeeping,
-		inOutputs: &r.Outputs, inReverts: &r.Reverts, inNoise: &r.Noise,
+		inOutputs: &r.Outputs, inReverts: &r.Reverts, inNoise: &r.Noise, inOutside: &r.Outside,
 	}
 	for _, members := range mergeEqualGroups(groupByAttributes(entries)) {
 		list := sections[members[0].section]
@@ -42,6 +42,40 @@ func (e *unitIndex) groupChanges(r *Report, entries []entry, compared *compariso
 	for _, list := range sections {
 		slices.SortStableFunc(*list, e.byImportance)
 	}
+	r.Risks = causesFirst(r.Risks)
+}
+
+// causesFirst moves each replacement above those that it forces.
+func causesFirst(groups []Group) []Group {
+	type resource struct {
+		unit    *unit
+		address string
+	}
+	groupOf := map[resource]int{}
+	for i, g := range groups {
+		for _, m := range g.members {
+			groupOf[resource{m.unit, m.change.Address}] = i
+		}
+	}
+	var ordered []Group
+	placed := make([]bool, len(groups))
+	var place func(i int)
+	place = func(i int) {
+		if placed[i] {
+			return
+		}
+		placed[i] = true
+		for _, m := range groups[i].members {
+			if cause, ok := groupOf[resource{m.unit, m.change.CausedBy}]; ok {
+				place(cause)
+			}
+		}
+		ordered = append(ordered, groups[i])
+	}
+	for i := range groups {
+		place(i)
+	}
+	return ordered
 }
 
 // groupByAttributes groups entries by action and by which attributes change. An attribute whose new value is unknown
@@ -105,7 +139,7 @@ func mergeEqualGroups(groups [][]*entry) [][]*entry {
 			k.lines, k.units = "", unitsKey(members)
 		case first.section == inOutputs, k.lines == "" && first.section != inRisks, slices.ContainsFunc(members[1:], differs):
 			k = key{alone: i + 1}
-		case first.section == inRisks || first.section == inCreates:
+		case len(first.risks) > 0 || first.section == inCreates:
 			k.typ, k.units = first.change.Type, unitsKey(members)
 		}
 		merged.add(k, members...)
@@ -128,6 +162,9 @@ func writeLine(key *strings.Builder, line diff.Line) {
 		key.WriteString(part)
 		key.WriteByte(0)
 	}
+	if line.Forces {
+		key.WriteByte(1)
+	}
 }
 
 func unitsKey(members []*entry) string {
@@ -140,13 +177,24 @@ func unitsKey(members []*entry) string {
 
 func (e *unitIndex) group(members []*entry, compared *comparison) Group {
 	first := members[0]
-	g := Group{Action: first.action, Count: len(members), Risks: first.risks, Note: first.note, Applied: true}
+	g := Group{
+		Action: first.action, Count: len(members), Risks: first.risks, Note: first.note, Applied: true, members: members,
+	}
 	units := make([]*unit, len(members))
 	for i, m := range members {
 		units[i] = m.unit
 		g.Applied = g.Applied && m.unit.Status == Applied
 		g.Omitted = g.Omitted || m.change.Omitted > 0 && len(m.lines) > 0
+		g.Blanks += m.blanks
+		if m.change.CausedBy != "" && m.section == inRisks {
+			g.CausedBy = append(g.CausedBy, plan.WithoutKeys(m.change.CausedBy, ""))
+		}
 		switch {
+		case m.section == inRisks && len(m.importers) > 0:
+			g.Releases = append(g.Releases, m.release())
+			for _, u := range m.importers {
+				g.ImportedBy = append(g.ImportedBy, u.ID)
+			}
 		case m.section == inOutputs:
 			g.ReadBy = append(g.ReadBy, e.readersOf(m.unit, m.change.Name)...)
 		case m.section == inRisks && m.change.RenamedTo != "":
@@ -154,10 +202,11 @@ func (e *unitIndex) group(members []*entry, compared *comparison) Group {
 		}
 	}
 	g.Scope, g.ReadBy = e.scope(units), sortedSet(g.ReadBy)
+	g.CausedBy, g.ImportedBy, g.Releases = sortedSet(g.CausedBy), sortedSet(g.ImportedBy), slices.Compact(g.Releases)
 	byAddress := func(a, b Rename) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) }
 	slices.SortFunc(g.Renames, byAddress)
 	g.Renames = slices.Compact(g.Renames)
-	g.Addresses = addresses(members, first.section == inRisks, func(e *entry) string { return e.change.Address })
+	g.Addresses = addresses(members, len(first.risks) > 0, func(e *entry) string { return e.change.Address })
 	g.Attributes, g.AfterApply = attributes(members)
 	if first.from != "" {
 		g.From = addresses(members, false, func(e *entry) string { return e.change.MovedFrom })[0]
@@ -210,6 +259,7 @@ func (e *unitIndex) byImportance(a, b Group) int {
 	return cmp.Or(
 		a.Risks[0].Rank()-b.Risks[0].Rank(),
 		len(b.Risks)-len(a.Risks),
+		min(len(a.CausedBy), 1)-min(len(b.CausedBy), 1),
 		latest(b)-latest(a),
 		len(b.NotIn)-len(a.NotIn),
 		b.Count-a.Count,
@@ -226,33 +276,6 @@ func bookkeepingRank(g Group) int {
 		return 3
 	}
 	return 1
-}
-
-func dangers(entries []entry) []Danger {
-	type resource struct {
-		unit    *unit
-		address string
-		kind    risk.Kind
-	}
-	var risky []entry
-	seen := map[resource]bool{}
-	for _, e := range entries {
-		if e.section == inRisks && !seen[resource{e.unit, e.address, e.risks[0].Kind}] {
-			seen[resource{e.unit, e.address, e.risks[0].Kind}] = true
-			risky = append(risky, e)
-		}
-	}
-	slices.SortStableFunc(risky, func(a, b entry) int { return a.risks[0].Rank() - b.risks[0].Rank() })
-	var all []Danger
-	for _, e := range risky {
-		c := e.change
-		g := Group{
-			Action: c.Action, Addresses: []string{c.Address}, Count: 1, Risks: e.risks, ForcedBy: c.ForcedBy, Note: e.note,
-		}
-		reason := explainRisk(terminal{}, g, 1)
-		all = append(all, Danger{e.unit.ID, c.Module, c.Type, c.Name, c.Address, e.risks[0].Kind, reason})
-	}
-	return all
 }
 
 // inventory counts creates by module and type, largest first.

@@ -19,14 +19,7 @@ func (r *Report) headline() string {
 	}
 	parts = append(parts, r.dataLoss(false), r.dataLoss(true))
 	parts = append(parts, r.failureCounts()...)
-	for _, alarm := range []struct {
-		kind  risk.Kind
-		words string
-	}{{risk.Unknown, "unknown action"}, {risk.Access, "access widened"}, {risk.Protection, "protection switched off"}} {
-		if slices.ContainsFunc(r.Risks, func(g Group) bool { return g.has(alarm.kind) }) {
-			parts = append(parts, alarm.words)
-		}
-	}
+	parts = slices.Concat(parts, alarms(r.Risks), r.outsideAlarms())
 	if slices.ContainsFunc(r.Versions, func(b Bump) bool { return b.Major }) {
 		parts = append(parts, "major version")
 	}
@@ -37,6 +30,20 @@ func (r *Report) headline() string {
 		parts = append(parts, r.noChanges())
 	}
 	return capitalise(strings.Join(parts, " · "))
+}
+
+// alarms names the kinds of risk that the counts do not show.
+func alarms(groups []Group) []string {
+	var parts []string
+	for _, alarm := range []struct {
+		kind  risk.Kind
+		words string
+	}{{risk.Unknown, "unknown action"}, {risk.Access, "access widened"}, {risk.Protection, "protection switched off"}} {
+		if slices.ContainsFunc(groups, func(g Group) bool { return g.has(alarm.kind) }) {
+			parts = append(parts, alarm.words)
+		}
+	}
+	return parts
 }
 
 func (g Group) has(kind risk.Kind) bool {

@@ -62,7 +62,7 @@ func (gfm) text(text string) string {
 	return strings.Join(words, " ")
 }
 
-func (gfm) code(text string) string { return markdown.Span(text) }
+func (gfm) code(text string) string { return markdown.Code(text) }
 
 func (gfm) verbatim(language string, lines []string) string { return markdown.Block(language, lines) }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
 // page is one rendering of a report, at one level of detail.
@@ -26,6 +27,7 @@ func (r *Report) render(m markup, d detail, rest string) *page {
 	p := &page{markup: m, detail: d, report: r, cut: map[string]int{}}
 	p.add(p.heading(r.Title))
 	p.progress()
+	p.addUncondensed(p.nextStep)
 	p.riskList()
 	p.addUncondensed(p.failureList)
 	p.environmentTable()
@@ -105,12 +107,17 @@ func (p *page) progress() {
 func (p *page) footer(rest string) {
 	var parts, cut []string
 	for _, noun := range slices.Sorted(maps.Keys(p.cut)) {
-		cut = append(cut, english.Plural(p.cut[noun], noun))
+		if n := p.cut[noun]; n > 0 {
+			cut = append(cut, english.Plural(n, noun))
+		}
 	}
 	if len(cut) > 0 {
 		parts = append(parts, "Cut to fit: "+strings.Join(cut, ", ")+"; "+p.trusted(rest))
 	} else if p.report.URL != "" {
 		parts = append(parts, p.link("Full report", p.report.URL))
+	}
+	if left := p.report.leftOut(); left != "" {
+		parts = append(parts, "Only in each unit's own diff: "+left)
 	}
 	if commit := p.report.Commit; commit != "" {
 		parts = append(parts, "Planned at "+p.code(strings.TrimSuffix(diff.Clip(commit, 7), "…")))
@@ -121,4 +128,24 @@ func (p *page) footer(rest string) {
 	if len(parts) > 0 {
 		p.add(p.small(strings.Join(parts, " · ")))
 	}
+}
+
+// leftOut counts the lines that say too little to be in any grouped diff.
+func (r *Report) leftOut() string {
+	blanks, unknowns := 0, 0
+	for _, groups := range [][]Group{r.Risks, r.Changes, r.Creates, r.Reverts, r.Noise} {
+		for _, g := range groups {
+			if blanks += g.Blanks; g.Action != plan.Update {
+				unknowns += len(g.AfterApply)
+			}
+		}
+	}
+	var parts []string
+	if blanks > 0 {
+		parts = append(parts, english.Plural(blanks, "empty value"))
+	}
+	if unknowns > 0 {
+		parts = append(parts, english.Plural(unknowns, "attribute")+" known after apply")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -30,8 +30,13 @@ func (p *page) differenceList() {
 // diffs shows what the pull request asks for, and then what undoes drift.
 func (p *page) diffs() {
 	r := p.report
-	risky, _ := p.topRisks()
+	risky, rest := p.topRisks()
 	risky = slices.DeleteFunc(risky, Group.fullyExplained)
+	for _, g := range rest {
+		if g.Action != plan.Delete && len(g.Attributes) > 0 {
+			p.cut["diff"]++
+		}
+	}
 	shown := slices.Concat(first(p, risky, p.groups, "diff"), first(p, r.Changes, p.groups, "diff"))
 	spelled := len(r.Creates) <= p.groups
 	if spelled {
@@ -42,17 +47,30 @@ func (p *page) diffs() {
 		read = len(r.Outputs)
 	}
 	p.groupDiffs(append(shown, first(p, r.Outputs[:read], p.groups, "output")...))
+	p.alsoChanged(r.Changes[min(len(r.Changes), p.groups):])
 	if !spelled {
 		p.inventoryTable()
 	}
 	if list := p.capture(func() { listOf(p, r.Bookkeeping, "state change", p.bookkeepingLine) }); list != "" {
 		p.add(p.bold("State and later steps"), list)
 	}
+	p.groupDiffs(first(p, slices.DeleteFunc(slices.Clone(r.Outside), Group.fullyExplained), p.groups, "diff"))
 	if len(r.Reverts) > 0 {
 		p.add("↩️ " + p.bold("Not from this pull request") + ": applying also undoes what was done outside Terraform.")
 		p.groupDiffs(first(p, r.Reverts, p.groups, "diff"))
 	}
 	p.unread = r.Outputs[read:]
+}
+
+// alsoChanged names the resources whose diffs are cut.
+func (p *page) alsoChanged(groups []Group) {
+	var addresses []string
+	for _, g := range groups {
+		addresses = append(addresses, g.Addresses...)
+	}
+	if len(addresses) > 0 && p.items > 0 {
+		p.add("Also changed, with no room for the diff: " + enumerate(addresses, p.items, p.code) + ".")
+	}
 }
 
 func every(Group) bool { return true }
@@ -71,13 +89,24 @@ func (p *page) groupDiffs(groups []Group) {
 			}
 			lines = append(lines, p.groupLines(g)...)
 		}
-		if at := strings.TrimSuffix(p.at(same[0].Scope), ": "); at != "" {
-			alike := len(same[0].Scope.Layers) > 1 && len(same) == 1 &&
-				!slices.ContainsFunc(same[0].Attributes, func(a Attribute) bool { return a.Variants[0].Where != "" })
+		if at := strings.TrimSuffix(p.at(same[0].Scope), ": "); same[0].isOutside() {
+			p.add(strings.TrimSuffix(p.bold("Already changed outside Terraform")+": "+at, ": "))
+		} else if at != "" {
+			alike := len(same[0].Scope.Layers) > 1 && len(same) == 1 && same[0].uniform()
 			p.add(p.bold(choose(alike, "The same change", "Changes")) + " to " + at)
 		}
 		p.add(p.verbatim("diff", lines))
 	}
+}
+
+// uniform reports whether all of a group's resources are known to change in the same way.
+func (g Group) uniform() bool {
+	hidden := func(l diff.Line) bool { return strings.Contains(l.After, diff.Sensitive) }
+	varies := func(a Attribute) bool {
+		v := a.Variants[0]
+		return v.Where != "" || v.Olds > 1 || slices.ContainsFunc(v.Lines, hidden)
+	}
+	return !g.Omitted && !slices.ContainsFunc(g.Attributes, varies)
 }
 
 // sign is the character by which a diff block colours a line.
@@ -96,6 +125,9 @@ func sign(action plan.Action) string {
 // groupHeader names a group's resources, one to a line, and says what is done to them.
 func (p *page) groupHeader(g Group) []string {
 	done := participle(g.Action)
+	if g.isOutside() {
+		done = "changed outside Terraform"
+	}
 	if g.Count > 1 {
 		done = english.Number(g.Count) + " " + done
 	}
@@ -105,6 +137,7 @@ func (p *page) groupHeader(g Group) []string {
 	addresses := g.Addresses
 	if len(addresses) > p.variants {
 		shown := max(p.variants-1, 1)
+		p.cut["resource name"] += len(addresses) - shown
 		addresses = append(addresses[:shown:shown], "… and "+english.Number(len(addresses)-shown)+" more")
 	}
 	var lines []string
@@ -143,7 +176,7 @@ func (p *page) groupLines(g Group) []string {
 	case len(g.AfterApply) > 0 && g.Action == plan.Update:
 		lines = append(lines, "#   known after apply: "+enumerate(g.AfterApply, max(p.lines/2, 3), markdown.Visible))
 	case len(lines) == 0 && g.Action == plan.Update:
-		lines = append(lines, "#   no value changes, only what is marked sensitive or empty")
+		lines = append(lines, "#   no value changes, only what is marked sensitive")
 	}
 	return append(p.groupHeader(g), lines...)
 }
@@ -190,8 +223,12 @@ func (p *page) attributeLines(a Attribute, width int) []string {
 	}
 	for _, v := range shown {
 		for _, line := range v.Lines {
-			lines = append(lines, diffLine(line, width, diff.Clip(v.Where, maxName)))
+			text, whole := diffLine(line, width, diff.Clip(v.Where, maxName))
+			if lines = append(lines, text); !whole {
+				p.cut["long value"]++
+			}
 		}
+		p.cut["old value"] += v.Olds
 	}
 	if rest := a.Variants[len(shown):]; len(rest) > 0 {
 		count := 0
@@ -209,12 +246,14 @@ var driftNotes = map[diff.Drift]string{
 	diff.Undoes: "undoes an outside change", diff.Overwrites: "overwrites an outside change",
 }
 
-func diffLine(line diff.Line, width int, where string) string {
+// diffLine also reports whether the line still shows all that differs.
+func diffLine(line diff.Line, width int, where string) (string, bool) {
 	mark := map[byte]string{'+': "+", '-': "-", '~': "!"}[line.Sign()]
-	if line.Sign() != '~' {
+	if line.Before == "" || line.After == "" {
 		width *= 2
 	}
-	text := mark + "   " + diff.Clip(line.Path, max(width, 100)) + ": " + line.Values(width)
+	values, whole := line.Values(width)
+	text := mark + "   " + diff.Clip(line.Path, max(width, 100)) + ": " + values
 	notes := []string{where, driftNotes[line.Drift]}
 	if line.Forces {
 		notes = append(notes, "forces replacement")
@@ -222,7 +261,7 @@ func diffLine(line diff.Line, width int, where string) string {
 	if notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" }); len(notes) > 0 {
 		text += "  # " + strings.Join(notes, "; ")
 	}
-	return text
+	return text, whole
 }
 
 func (p *page) bookkeepingLine(g Group) string {

@@ -17,13 +17,12 @@ var riskIcons = map[risk.Kind]string{
 // fifty replacements cannot push an open firewall out of sight.
 func (p *page) topRisks() (top, rest []Group) {
 	all := p.report.Risks
-	leads := func(i int) bool { return i == 0 || all[i].Risks[0].Kind != all[i-1].Risks[0].Kind }
-	spare := p.risks
-	for i := range all {
-		if leads(i) {
-			spare--
-		}
+	firsts := map[risk.Kind]int{}
+	for i, g := range slices.Backward(all) {
+		firsts[g.Risks[0].Kind] = i
 	}
+	leads := func(i int) bool { return firsts[all[i].Risks[0].Kind] == i }
+	spare := p.risks - len(firsts)
 	for i, g := range all {
 		switch {
 		case leads(i) && len(top) < max(p.risks, min(p.items, 1)*len(risk.Kinds)):
@@ -39,15 +38,11 @@ func (p *page) topRisks() (top, rest []Group) {
 
 func (p *page) riskList() {
 	top, rest := p.topRisks()
-	names := max(p.items/10, 3)
+	names := max(p.items/10, fewNames)
 	var lines []string
 	var long []Group // those whose resources the list cannot all name
-	for _, g := range top {
-		line := riskIcons[g.Risks[0].Kind] + " " + p.at(g.Scope) + explainRisk(p, g, names)
-		if len(g.Renames) > 0 && !g.Applied {
-			line += " This looks like a rename."
-		}
-		if lines = append(lines, line); len(g.Addresses) > names {
+	for _, g := range slices.Concat(top, first(p, p.report.Outside, p.risks, "outside change")) {
+		if lines = append(lines, p.riskLine(g, names)); len(g.Addresses) > names {
 			long = append(long, g)
 		}
 	}
@@ -55,7 +50,12 @@ func (p *page) riskList() {
 		p.add(p.list(lines))
 	}
 	p.moreRisks(long, rest)
+	p.removedBlocks()
 	p.movedBlocks()
+}
+
+func (p *page) riskLine(g Group, names int) string {
+	return riskIcons[g.Risks[0].Kind] + " " + p.at(g.Scope) + explainRisk(p, g, names)
 }
 
 // moreRisks names what the list of risks has no room for. Its title has the counts, whatever is cut.
@@ -111,15 +111,25 @@ func (p *page) movedBlocks() {
 	}
 	var lines []string
 	for _, r := range first(p, renames, p.items, "moved block") {
-		lines = append(lines, "moved {", "  from = "+diff.Clip(r.From, 1000), "  to   = "+diff.Clip(r.To, 1000), "}")
+		lines = append(lines, movedBlock(diff.Clip(r.From, maxCode), diff.Clip(r.To, maxCode))...)
 	}
-	if len(lines) == 0 {
-		return
-	}
-	const advice = "To rename without destroying, add this to the layer"
-	if len(lines) > 8 {
+	p.advise("To rename without destroying, add this to the layer", "", lines)
+}
+
+// maxCode is the most bytes of an address in code to paste.
+const maxCode = 1000
+
+func movedBlock(from, to string) []string {
+	return []string{"moved {", "  from = " + from, "  to   = " + to, "}"}
+}
+
+// advise shows code to paste, folded if it is long. Only where may hold markup.
+func (p *page) advise(advice, where string, lines []string) {
+	switch {
+	case len(lines) == 0:
+	case len(lines) > 8 && where == "":
 		p.add(p.fold(advice, p.verbatim("hcl", lines)))
-	} else {
-		p.add(advice+":", p.verbatim("hcl", lines))
+	default:
+		p.add(advice+where+":", p.verbatim("hcl", lines))
 	}
 }

@@ -24,6 +24,16 @@ var countColumns = []struct {
 	{"Forget", func(c Counts) int { return c.Forget }, false},
 }
 
+// nextStep repeats the first environment's next step at the top, since a phone cuts off the table's last column.
+func (p *page) nextStep() {
+	open := func(env EnvironmentSummary) bool { return env.Next != "" && !strings.HasPrefix(env.Next, "✅") }
+	if i := slices.IndexFunc(p.report.Environments, open); i >= 0 && p.report.Planning == 0 {
+		env := p.report.Environments[i]
+		where := choose(env.Name == "", "", " for "+p.text(diff.Clip(env.Name, maxName)))
+		p.add(p.bold("Next"+where) + ": " + p.trusted(oneLine(env.Next)))
+	}
+}
+
 func (p *page) environmentTable() {
 	r := p.report
 	hasNext := slices.ContainsFunc(r.Environments, func(env EnvironmentSummary) bool { return env.Next != "" })
@@ -53,7 +63,7 @@ func (p *page) environmentTable() {
 	if hasNext {
 		columns = append(columns, column{title: "Next"})
 		for i, env := range environments {
-			rows[i] = append(rows[i], p.trusted(strings.ReplaceAll(oneLine(env.Next), `\|`, "|")))
+			rows[i] = append(rows[i], p.trusted(oneLine(env.Next)))
 			p.uncondensed += len(env.Next)
 		}
 	}
@@ -144,6 +154,7 @@ func (p *page) inventoryTable() {
 		}
 		rows = append(rows, []string{module, english.Number(t.Count), strings.Join(types, ", ")})
 	}
+	p.cut["diff"] += len(p.report.Creates)
 	if len(rows) > 0 {
 		columns := []column{{title: "Module"}, {"Create", true}, {title: "Types"}}
 		p.add(p.bold(english.Plural(p.report.Counts.Create, "new resource")), p.table(columns, rows))

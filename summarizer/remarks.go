@@ -162,10 +162,13 @@ func (e *unitIndex) remarks() []Remark {
 func (e *unitIndex) drift() []Remark {
 	var s remarkSet
 	for _, u := range e.units {
-		if u.Plan == nil {
+		if !u.Plan.HasChanges() {
 			continue
 		}
 		for _, d := range u.Plan.Drift {
+			if len(d.Risks) > 0 { // it is among the risks
+				continue
+			}
 			note := "deleted"
 			if !d.Deleted {
 				note = strings.Join(d.Attributes, ", ")

@@ -14,6 +14,7 @@ type Report struct {
 	Counts       Counts               `json:"counts"`
 	Planning     int                  `json:"planning,omitempty"` // units whose plan is not in yet
 	Risks        []Group              `json:"risks,omitempty"`    // gravest first
+	Outside      []Group              `json:"outside,omitempty"`  // risks that arose outside Terraform
 	Failures     []Remark             `json:"failures,omitempty"`
 	Remarks      []Remark             `json:"remarks,omitempty"` // warnings, and units that wait or are set aside
 	Environments []EnvironmentSummary `json:"environments"`
@@ -36,7 +37,7 @@ type Report struct {
 	URL          string               `json:"url,omitempty"`
 	Commit       string               `json:"commit,omitempty"`
 
-	dangers []Danger
+	dangers func() []Danger
 }
 
 // UnitSummary is a unit with its counts.
@@ -87,15 +88,21 @@ type Group struct {
 	Scope      Scope          `json:"scope"`
 	Attributes []Attribute    `json:"attributes,omitempty"`
 	AfterApply []string       `json:"after_apply,omitempty"` // attributes known only after apply
+	Blanks     int            `json:"blanks,omitempty"`      // attributes that only go between null and empty
 	Omitted    bool           `json:"omitted,omitempty"`     // a change had more lines than a summary keeps
 	Risks      []risk.Finding `json:"risks,omitempty"`
 	ForcedBy   []string       `json:"forced_by,omitempty"`
-	Note       string         `json:"note,omitempty"`   // a phrase: why it happens, or what kind of bookkeeping it is
-	From       string         `json:"from,omitempty"`   // the address it moves from
-	NotIn      []string       `json:"not_in,omitempty"` // environments in which the same layers do not do this
+	CausedBy   []string       `json:"caused_by,omitempty"` // the resources whose replacement forces this one
+	Note       string         `json:"note,omitempty"`      // a phrase: why it happens, or what kind of bookkeeping it is
+	From       string         `json:"from,omitempty"`      // the address it moves from
+	NotIn      []string       `json:"not_in,omitempty"`    // environments in which the same layers do not do this
 	Renames    []Rename       `json:"renames,omitempty"`
+	ImportedBy []string       `json:"imported_by,omitempty"` // units that import what this destroys
+	Releases   []Release      `json:"releases,omitempty"`
 	ReadBy     []string       `json:"read_by,omitempty"` // layers that read this output
 	Applied    bool           `json:"applied,omitempty"`
+
+	members []*entry
 }
 
 // Attribute is what happens to one attribute in a group.
@@ -109,6 +116,7 @@ type Attribute struct {
 type Variant struct {
 	Lines []diff.Line `json:"lines"`
 	Count int         `json:"count"`
+	Olds  int         `json:"olds,omitempty"`  // how many different old values the line stands for, if several
 	Where string      `json:"where,omitempty"` // empty if all have them
 }
 
@@ -116,6 +124,12 @@ type Variant struct {
 type Rename struct {
 	From string `json:"from"`
 	To   string `json:"to"`
+}
+
+// Release is what a `removed` block must name to let go of an object without destroying it.
+type Release struct {
+	Address  string `json:"address"`
+	Instance bool   `json:"instance,omitempty"` // the resource stays in the code, and only this instance goes
 }
 
 // Tally counts the new resources of one module, by type.
@@ -176,18 +190,6 @@ type Push struct {
 	Added   Scope `json:"added"`
 	Same    int   `json:"same"`
 }
-
-// Danger is a risky resource in one unit, for an annotation on its lines.
-type Danger struct {
-	Unit               string // the unit's ID
-	Module, Type, Name string
-	Address            string // of the first instance
-	Kind               risk.Kind
-	Reason             string // plain sentences
-}
-
-// Dangers lists each risky resource of each unit once, gravest first.
-func (r *Report) Dangers() []Danger { return r.dangers }
 
 // JSON is the whole report, with nothing cut.
 func (r *Report) JSON() ([]byte, error) {

@@ -170,7 +170,7 @@ func TestEveryKindOfRiskStaysInSight(t *testing.T) {
 	}
 	text := comment(summarizer.Input{Units: []summarizer.Unit{planned(t, "app@prod", changes...)}, Commit: "1234567"})
 	top, _, _ := strings.Cut(text, "<details>")
-	says(t, top, "becomes public", "300 replacements")
+	says(t, top, "gets a public address", "300 replacements")
 	says(t, text, "Cut to fit", "`terrace/plan` check")
 	if len(text) > 6000 {
 		t.Errorf("%d bytes", len(text))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/internal/markdown"
+	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
 )
 
@@ -16,13 +17,23 @@ func (u Unit) Diff() []string {
 		return nil
 	}
 	var lines []string
+	add := func(all []diff.Line) {
+		for _, line := range all {
+			text, _ := diffLine(line, unlimited/4, "")
+			lines = append(lines, markdown.Visible(text))
+		}
+	}
 	for _, c := range slices.Concat(u.Plan.Changes, u.Plan.Outputs) {
 		lines = append(lines, markdown.Visible(sign(c.Action)+" "+c.Address+"  ("+describeChange(c)+")"))
-		for _, line := range c.Lines {
-			lines = append(lines, markdown.Visible(diffLine(line, unlimited/2, "")))
-		}
+		add(c.Lines)
 		if c.Omitted > 0 {
 			lines = append(lines, "#   … "+english.Plural(c.Omitted, "more line")+" than a summary keeps")
+		}
+	}
+	for _, d := range u.Plan.Drift {
+		if len(d.Lines) > 0 {
+			lines = append(lines, markdown.Visible("# "+d.Address+"  (already changed outside Terraform)"))
+			add(d.Lines)
 		}
 	}
 	return lines
@@ -42,6 +53,7 @@ func describeChange(c plan.Change) string {
 	note(c.MovedFrom != "", "moved from "+c.MovedFrom)
 	note(c.Vanished, "it was "+noteVanished)
 	note(c.Action.Destroys() && cause(&c) != "", cause(&c))
+	note(c.CausedBy != "", "follows from replacing "+c.CausedBy)
 	note(c.RenamedTo != "", "looks like a rename to "+c.RenamedTo)
 	return strings.Join(notes, "; ")
 }

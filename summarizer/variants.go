@@ -7,13 +7,13 @@ import (
 
 	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
-	"github.com/terrace/terrace/summarizer/plan"
 )
 
 // An observation is the lines that one member of a group has for one attribute.
 type observation struct {
 	member *entry
 	lines  []diff.Line
+	olds   int // how many different old values its line stands for, if several
 }
 
 // attributes says what happens to each attribute of a group, and lists apart those that are only unknown.
@@ -25,7 +25,7 @@ func attributes(members []*entry) (all []Attribute, afterApply []string) {
 			if seen := byName.get(name); len(seen) > 0 && seen[len(seen)-1].member == m {
 				seen[len(seen)-1].lines = append(seen[len(seen)-1].lines, line)
 			} else {
-				byName.add(name, observation{m, m.lines[i : i+1 : i+1]})
+				byName.add(name, observation{member: m, lines: m.lines[i : i+1 : i+1]})
 			}
 		}
 	}
@@ -35,12 +35,15 @@ func attributes(members []*entry) (all []Attribute, afterApply []string) {
 			return slices.ContainsFunc(o.lines, func(l diff.Line) bool { return !l.Unknown() || l.Forces })
 		})
 		if !matters {
+			if where := places.describe(seen); where != "" {
+				name += " (" + where + ")"
+			}
 			afterApply = append(afterApply, name)
 			continue
 		}
 		attribute := Attribute{Name: name}
 		for _, alike := range condense(seen) {
-			variant := Variant{Lines: alike[0].lines, Count: len(alike), Where: places.describe(alike)}
+			variant := Variant{Lines: alike[0].lines, Count: len(alike), Olds: alike[0].olds, Where: places.describe(alike)}
 			attribute.Variants = append(attribute.Variants, variant)
 		}
 		all = append(all, attribute)
@@ -79,22 +82,11 @@ func byLines(seen []observation) [][]observation {
 	for _, o := range seen {
 		var key strings.Builder
 		for _, line := range o.lines {
-			line.Path = withoutPositions(line.Path)
 			writeLine(&key, line)
 		}
 		variants.add(key.String(), o)
 	}
 	return variants.values
-}
-
-// withoutPositions drops the digits of list positions, which depend on what else each unit has in the list.
-func withoutPositions(path string) string {
-	return plan.MapKeys(path, func(key string) string {
-		if strings.HasPrefix(key, `["`) {
-			return key
-		}
-		return "[]"
-	})
 }
 
 // byNewValue joins the variants that go from different values to the same one.
@@ -106,7 +98,7 @@ func byNewValue(variants [][]observation) [][]observation {
 	var joined buckets[key, []observation]
 	for i, variant := range variants {
 		line := variant[0].lines[0]
-		if len(variant[0].lines) > 1 || line.Sign() != '~' {
+		if len(variant[0].lines) > 1 || line.Before == "" || line.After == "" {
 			joined.add(key{alone: i + 1}, variant)
 			continue
 		}
@@ -118,7 +110,7 @@ func byNewValue(variants [][]observation) [][]observation {
 		variant := slices.Concat(alike...)
 		if len(alike) > 1 {
 			k.line.Before = fmt.Sprintf("(%d different values)", len(alike))
-			variant[0].lines = []diff.Line{k.line}
+			variant[0].lines, variant[0].olds = []diff.Line{k.line}, len(alike)
 		}
 		all = append(all, variant)
 	}
@@ -133,7 +125,7 @@ func generalise(seen []observation, withKey bool) []observation {
 		if address := o.member.change.Address; withKey && strings.HasSuffix(address, "]") {
 			key = strings.Trim(address[strings.LastIndex(address, "[")+1:], `"]`)
 		}
-		general[i] = observation{o.member, slices.Clone(o.lines)}
+		general[i] = observation{member: o.member, lines: slices.Clone(o.lines)}
 		for j := range general[i].lines {
 			line := &general[i].lines[j]
 			for _, text := range []*string{&line.Path, &line.Before, &line.After} {

@@ -1,18 +1,18 @@
 package summarizer
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/summarizer/diff"
 	"github.com/terrace/terrace/summarizer/plan"
-	"github.com/terrace/terrace/summarizer/risk"
 )
 
 // maxName is the most bytes shown of an address or a name.
 const maxName = 200
+
+// fewNames is how many names fit in a sentence.
+const fewNames = 3
 
 func capitalise(words string) string {
 	if words == "" || words[0] < 'a' || words[0] > 'z' {
@@ -30,10 +30,7 @@ func enumerate(items []string, limit int, style func(string) string) string {
 	if rest := len(items) - len(words); rest > 0 {
 		words = append(words, english.Number(rest)+" more")
 	}
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+	return english.List(words)
 }
 
 // where describes a scope, such as "`billing` in **prod**" or "67 layers in **all 3 environments**".
@@ -98,113 +95,11 @@ func subject(m markup, g Group, names int) (words, be string) {
 	return words, be
 }
 
-// explainRisk says in sentences what happens to a group and why it matters.
-func explainRisk(m markup, g Group, names int) string {
-	words, be := subject(m, g, names)
-	sentences := []string{words + " " + be + " " + participles[g.Action]}
-	if !g.Action.Known() {
-		action := m.code(diff.Clip("["+string(g.Action)+"]", maxName))
-		sentences[0] = words + " will be changed by " + m.bold("an action that Terrace does not know") + ": " + action
-	}
-	pronoun := choose(be == "is", "it", "each")
-	for i, f := range g.Risks {
-		reason := m.text(diff.Clip(strings.TrimSuffix(f.Reason, "."), maxName))
-		switch {
-		case f.Kind == risk.Data:
-			lost := choose(be == "is", "its", "their") + " " + cmp.Or(lostWith[f.Holds], "data is") + " lost"
-			sentences[0] += ", and " + m.bold(lost)
-			if reason != "" {
-				sentences[0] += " (" + reason + ")"
-			}
-		case reason == "":
-		case i == 0 && be == "is" && (g.Action == plan.Update || g.Action == plan.Create):
-			article := choose(g.Action == plan.Create, "the new ", "")
-			sentences[0] = article + words + " " + m.bold(reason) + evidence(m, g, f.Attribute)
-		case g.Action == plan.Delete:
-			sentences = append(sentences, "That "+m.bold(reason))
-		default:
-			sentences = append(sentences, capitalise(pronoun)+" "+m.bold(reason)+evidence(m, g, f.Attribute))
-		}
-	}
-	if len(g.ForcedBy) > 0 {
-		sentences = append(sentences, "Forced by "+forcedBy(m, g))
-	}
-	if g.Note != "" {
-		sentences = append(sentences, capitalise(g.Note))
-	}
-	if n := len(g.NotIn); n > 0 {
-		environments := capitalise(enumerate(g.NotIn, 3, m.text))
-		sentences = append(sentences, environments+choose(n == 1, " does ", " do ")+m.bold("not")+" do this")
-	}
-	if g.Applied {
-		sentences = append(sentences, "Already applied")
-	}
-	return strings.Join(sentences, ". ") + "."
-}
-
-// lostWith says what is lost where "data" would be the wrong word.
-var lostWith = map[string]string{
-	"key": "key material is", "DNS zone": "records are", "cluster": "workloads are",
-	"namespace": "contents are", "resource group": "contents are", "project": "contents are",
-}
-
-func forcedBy(m markup, g Group) string {
-	if line, ok := g.only(g.ForcedBy[0]); ok && len(g.ForcedBy) == 1 {
-		return m.code(line.Path + ": " + line.Values(maxEvidence))
-	}
-	return enumerate(g.ForcedBy, 3, m.code)
-}
-
 func choose(condition bool, yes, no string) string {
 	if condition {
 		return yes
 	}
 	return no
-}
-
-// maxEvidence is the longest change of value that is quoted inside a sentence.
-const maxEvidence = 70
-
-// only returns the one short line at or under an attribute, if the whole group has just that.
-func (g Group) only(attribute string) (diff.Line, bool) {
-	under := slices.DeleteFunc(slices.Clone(g.Attributes), func(a Attribute) bool {
-		return a.Name != attribute && !strings.HasPrefix(a.Name, attribute+".")
-	})
-	if len(under) != 1 || len(under[0].Variants) != 1 {
-		return diff.Line{}, false
-	}
-	if variant := under[0].Variants[0]; variant.Where != "" || len(variant.Lines) != 1 {
-		return diff.Line{}, false
-	}
-	line := under[0].Variants[0].Lines[0]
-	if line.Sign() == '-' {
-		line.After = "null"
-	}
-	return line, len(line.Before)+len(line.After) <= maxEvidence && len(line.Path) <= maxEvidence
-}
-
-func evidence(m markup, g Group, attribute string) string {
-	if attribute == "" {
-		return ""
-	}
-	if line, ok := g.only(attribute); ok {
-		return ": " + m.code(choose(line.Sign() == '+', "+ ", "")+line.Path+": "+line.Values(maxEvidence))
-	}
-	return " (see " + m.code(diff.Clip(attribute, maxName)) + ")"
-}
-
-// fullyExplained reports whether explainRisk leaves nothing for a diff to show.
-func (g Group) fullyExplained() bool {
-	if g.Action == plan.Delete || len(g.Attributes) == 0 {
-		return true
-	}
-	if len(g.Attributes) > 1 || g.Omitted {
-		return false
-	}
-	name := g.Attributes[0].Name
-	_, short := g.only(name)
-	return short && (len(g.ForcedBy) == 1 && strings.HasPrefix(name+".", g.ForcedBy[0]+".") ||
-		slices.ContainsFunc(g.Risks, func(f risk.Finding) bool { return f.Attribute == name }))
 }
 
 // brief is a cell's counts, such as "+2 ~3 **±1**".
@@ -220,9 +115,17 @@ func brief(m markup, c Cell) string {
 	count(c.Counts.Update, "~", m.text)
 	count(c.Counts.Replace, "±", m.bold)
 	count(c.Counts.Delete, "−", m.bold)
-	if other := c.Counts.Import + c.Counts.Move + c.Counts.Forget; other > 0 {
-		parts = append(parts, english.Number(other)+" in state")
+	spell := func(n int, noun string) {
+		if n > 0 && len(parts) > 0 {
+			parts[len(parts)-1] += ","
+		}
+		if n > 0 {
+			parts = append(parts, strings.Fields(english.Plural(n, noun))...)
+		}
 	}
+	spell(c.Counts.Import, "import")
+	spell(c.Counts.Move, "move")
+	spell(c.Counts.Forget, "forget")
 	if len(parts) == 0 && c.HasChanges {
 		parts = append(parts, "other changes")
 	}

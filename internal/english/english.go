@@ -35,6 +35,14 @@ func Noun(n int, noun string) string {
 	return noun + "s"
 }
 
+// List joins words as in "a, b and c".
+func List(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
 // Nearest returns the choice that word is most likely a slip for, in any letter case. Of equals it takes the first.
 func Nearest(word string, choices []string) (string, bool) {
 	word = strings.ToLower(word)

@@ -27,9 +27,9 @@ func HTML(text string) template.HTML {
 	return template.HTML(out.String())
 }
 
-// Inline renders one line, with no paragraph around it. Pipes that were escaped for a table's cell are restored.
+// Inline renders one line, with no paragraph around it.
 func Inline(text string) template.HTML {
-	rendered := string(HTML(strings.ReplaceAll(strings.Join(strings.Fields(text), " "), `\|`, "|")))
+	rendered := string(HTML(strings.Join(strings.Fields(text), " ")))
 	return template.HTML(strings.TrimSuffix(strings.TrimPrefix(rendered, "<p>"), "</p>\n"))
 }
 

@@ -8,14 +8,11 @@ import (
 	"unicode/utf8"
 )
 
-// Code is text as a Markdown code span that nothing can break out of. It fits a table's cell too.
-func Code(text string) string { return EscapePipes(Span(text)) }
-
 // EscapePipes keeps text within one cell of a table.
 func EscapePipes(cell string) string { return strings.ReplaceAll(cell, "|", `\|`) }
 
-// Span is Code for use outside tables: it leaves pipes alone.
-func Span(text string) string {
+// Code is text as a Markdown code span that nothing can break out of. In a table it needs EscapePipes too.
+func Code(text string) string {
 	if text = Visible(text); strings.TrimSpace(text) == "" {
 		text = strconv.Quote(text)
 	}

@@ -3,6 +3,8 @@ package diff
 import (
 	"errors"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -25,70 +27,133 @@ func parseJSON(text string) (Value, bool) {
 	return v, err == nil
 }
 
-// parseYAML reads a stream of mappings or sequences. Several documents become a list.
-func parseYAML(text string) (Value, bool) {
-	if len(text) > maxYAML || !strings.Contains(text, ":") {
-		return Value{}, false
+// Document reads the values in a JSON or YAML string, whatever its size and features. Aliases read as null.
+func Document(text string) (Value, bool) {
+	if v, ok := parseJSON(text); ok {
+		return v, true
 	}
-	documents := Value{Kind: List}
+	stream, ok := parseYAML(text)
+	if len(stream.documents.Items) == 1 {
+		return stream.documents.Items[0], ok
+	}
+	return stream.documents, ok
+}
+
+// parseYAMLPair reads two strings whose values tell all that differs between them, but for spacing and quotes.
+func parseYAMLPair(before, after string) (old, next Value, ok bool) {
+	if len(before) > maxYAML || len(after) > maxYAML {
+		return old, next, false
+	}
+	a, wasYAML := parseYAML(before)
+	b, isYAML := parseYAML(after)
+	ok = wasYAML && isYAML && !a.lossy && !b.lossy && slices.Equal(a.comments, b.comments) && sameOrder(a.keys, b.keys)
+	if old, next = a.documents, b.documents; len(old.Items) == 1 && len(next.Items) == 1 {
+		return old.Items[0], next.Items[0], ok
+	}
+	return old, next, ok
+}
+
+// sameOrder reports whether the items that both sides have come in the same order.
+func sameOrder(a, b []string) bool {
+	positions, last := positionsOf(a), -1
+	for _, item := range b {
+		if at := positions[item]; len(at) == 1 {
+			if at[0] < last {
+				return false
+			}
+			last = at[0]
+		}
+	}
+	return true
+}
+
+// A yamlStream is some documents, and what their values do not show.
+type yamlStream struct {
+	documents Value
+	comments  []string
+	keys      []string // their paths, in the order written
+	lossy     bool     // it has aliases, tags, or keys that are repeated or no scalars
+}
+
+// parseYAML reads a stream of mappings or sequences.
+func parseYAML(text string) (yamlStream, bool) {
+	s := yamlStream{documents: Value{Kind: List}}
+	if !strings.Contains(text, ":") {
+		return s, false
+	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var node yaml.Node
 		err := decoder.Decode(&node)
 		if errors.Is(err, io.EOF) {
-			break
+			return s, len(s.documents.Items) > 0
 		}
 		if err != nil || len(node.Content) != 1 {
-			return Value{}, false
+			return s, false
 		}
-		document, ok := fromYAML(node.Content[0], 0)
-		if !ok || !document.IsContainer() {
-			return Value{}, false
+		s.noteComments(&node)
+		document := s.value(node.Content[0], strconv.Itoa(len(s.documents.Items)), 0)
+		if !document.IsContainer() && document.Kind != Null {
+			return s, false
 		}
-		documents.Items = append(documents.Items, document)
+		s.documents.Items = append(s.documents.Items, document)
 	}
-	if len(documents.Items) == 1 {
-		return documents.Items[0], true
-	}
-	return documents, len(documents.Items) > 0
 }
 
-// fromYAML refuses aliases, which can expand without bound, and custom tags, whose change would go unseen.
-func fromYAML(node *yaml.Node, depth int) (Value, bool) {
-	tag := node.ShortTag()
-	if node.Kind == yaml.AliasNode || depth > MaxDepth || !strings.HasPrefix(tag, "!!") {
-		return Value{}, false
+func (s *yamlStream) noteComments(node *yaml.Node) {
+	if comment := node.HeadComment + node.LineComment + node.FootComment; comment != "" {
+		s.comments = append(s.comments, comment)
 	}
+}
+
+func (s *yamlStream) value(node *yaml.Node, path string, depth int) Value {
+	s.noteComments(node)
+	s.lossy = s.lossy || node.Style&yaml.TaggedStyle != 0
 	switch {
-	case tag == "!!null":
-		return Value{}, true
-	case node.Kind == yaml.ScalarNode && node.Style == 0 && tag == "!!bool":
-		return Value{Kind: Bool, Text: node.Value}, true
-	case node.Kind == yaml.ScalarNode && node.Style == 0 && (tag == "!!int" || tag == "!!float"):
-		return Value{Kind: Number, Text: node.Value}, true
+	case node.Kind == yaml.AliasNode || depth > MaxDepth: // aliases can expand without bound
+		s.lossy = true
+		return Value{}
 	case node.Kind == yaml.ScalarNode:
-		return Value{Kind: String, Text: node.Value}, true
-	}
-	v, step := Value{Kind: List}, 1
-	if node.Kind == yaml.MappingNode {
-		v.Kind, step = Object, 2
-	}
-	for i := step - 1; i < len(node.Content); i += step {
-		item, ok := fromYAML(node.Content[i], depth+1)
-		if !ok {
-			return Value{}, false
+		return yamlScalar(node)
+	case node.Kind == yaml.SequenceNode:
+		v := Value{Kind: List}
+		for i, item := range node.Content {
+			v.Items = append(v.Items, s.value(item, path+"."+strconv.Itoa(i), depth+1))
 		}
-		if v.Kind == Object {
-			item.Key = node.Content[i-1].Value
-		}
+		return v
+	}
+	v, seen := Value{Kind: Object}, map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := pair[0].Value
+		s.noteComments(pair[0])
+		s.lossy = s.lossy || seen[key] || pair[0].Kind != yaml.ScalarNode
+		at := path + "." + Clip(key, maxLabel)
+		s.keys, seen[key] = append(s.keys, at), true
+		item := s.value(pair[1], at, depth+1)
+		item.Key = key
 		v.Items = append(v.Items, item)
 	}
 	v.sortKeys()
-	return v, true
+	return v
+}
+
+// oldBooleans are words that YAML 1.1, which Helm and Kubernetes read, takes for booleans unless they are quoted.
+var oldBooleans = []string{"y", "n", "yes", "no", "on", "off"}
+
+func yamlScalar(node *yaml.Node) Value {
+	switch tag, plain := node.ShortTag(), node.Style == 0; {
+	case tag == "!!null":
+		return Value{}
+	case plain && (tag == "!!bool" || slices.Contains(oldBooleans, strings.ToLower(node.Value))):
+		return Value{Kind: Bool, Text: node.Value}
+	case plain && (tag == "!!int" || tag == "!!float"):
+		return Value{Kind: Number, Text: node.Value}
+	}
+	return Value{Kind: String, Text: node.Value}
 }
 
 func splitLines(text string) Value {
 	v := Value{Kind: List}
-	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
+	for line := range strings.SplitSeq(text, "\n") {
 		v.Items = append(v.Items, Value{Kind: String, Text: line})
 	}
 	return v

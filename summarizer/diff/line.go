@@ -2,6 +2,9 @@ package diff
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -11,12 +14,16 @@ import (
 const (
 	Sensitive   = "(sensitive)"
 	AfterApply  = "(known after apply)"
-	reorder     = "(order changes)"
+	reorder     = "(order changes" // how such a remark starts
 	reformatted = "(only formatting changes)"
 )
 
-// maxValue is about the most bytes that a line keeps of a value.
-const maxValue = 600
+const (
+	// longValue is the length past which a line leaves out what its two values share, beyond some context.
+	longValue, context = 600, 60
+	// maxValue is the most bytes that a line keeps of a value.
+	maxValue = 64 << 10
+)
 
 // Drift says how a line relates to a change made outside Terraform.
 type Drift string
@@ -33,26 +40,43 @@ type Line struct {
 	Before string `json:"before,omitempty"` // empty when the line adds
 	After  string `json:"after,omitempty"`  // empty when the line removes
 	Forces bool   `json:"forces,omitempty"` // forces the replacement
+	Blank  bool   `json:"blank,omitempty"`  // only goes between null and empty
 	Drift  Drift  `json:"drift,omitempty"`
 }
 
 // Line masks and renders the edit.
 func (e Edit) Line() Line {
-	line := Line{Path: Clip(e.Path, maxValue)}
+	line := Line{Path: bounded(e.Path), Blank: e.Blank}
 	if e.Attribute != e.Path {
-		line.Names = Clip(e.Attribute, maxValue)
+		line.Names = bounded(e.Attribute)
 	}
-	line.Before, line.After = Focus(e.Before.show(), e.After.show(), maxValue)
+	before, after := e.Before.show(), e.After.show()
+	if len(before) > longValue || len(after) > longValue {
+		before, after = elide(before, after, context, func(n int) string { return fmt.Sprintf("…(%d same)…", n) })
+	}
+	line.Before, line.After = bounded(before), bounded(after)
 	return line
 }
+
+// bounded cuts masked text to maxValue. The hash keeps two texts apart that differ only in what is cut.
+func bounded(text string) string {
+	if len(text) <= maxValue {
+		return text
+	}
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%s (cut from %d bytes; hash %x)", Clip(text, maxValue), len(text), sum[:8])
+}
+
+// Size is how many ordinary lines this one is worth in storage.
+func (l Line) Size() int { return 1 + (len(l.Before)+len(l.After))/(2*longValue) }
 
 // Edit reads a line back, as far as its values were kept.
 func (l Line) Edit() Edit {
 	read := func(text string) Value {
-		v, _ := parseYAML("v: " + text)
+		v, _ := Document("v: " + text)
 		return v.Get("v")
 	}
-	return Edit{Path: l.Path, Attribute: l.Attribute(), Before: read(l.Before), After: read(l.After)}
+	return Edit{Path: l.Path, Attribute: l.Attribute(), Before: read(l.Before), After: read(l.After), Blank: l.Blank}
 }
 
 // Attribute is the dotted path without the positions and labels of list elements.
@@ -66,29 +90,34 @@ func (l Line) Sign() byte {
 	switch {
 	case l.After == "":
 		return '-'
-	case l.Before == "" && l.After != reorder && l.After != reformatted:
+	case l.Before == "" && !strings.HasPrefix(l.After, reorder) && l.After != reformatted:
 		return '+'
 	}
 	return '~'
 }
 
-// Values is "old → new", or the one value that the line has, each cut to about width bytes.
-func (l Line) Values(width int) string {
-	before, after := Focus(l.Before, l.After, width)
+// Values is "old → new", or the one value that the line has. Past about width bytes, what both values share is left
+// out. If that is not enough their ends are cut too, and whole is false.
+func (l Line) Values(width int) (text string, whole bool) {
+	before, after := l.Before, l.After
 	if before == "" || after == "" {
-		return before + after
+		return Clip(before+after, width), len(before+after) <= width
 	}
-	return before + " → " + after
+	if len(before) > width || len(after) > width {
+		before, after = elide(before, after, width/4, func(int) string { return "…" })
+		width *= 2
+	}
+	return Clip(before, width) + " → " + Clip(after, width), len(before) <= width && len(after) <= width
 }
 
 func (v Value) show() string {
-	if v.Kind == Null {
+	if v.Kind == Absent {
 		return ""
 	}
 	return string(v.appendShown(nil))
 }
 
-// appendShown writes YAML's flow style, leaving out an object's empty attributes.
+// appendShown writes YAML's flow style.
 func (v Value) appendShown(to []byte) []byte {
 	switch {
 	case v.Kind == Unknown:
@@ -102,16 +131,15 @@ func (v Value) appendShown(to []byte) []byte {
 	case !v.IsContainer():
 		return append(to, v.Text...)
 	}
-	brackets, separator := "[]", ""
+	brackets, items := "[]", v.Items
 	if v.Kind == Object {
-		brackets = "{}"
+		brackets, items = "{}", slices.SortedStableFunc(slices.Values(items), byInterest)
 	}
 	to = append(to, brackets[0])
-	for _, item := range v.Items {
-		if v.Kind == Object && item.IsEmpty() {
-			continue
+	for i, item := range items {
+		if i > 0 {
+			to = append(to, ", "...)
 		}
-		to, separator = append(to, separator...), ", "
 		if v.Kind == Object && isName(item.Key) {
 			to = append(append(to, item.Key...), ": "...)
 		} else if v.Kind == Object {
@@ -122,9 +150,23 @@ func (v Value) appendShown(to []byte) []byte {
 	return append(to, brackets[1])
 }
 
-func fitsLine(v Value) bool { return len(v.show()) <= maxValue }
+// byInterest puts an object's name first and its empty attributes last, where a cut does least harm.
+func byInterest(a, b Value) int {
+	rank := func(v Value) int {
+		switch {
+		case v.IsEmpty() && !v.Secret:
+			return 2
+		case slices.Contains(labels, v.Key):
+			return 0
+		}
+		return 1
+	}
+	return rank(a) - rank(b)
+}
 
-func quote(text string) string { return strconv.Quote(Clip(text, 120)) }
+func fitsLine(v Value) bool { return len(withoutUnset(v, true).show()) <= longValue }
+
+func quote(text string) string { return strconv.Quote(text) }
 
 func isName(text string) bool {
 	for _, c := range []byte(text) {
@@ -143,24 +185,8 @@ func Clip(text string, width int) string {
 	return text[:runeStart(text, width)] + "…"
 }
 
-// Focus cuts two texts to about width bytes, keeping the place where they first differ.
-func Focus(a, b string, width int) (string, string) {
-	if len(a) <= width && len(b) <= width {
-		return a, b
-	}
-	same := 0
-	for same < min(len(a), len(b)) && a[same] == b[same] {
-		same++
-	}
-	if same > width/2 && same < min(len(a), len(b)) {
-		start := runeStart(a, same-width/3)
-		a, b = "…"+a[start:], "…"+b[start:]
-	}
-	return strings.Clone(Clip(a, width)), strings.Clone(Clip(b, width))
-}
-
 func runeStart(text string, i int) int {
-	for i > 0 && !utf8.RuneStart(text[i]) {
+	for i > 0 && i < len(text) && !utf8.RuneStart(text[i]) {
 		i--
 	}
 	return i

@@ -1,98 +1,156 @@
 package diff
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 )
 
 // labels are the attributes that name an element of a list, best first.
-var labels = []string{"name", "Sid", "Name", "key", "device_name", "id"}
+var labels = []string{"name", "Sid", "Name", "key", "device_name", "ref", "id"}
 
-// maxPairs bounds the search for unnamed elements that resemble each other.
-const maxPairs = 2500
+const (
+	// maxPairs bounds the search for unnamed elements that resemble each other.
+	maxPairs = 2500
+	// maxLabel is the longest name by which an element is called.
+	maxLabel = 120
+	// atEnd is the position of what is appended, which is the same change whatever the list's length.
+	atEnd = "end"
+)
 
-// lists compares lists as sets, since plan JSON does not tell the two apart, and notes a change of order.
-func (c *comparison) lists(before, after Value) {
-	if before.Equal(after) {
+// A numbering words a position.
+type numbering func(position int) string
+
+func byIndex(position int) string { return strconv.Itoa(position) }
+func byLine(position int) string  { return "line " + strconv.Itoa(position+1) }
+
+// lists says which elements go, by their old positions, and which come, move or change, by their new ones.
+// Plan JSON does not tell a list from a set, so order always counts.
+func (c *comparison) lists(before, after Value, number numbering) {
+	old, next := before.Items, after.Items
+	if len(old) == 1 && len(next) == 1 && old[0].Kind == Object && next[0].Kind == Object {
+		c.at(step{element: true}, old[0], next[0])
 		return
 	}
-	if before.Kind == Null && !slices.ContainsFunc(after.Items, Value.IsContainer) && fitsLine(after) {
-		c.emit(before, after)
-		return
+	origins, stays := align(old, next)
+	kept, last := map[int]bool{}, -1
+	for j, i := range origins {
+		kept[i], last = true, max(last, j)
 	}
-	gone, added, reordered := subtract(before.Items, after.Items)
-	reordered = reordered || len(gone)+len(added) == 0 && len(after.Items) > 0
-	if len(gone) == 1 && len(added) == 1 && isEdit(before, after, before.Items[gone[0]], after.Items[added[0]]) {
-		c.pair(before.Items[gone[0]], after, added[0])
-		gone, added = nil, nil
-	}
-	partners := findPartners(before.Items, after.Items, gone, added)
-	paired := map[int]bool{}
-	for _, i := range partners {
-		paired[i] = true
-	}
-	for _, i := range gone {
-		if !paired[i] {
-			c.element(before.Items[i], Value{}, i)
+	for i, element := range old {
+		if !kept[i] {
+			c.under(step{number(i), true}, func() { c.emit(element, absent) })
 		}
 	}
-	for _, j := range added {
-		if i, ok := partners[j]; ok {
-			c.pair(before.Items[i], after, j)
-		} else {
-			c.element(Value{}, after.Items[j], j)
-		}
-	}
-	if reordered {
-		c.emit(Value{}, Value{Kind: remark, Text: reorder})
-	}
-}
-
-// isEdit reports whether the only element that left and the only one that came are one element, edited.
-func isEdit(before, after, old, next Value) bool {
-	if old.Kind != Object || next.Kind != Object {
-		return true
-	}
-	return len(before.Items) == 1 && len(after.Items) == 1 && label(old) == label(next)
-}
-
-// subtract returns the positions that have no equal on the other side, and whether the rest changed order.
-func subtract(before, after []Value) (gone, added []int, reordered bool) {
-	type equals struct {
-		positions []int
-		taken     int
-	}
-	byContent := make(map[string]*equals, len(before))
-	var key []byte
-	for i, v := range before {
-		key = v.Append(key[:0])
-		if byContent[string(key)] == nil {
-			byContent[string(key)] = &equals{}
-		}
-		e := byContent[string(key)]
-		e.positions = append(e.positions, i)
-	}
-	kept, last := make([]bool, len(before)), -1
-	for j, v := range after {
-		key = v.Append(key[:0])
-		e := byContent[string(key)]
-		if e == nil || e.taken == len(e.positions) {
-			added = append(added, j)
+	isLong := func(v Value) bool { return !fitsLine(v) }
+	appends := last >= 0 && number(0) == byIndex(0) && !slices.ContainsFunc(next[last+1:], isLong)
+	oldLabels, newLabels := countLabels(old), countLabels(next)
+	for j, element := range next {
+		at := step{number(j), true}
+		i, existed := origins[j]
+		if !existed {
+			if appends && j > last {
+				at.text = atEnd
+			}
+			c.under(at, func() { c.added(element, len(old) == 0) })
 			continue
 		}
-		i := e.positions[e.taken]
-		kept[i] = true
-		e.taken++
-		if len(e.positions) == 1 { // repeated elements, such as blank lines, say nothing of order
-			reordered, last = reordered || i < last, i
+		if !stays[j] {
+			words := fmt.Sprintf("%s: %s moves here from [%s])", reorder, brief(old[i], element), number(i))
+			c.under(at, func() { c.note(words) })
+		}
+		if name := label(element); name != "" && name == label(old[i]) && oldLabels[name] == 1 && newLabels[name] == 1 {
+			at.text = name
+		}
+		c.at(at, old[i], element)
+	}
+}
+
+// added reports a new element: on one line if it fits, and else part by part. Unless the whole list is new,
+// a first line tells it from an element that only gains parts.
+func (c *comparison) added(element Value, listIsNew bool) {
+	if !element.IsContainer() || element.Secret || fitsLine(element) || !element.Any(isFilled) {
+		c.emit(absent, element)
+		return
+	}
+	if !listIsNew {
+		c.emit(absent, Value{Kind: element.Kind})
+	}
+	c.values(absent, element)
+}
+
+// brief names an element that moves.
+func brief(old, next Value) string {
+	if old.Any(IsSecret) || next.Any(IsSecret) {
+		return Sensitive
+	}
+	if name := label(next); name != "" {
+		return name
+	}
+	return Clip(withoutUnset(next, true).show(), maxLabel)
+}
+
+// align maps each new position to the old one of the same element, edited or not, and says which keep their order.
+func align(old, next []Value) (origins map[int]int, stays map[int]bool) {
+	oldContents, newContents := contents(old), contents(next)
+	origins, stays = map[int]int{}, map[int]bool{}
+	for _, m := range common(oldContents, newContents) {
+		origins[m.next] = m.old
+	}
+	oldPositions, newPositions := positionsOf(oldContents), positionsOf(newContents)
+	for content, at := range newPositions {
+		if from := oldPositions[content]; len(from) == 1 && len(at) == 1 {
+			origins[at[0]] = from[0]
 		}
 	}
-	for i := range before {
+	gone, added := unmatched(origins, len(old), len(next))
+	maps.Copy(origins, findPartners(old, next, gone, added))
+
+	var matches []match
+	for _, j := range slices.Sorted(maps.Keys(origins)) {
+		matches = append(matches, match{origins[j], j})
+	}
+	gone, added = unmatched(origins, len(old), len(next))
+	for _, m := range append(inOrder(matches), match{len(old), len(next)}) {
+		g, _ := slices.BinarySearch(gone, m.old)
+		a, _ := slices.BinarySearch(added, m.next)
+		for n := 0; g == a && n < g; n++ { // as many come as go in this gap, so each takes another's place
+			if old[gone[n]].Kind != Object || next[added[n]].Kind != Object {
+				origins[added[n]], stays[added[n]] = gone[n], true
+			}
+		}
+		gone, added, stays[m.next] = gone[g:], added[a:], true
+	}
+	return origins, stays
+}
+
+func contents(elements []Value) []string {
+	all := make([]string, len(elements))
+	var buffer []byte
+	for i, v := range elements {
+		buffer = v.Append(buffer[:0])
+		all[i] = string(buffer)
+	}
+	return all
+}
+
+// unmatched lists the old and the new positions that have no partner yet.
+func unmatched(origins map[int]int, olds, news int) (gone, added []int) {
+	kept := make([]bool, olds)
+	for j := range news {
+		if i, ok := origins[j]; ok {
+			kept[i] = true
+		} else {
+			added = append(added, j)
+		}
+	}
+	for i := range olds {
 		if !kept[i] {
 			gone = append(gone, i)
 		}
 	}
-	return gone, added, reordered
+	return gone, added
 }
 
 // findPartners maps positions in after to the objects in before that they are edits of: by label, or else by likeness.
@@ -144,42 +202,18 @@ func likeness(a, b Value) float64 {
 
 func label(element Value) string {
 	for _, key := range labels {
-		if v := element.Get(key); v.Kind == String && v.Text != "" && !v.Secret && !element.Secret {
+		v := element.Get(key)
+		if v.Kind == String && v.Text != "" && len(v.Text) <= maxLabel && !v.Secret && !element.Secret {
 			return quote(v.Text)
 		}
 	}
 	return ""
 }
 
-// pair compares an element with what it becomes, the element at position j of list.
-func (c *comparison) pair(old, list Value, j int) {
-	next := list.Items[j]
-	switch {
-	case len(list.Items) == 1 || next.Kind != Object:
-		c.values(old, next)
-	case label(old) == label(next):
-		c.at(elementStep(next, j), old, next)
-	default:
-		c.at(elementStep(Value{}, j), old, next)
+func countLabels(elements []Value) map[string]int {
+	counts := map[string]int{}
+	for _, element := range elements {
+		counts[label(element)]++
 	}
-}
-
-// element reports an element that comes or goes: on one line, if it fits.
-func (c *comparison) element(before, after Value, position int) {
-	v := after
-	if after.Kind == Null {
-		v = before
-	}
-	if v.IsContainer() && !fitsLine(v) {
-		c.at(elementStep(v, position), before, after)
-	} else if v.Kind != Null {
-		c.emit(before, after)
-	}
-}
-
-func elementStep(v Value, position int) step {
-	if name := label(v); name != "" {
-		return step{name, true}
-	}
-	return step{strconv.Itoa(position), true}
+	return counts
 }

@@ -28,6 +28,7 @@ const (
 	Object
 	Unknown // known only after apply
 	remark  // words that stand in for a value
+	Absent  // the side of an Edit that has no such attribute or element
 )
 
 // Value is a JSON value with Terraform's marks on it. Numbers keep their text, so none is rounded.
@@ -112,7 +113,10 @@ func (v Value) Get(key string) Value {
 // IsContainer reports whether v is a list or an object.
 func (v Value) IsContainer() bool { return v.Kind == List || v.Kind == Object }
 
-// IsEmpty reports whether v is null, "" or a container without items, which providers use interchangeably.
+// IsNull reports whether v is null or absent.
+func (v Value) IsNull() bool { return v.Kind == Null || v.Kind == Absent }
+
+// IsEmpty reports whether v is null, absent, "" or a container without items.
 func (v Value) IsEmpty() bool { return v.Kind != Unknown && v.Text == "" && len(v.Items) == 0 }
 
 // Any reports whether v or anything in it passes the test.

@@ -36,7 +36,8 @@ type document struct {
 		Resource *resource `json:"resource_change"`
 	} `json:"deferred_changes"`
 	Relevant []struct {
-		Resource string `json:"resource"`
+		Resource  string     `json:"resource"`
+		Attribute diff.Value `json:"attribute"` // a path; an empty one is the whole resource
 	} `json:"relevant_attributes"`
 	Checks []struct {
 		checkResult

@@ -103,17 +103,23 @@ type Change struct {
 	RenamedTo string         `json:"renamed_to,omitempty"` // a create that looks like this destroy under a new name
 	Vanished  bool           `json:"vanished,omitempty"`   // created because it was deleted outside Terraform
 	ForcedBy  []string       `json:"forced_by,omitempty"`
+	CausedBy  string         `json:"caused_by,omitempty"` // the resource whose replacement forces this one
+	Object    string         `json:"object,omitempty"`    // keyed hash of the real object that is destroyed or imported
 	Lines     []diff.Line    `json:"lines,omitempty"`
 	Omitted   int            `json:"omitted,omitempty"` // lines beyond the limit
 	Risks     []risk.Finding `json:"risks,omitempty"`   // gravest first
 	Seal      Seal           `json:"seal,omitzero"`
 }
 
-// Drift is a resource that changed outside Terraform and feeds a change in the plan.
+// Drift is a resource that changed outside Terraform and feeds a change in the plan, or became a risk.
 type Drift struct {
-	Address    string   `json:"address"`
-	Deleted    bool     `json:"deleted,omitempty"`
-	Attributes []string `json:"attributes,omitempty"`
+	Address    string         `json:"address"`
+	Deleted    bool           `json:"deleted,omitempty"`
+	Attributes []string       `json:"attributes,omitempty"`
+	Type       string         `json:"type,omitempty"`
+	Risks      []risk.Finding `json:"risks,omitempty"`
+	Lines      []diff.Line    `json:"lines,omitempty"` // that show the risks
+	Stays      bool           `json:"stays,omitempty"` // the plan does not undo them
 }
 
 // Check is a failed check block, precondition, postcondition or validation.

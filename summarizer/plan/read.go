@@ -16,7 +16,7 @@ const (
 	planLines = 40000
 )
 
-const outputMode = "output"
+const outputMode, ephemeralMode = "output", "ephemeral"
 
 // Read summarises plan JSON. The key makes the hashes; only plans read with the same key can be compared.
 func Read(planJSON, key []byte) (*Plan, error) {
@@ -33,19 +33,26 @@ func Read(planJSON, key []byte) (*Plan, error) {
 	}
 	incomplete := doc.Complete != nil && !*doc.Complete && !doc.Errored
 	p := &Plan{Errored: doc.Errored, Incomplete: incomplete, NewState: doc.newState()}
+	changed = slices.DeleteFunc(changed, func(res *resource) bool {
+		if res.Mode == ephemeralMode { // it changes nothing, but is part of what an approval covers
+			r.sealer.seal(res)
+		}
+		return res.Mode == ephemeralMode
+	})
 	for _, res := range changed {
 		c := r.change(res)
 		p.Changes, p.Counts = append(p.Changes, c), p.Counts.Add(c.Counts())
 		p.Unmasked = p.Unmasked || res.Change.unmasked
 	}
 	findRenames(changed, p.Changes)
+	findCauses(changed, p.Changes)
 	for _, name := range slices.Sorted(maps.Keys(doc.Outputs)) {
 		output := &resource{Address: "output." + name, Mode: outputMode, Name: name, Change: doc.Outputs[name]}
 		if !output.idle() {
 			p.Outputs = append(p.Outputs, r.change(output))
 		}
 	}
-	p.Drift, p.Checks = r.relevantDrift(doc), doc.failedChecks(r.secrets, secrets)
+	p.Drift, p.Checks = r.reportedDrift(doc), doc.failedChecks(r.secrets, secrets)
 	p.Digest = r.sealer.digest(doc.Errored)
 	return p, nil
 }
@@ -87,9 +94,12 @@ func (r reader) change(res *resource) Change {
 	if res.moved() {
 		c.MovedFrom = r.secrets.address(res.Previous)
 	}
+	if action.Destroys() || c.Imported {
+		c.Object = r.sealer.object(res)
+	}
 	r.secrets.conceal(res)
 	edits := r.edits(res)
-	if res.Mode != outputMode && !res.deferred {
+	if res.Mode != outputMode && action != ReadLater && !res.deferred {
 		c.Risks = r.assess(res, edits)
 	}
 	for _, edit := range edits {
@@ -122,18 +132,19 @@ func (r reader) edits(res *resource) []diff.Edit {
 	case res.Mode == outputMode:
 		before.Key, after.Key = res.Name, res.Name
 		before, after = object(before), object(after)
-	case action == Keep || action == Forget || action == ReadLater:
+	case action == Keep || action == Forget:
 		return nil
 	case action == Delete:
 		if name := identity(before); name.Kind != diff.Null && !before.Secret {
 			return r.comparer.Compare(object(name), diff.Value{})
 		}
 		return nil
-	case action == Invoke:
+	case action == Invoke || action == ReadLater:
 		before = diff.Value{}
 	}
 	edits := withoutEchoes(r.comparer.Compare(before, after))
-	if res.Change.action == Create && res.Mode != outputMode { // a new object's computed attributes say nothing
+	isNew := res.Change.action == Create || res.Change.action == ReadLater
+	if isNew && res.Mode != outputMode { // a new object's computed attributes say nothing
 		isComputed := func(e diff.Edit) bool { return e.After.Kind == diff.Unknown && !strings.Contains(e.Attribute, ".") }
 		edits = slices.DeleteFunc(edits, isComputed)
 	}
@@ -179,7 +190,9 @@ func (r reader) assess(res *resource, edits []diff.Edit) []risk.Finding {
 	case action.Destroys():
 		findings = append(findings, risk.Finding{Kind: risk.Destroy})
 	}
-	subject := risk.Change{Type: res.Type, Creates: action.Creates(), Destroys: action.Destroys(), Edits: edits}
+	subject := risk.Change{
+		Type: res.Type, Creates: action.Creates(), Destroys: action.Destroys(), Prior: res.Change.before, Edits: edits,
+	}
 	return risk.Ranked(append(findings, r.risks.Assess(subject)...))
 }
 
@@ -211,11 +224,22 @@ func markForcing(lines []diff.Line, replacePaths diff.Value) []string {
 }
 
 // keepLines cuts the lines to the limit. It keeps first those that force a replacement or show a risk, and drops first
-// those with unknown values.
+// those with unknown or blank values.
 func (c *Change) keepLines(limit int) {
-	if len(c.Lines) > limit {
+	fitting := func() int {
+		size := 0
+		for i, line := range c.Lines {
+			if size >= limit {
+				return i
+			}
+			size += line.Size()
+		}
+		return len(c.Lines)
+	}
+	if fitting() < len(c.Lines) {
 		slices.SortStableFunc(c.Lines, func(a, b diff.Line) int { return c.weight(b) - c.weight(a) })
-		c.Lines, c.Omitted = c.Lines[:limit], len(c.Lines)-limit
+		kept := fitting()
+		c.Lines, c.Omitted = c.Lines[:kept], len(c.Lines)-kept
 	}
 	c.Lines = slices.Clone(c.Lines)
 }
@@ -224,7 +248,7 @@ func (c *Change) weight(line diff.Line) int {
 	switch {
 	case line.Forces || slices.ContainsFunc(c.Risks, func(f risk.Finding) bool { return f.Attribute == line.Attribute() }):
 		return 2
-	case line.Unknown():
+	case line.Unknown() || line.Blank:
 		return 0
 	}
 	return 1

@@ -82,7 +82,7 @@ func bestMatches(olds, news []int, score func(old, next int) float64) (forward, 
 func likeness(old, next *resource) float64 {
 	same, known := 0, 0
 	diff.Zip(old.Change.before, next.Change.after, func(_ string, before, after diff.Value) {
-		if !after.IsEmpty() && !after.Any(func(v diff.Value) bool { return v.Kind == diff.Unknown }) {
+		if !after.IsEmpty() && !after.Any(isUnknown) {
 			known++
 			if before.Equal(after) {
 				same++

@@ -75,6 +75,16 @@ func (s *sealer) name(key string) []byte {
 	return s.names[key]
 }
 
+// object names the real object behind a resource, so that two plans can tell that they mean the same one.
+func (s *sealer) object(r *resource) string {
+	for _, name := range []string{"arn", "self_link", "id"} {
+		if id := r.Change.before.Get(name).Text; id != "" {
+			return hex.EncodeToString(s.texts("object", r.Type, id)[:hashSize])
+		}
+	}
+	return ""
+}
+
 // seal also adds the change to the digest.
 func (s *sealer) seal(r *resource) Seal {
 	c := r.Change

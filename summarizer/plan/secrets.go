@@ -112,10 +112,10 @@ type secretSet map[string]bool
 
 func (d *document) secrets() secretSet {
 	set := secretSet{}
+	var copies []string
 	for _, r := range slices.Concat(d.resources(), d.Drift) {
 		if r != nil {
-			set.gather(r.Change.before, false)
-			set.gather(r.Change.after, false)
+			copies = append(copies, set.gatherResource(r.Change.before, r.Change.after)...)
 			if strings.HasPrefix(r.Type, "random_password") {
 				set.gather(r.Change.importing.Get("id"), true)
 			}
@@ -132,7 +132,10 @@ func (d *document) secrets() secretSet {
 	for _, output := range d.Prior.Values.Outputs {
 		set.gather(output.Value, output.Sensitive)
 	}
-	d.Prior.Values.Root.each(func(r stateResource) { set.gather(r.values, false) })
+	d.Prior.Values.Root.each(func(r stateResource) { copies = append(copies, set.gatherResource(r.values)...) })
+	for _, secret := range append(set.credentials(), copies...) {
+		set[secret] = true
+	}
 	return set
 }
 

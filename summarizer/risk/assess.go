@@ -50,6 +50,7 @@ func (f Finding) Ordinary() bool { return f.Reason == grants }
 type Change struct {
 	Type              string
 	Creates, Destroys bool
+	Prior             diff.Value // the object that exists
 	Edits             []diff.Edit
 }
 
@@ -64,6 +65,7 @@ type row struct {
 	when   []string // one of these "name=value" must hold in an enclosing object
 	unless []string // none of these may
 	notNew bool     // a new resource does not count
+	whole  bool     // one element of a list does not count
 }
 
 // Table judges changes. It is not safe for concurrent use.
@@ -103,6 +105,16 @@ func (t *Table) rowsFor(typ string) []row {
 	return rows
 }
 
+// Holds says what a resource of this type is, such as "database", if it holds data.
+func (t *Table) Holds(typ string) string {
+	for _, r := range t.rowsFor(typ) {
+		if r.holds != "" {
+			return r.holds
+		}
+	}
+	return ""
+}
+
 // Assess returns what the table says of a change. It never looks at a secret, so a finding reveals none.
 func (t *Table) Assess(c Change) []Finding {
 	var findings []Finding
@@ -114,55 +126,106 @@ func (t *Table) Assess(c Change) []Finding {
 		if len(r.Attributes) == 0 || isNew && (r.notNew || r.Kind == Protection) {
 			continue
 		}
-		for _, e := range c.Edits {
-			if r.fits(e.Attribute, e.Before, e.After, slices.Clip(e.Within)) {
-				findings = append(findings, Finding{Kind: r.Kind, Reason: r.Reason, Attribute: e.Line().Attribute()})
-				break
-			}
+		if f, ok := r.finding(c.Edits); ok {
+			findings = append(findings, f)
 		}
 	}
 	return findings
 }
 
-// Ranked orders findings, gravest first, and keeps of each kind the first, which is the most specific.
+// Ranked orders findings, gravest first. Of those of one kind about one attribute it keeps the first, which is the most
+// specific. An ordinary grant is not worth saying beside another finding about access.
 func Ranked(findings []Finding) []Finding {
 	slices.SortStableFunc(findings, func(a, b Finding) int { return a.Rank() - b.Rank() })
-	return slices.CompactFunc(findings, func(a, b Finding) bool { return a.Kind == b.Kind })
+	var kept []Finding
+	for _, f := range findings {
+		covers := func(other Finding) bool {
+			return other.Kind == f.Kind &&
+				(other.Attribute == f.Attribute || other.Reason == f.Reason || f.Ordinary() || f.Kind == Data)
+		}
+		if !slices.ContainsFunc(kept, covers) {
+			kept = append(kept, f)
+		}
+	}
+	return kept
 }
 
 func (r row) fitsWhole(c Change) bool {
-	switch r.Kind {
-	case Data:
+	switch {
+	case holds(r.unless, []diff.Value{c.Prior}):
+		return false
+	case r.Kind == Data:
 		return c.Destroys
-	case Protection:
+	case r.Kind == Protection:
 		return c.Destroys && !c.Creates
 	}
 	return c.Creates || len(c.Edits) > 0
 }
 
-// fits looks for a scalar at or under path that takes a risky value.
-func (r row) fits(path string, before, after diff.Value, within []diff.Value) bool {
-	if after.Secret || before.Secret {
-		return len(r.To)+len(r.from) == 0 && after.Kind != diff.Null && r.fitsPlace(path, within)
+// finding is about the first edit that fits. One about ingress names the ports of them all.
+func (r row) finding(edits []diff.Edit) (f Finding, found bool) {
+	var ports []string
+	for _, e := range edits {
+		if !e.ChangesValue() || r.whole && e.Element {
+			continue
+		}
+		search{r, e, func(within []diff.Value) {
+			if !found {
+				f, found = Finding{Kind: r.Kind, Reason: r.Reason, Attribute: e.Line().Attribute()}, true
+			}
+			if r.Reason == openIngress || r.Reason == openPorts {
+				ports = append(ports, portsOf(within)...)
+			}
+		}}.visit(e.Attribute, e.Before, e.After, slices.Clip(e.Within))
 	}
-	if after.IsContainer() {
+	f.Reason += onPorts(ports)
+	return f, found
+}
+
+// A search finds the scalars of an edit that take a risky value, and gives hit the objects around each.
+type search struct {
+	row
+	edit diff.Edit
+	hit  func(within []diff.Value)
+}
+
+func (s search) visit(path string, before, after diff.Value, within []diff.Value) {
+	switch {
+	case after.Secret || before.Secret:
+		if len(s.To)+len(s.from) == 0 && !after.IsNull() && s.fitsPlace(path, within) {
+			s.hit(within)
+		}
+	case after.IsContainer() && len(after.Items) > 0:
 		within = append(within, after)
-		return slices.ContainsFunc(after.Items, func(item diff.Value) bool {
-			return r.fits(join(path, item.Key), diff.Value{}, item, within)
-		})
+		for _, item := range after.Items {
+			s.visit(join(path, item.Key), diff.Value{}, item, within)
+		}
+	case before.IsContainer() && after.IsEmpty() && len(s.from) > 0:
+		for _, item := range before.Items {
+			s.visit(join(path, item.Key), item, diff.Value{}, within)
+		}
+	case s.fitsValues(before, after) && s.fitsPlace(path, within) && !s.goesWithElement(path):
+		s.hit(within)
 	}
-	if before.IsContainer() && after.Kind == diff.Null && len(r.from) > 0 {
-		return slices.ContainsFunc(before.Items, func(item diff.Value) bool {
-			return r.fits(join(path, item.Key), item, diff.Value{}, within)
-		})
-	}
-	if len(r.from) > 0 && (before.IsEmpty() || !MatchAny(r.from, before.Text)) || len(r.from) == 0 && after.IsEmpty() {
+}
+
+func (s search) fitsValues(before, after diff.Value) bool {
+	if after.Kind == diff.Unknown || len(s.To) > 0 && !MatchAny(s.To, after.Text) {
 		return false
 	}
-	if after.Kind == diff.Unknown {
-		return false
+	if len(s.from) > 0 {
+		return !before.IsEmpty() && MatchAny(s.from, before.Text)
 	}
-	return (len(r.To) == 0 || MatchAny(r.To, after.Text)) && r.fitsPlace(path, within)
+	old := s.edit.Before
+	hadIt := old.Kind == diff.List && slices.ContainsFunc(old.Items, after.Equal)
+	narrows := s.Reason == grants && strings.Contains(before.Text, "*") && glob.MatchText(before.Text, after.Text)
+	return !after.IsEmpty() && !hadIt && !narrows
+}
+
+// goesWithElement reports whether a setting only goes because what it belongs to goes, as `encrypted` does with a disk.
+func (s search) goesWithElement(path string) bool {
+	inside := strings.TrimPrefix(strings.TrimPrefix(path, s.edit.Attribute), ".")
+	return s.edit.Element && s.edit.After.IsNull() && inside != "" && MatchAttribute(s.Attributes, inside)
 }
 
 func (r row) fitsPlace(path string, within []diff.Value) bool {

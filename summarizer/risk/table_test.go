@@ -32,7 +32,7 @@ func TestBuiltinTable(t *testing.T) {
 		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"]}]}`, `{"ingress": []}`, ""},
 		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 443}]}`,
 			`{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "to_port": 9000}]}`,
-			"access: changes what is open to the whole internet"},
+			"access: changes what is open to the whole internet on port 9000"},
 		{"aws_security_group_rule", "create", "", `{"type": "egress", "cidr_blocks": ["0.0.0.0/0"]}`, ""},
 		{
 			"aws_security_group_rule", "update", `{"type": "ingress", "cidr_blocks": ["10.0.0.0/8"]}`,
@@ -50,7 +50,15 @@ func TestBuiltinTable(t *testing.T) {
 			"azurerm_network_security_rule", "create", "",
 			`{"access": "Allow", "direction": "Inbound", "source_address_prefix": "10.0.0.0/8"}`, "",
 		},
-		{"google_compute_firewall", "create", "", `{"allow": [{"protocol": "tcp"}], "source_ranges": ["0.0.0.0/0"]}`, open},
+		{
+			"google_compute_firewall", "create", "", `{"allow": [{"protocol": "tcp"}], "source_ranges": ["0.0.0.0/0"]}`,
+			open + " on all ports",
+		},
+		{"aws_security_group", "create", "", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"], "from_port": 443, "to_port": 443},
+			{"cidr_blocks": ["10.0.0.0/8"], "from_port": 1, "to_port": 1},
+			{"cidr_blocks": ["0.0.0.0/0"], "from_port": 20, "to_port": 22}]}`, open + " on ports 20-22 and 443"},
+		{"aws_security_group", "update", `{"ingress": [{"cidr_blocks": ["0.0.0.0/0"]}, {"self": true}]}`,
+			`{"ingress": [{"self": true}, {"cidr_blocks": ["0.0.0.0/0"]}]}`, ""},
 		{
 			"google_compute_firewall", "create", "",
 			`{"allow": [], "deny": [{"protocol": "all"}], "source_ranges": ["0.0.0.0/0"]}`, "",
@@ -102,6 +110,34 @@ func TestBuiltinTable(t *testing.T) {
 		{
 			"google_storage_bucket", "update", `{"versioning": [{"enabled": true}]}`, `{"versioning": []}`,
 			"protection: switches versioning off",
+		},
+		{
+			"aws_kms_key", "update", `{"enable_key_rotation": true}`, `{"enable_key_rotation": false}`,
+			"protection: switches key rotation off",
+		},
+		{
+			"aws_sqs_queue", "update", `{"sqs_managed_sse_enabled": true, "kms_master_key_id": ""}`,
+			`{"sqs_managed_sse_enabled": false, "kms_master_key_id": "k"}`, "",
+		},
+		{
+			"aws_cloudwatch_log_group", "update", `{"kms_key_id": "k"}`, `{"kms_key_id": null}`,
+			"protection: stops using its own KMS key",
+		},
+		{
+			"aws_db_instance", "update", `{"deletion_protection": true, "backup_retention_period": 7}`,
+			`{"deletion_protection": false, "backup_retention_period": 0}`,
+			"protection: switches deletion protection off; protection: switches backups off",
+		},
+		{"aws_instance", "update", `{"ebs_block_device": [{"encrypted": true}]}`, `{"ebs_block_device": []}`, ""},
+		{"aws_cloudwatch_log_group", "delete", `{"skip_destroy": true}`, "", "destroy: "},
+		{"kubernetes_stateful_set_v1", "delete", `{}`, "", "destroy: "},
+		{"aws_lambda_permission", "create", "", `{"principal": "*", "principal_org_id": "o-1"}`, ""},
+		{"aws_iam_policy", "update", policy(read), policy(strings.Replace(read, "s3:Get*", "s3:GetObject", 1)), ""},
+		{"aws_iam_policy", "update", policy(read), policy(strings.ReplaceAll(read, " ", "")), ""},
+		{"aws_iam_policy", "update", policy(read + `, {"Effect": "Allow", "Condition": {"a": 1}}`), policy(read), ""},
+		{
+			"aws_iam_policy", "update", policy(`{"Effect": "Deny", "Action": ["a", "b"]}`),
+			policy(`{"Effect": "Deny", "Action": ["a"]}`), "access: narrows a Deny",
 		},
 		{"azurerm_management_lock", "delete", `{}`, "", "destroy: ; protection: takes a protection away"},
 	} {
