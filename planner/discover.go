@@ -39,18 +39,19 @@ type discovery struct {
 // A draft is a unit while it is being worked out.
 type draft struct {
 	Unit
-	root      *layout.Root
-	qualifier string
-	ownLabel  string // the label from paths and files alone, before the config's environments are tried
-	layerPath []string
-	settings  settings // from terrace.yaml
-	inputs    *trace.Inputs
-	digests   map[string]string // of the inputs that count towards the fingerprint
-	runs      []trace.Run
-	lacksCode bool // a generator that Terrace cannot run makes some of it
-	code      trace.Result
-	address   backend.Address // may have holes
-	likely    backend.Address // a guess if the workspace is unknown; used only to find readers
+	root        *layout.Root
+	qualifier   string
+	ownLabel    string // the label from paths and files alone, before the config's environments are tried
+	layerPath   []string
+	settings    settings // from terrace.yaml
+	inputs      *trace.Inputs
+	digests     map[string]string // of the inputs that count towards the fingerprint
+	runs        []trace.Run
+	sharesState bool // with the other units of its directory
+	lacksCode   bool // a generator that Terrace cannot run makes some of it
+	code        trace.Result
+	address     backend.Address // may have holes
+	likely      backend.Address // a guess if the workspace is unknown; used only to find readers
 }
 
 // Discover finds the units of a tree, which should be an [fs.ReadLinkFS] and must be safe for concurrent use.
@@ -86,6 +87,7 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 		return nil, fmt.Errorf("the repository has more than %d units; list some directories under `ignore` in %s", maxUnits,
 			config.File)
 	}
+	d.dropUndeclaredVars(drafts)
 	parallel(len(drafts), func(i int) { d.resolve(drafts[i]) })
 	if err := loader.Err(); err != nil {
 		return nil, fmt.Errorf("reading the repository: %w", err)
@@ -96,6 +98,7 @@ func Discover(files fs.FS, cfg config.Config, cache *Cache) (*Repo, error) {
 func (d *discovery) draftsOf(root *layout.Root) []*draft {
 	matches := d.rules.match(root.Dir)
 	matches.place(root)
+	matches.readEnvironments(root, d.Loader)
 	if t := d.terragrunt[root.Dir]; t != nil && len(t.Sources) == 1 {
 		if given, ok := t.Variables.(*eval.Collection); ok && !given.Loose && len(t.VarFiles) == 0 {
 			root.Module, root.Given = d.Module(t.Sources[0], true), given.Keys
@@ -145,6 +148,7 @@ func (d *discovery) assemble(drafts []*draft, isRoot map[string]bool) *Repo {
 		return cmp.Or(cmp.Compare(a.Layer, b.Layer), byPromotion, cmp.Compare(a.ID, b.ID))
 	})
 	refuseSharedStates(drafts)
+	explainLacks(drafts)
 	d.link(drafts)
 	d.listStacks(drafts)
 	repo := &Repo{Environments: environments, Cycles: cycles(drafts), Units: make([]Unit, len(drafts)),

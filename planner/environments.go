@@ -9,17 +9,6 @@ import (
 	"github.com/terrace/terrace/planner/internal/stage"
 )
 
-// environmentOf is the step of promotion that a label belongs to: prod for weu-prod.
-func environmentOf(label string) string {
-	if word, ok := stage.Find(label); ok {
-		return word.Text
-	}
-	if label == "" || stage.IsShared(label) {
-		return Shared
-	}
-	return label
-}
-
 func configured(cfg config.Config) []string {
 	names := make([]string, len(cfg.Environments))
 	for i, environment := range cfg.Environments {
@@ -34,7 +23,7 @@ func nameEnvironments(drafts []*draft, cfg config.Config) []string {
 	names, uses := configured(cfg), map[string]int{}
 	for _, u := range drafts {
 		u.adoptConfiguredLabel(names)
-		u.Environment = cmp.Or(u.settings.stage, environmentOf(u.Label))
+		u.Environment = cmp.Or(u.settings.stage, stage.EnvironmentOf(u.Label))
 		if u.root.Production && u.settings.stage == "" && u.Label == u.root.Label {
 			u.Environment = "production"
 		} else {

@@ -109,6 +109,16 @@ func (r *Repo) Fingerprint(id string) string { return r.detail(id).fingerprint }
 // Inputs lists the files that a unit reads, with the links that lead to them.
 func (r *Repo) Inputs(id string) []string { return slices.Sorted(maps.Keys(r.detail(id).files)) }
 
+// Declares reports whether a unit's root module has a variable.
+func (r *Repo) Declares(id, variable string) bool {
+	root := r.detail(id).modules[""]
+	if root == nil {
+		return false
+	}
+	_, declared := root.Variables[variable]
+	return declared
+}
+
 var instanceKey = regexp.MustCompile(`\[(?:"(?:[^"\\]|\\.)*"|[^\]]*)\]`)
 
 // Locate finds the block that declares a resource, or the call of the remote module that it is in.

@@ -75,24 +75,22 @@ func (d *discovery) resolveTerraform(u *draft) {
 	u.code = u.trace(run)
 	d.locateState(u, module)
 	if len(missing) > 0 && !u.Dormant && !u.lacksCode {
-		u.needsConfig(
-			fmt.Sprintf("No value is known for the required %s. Commit a var file, or give values in terrace.yaml; "+
-				"list any that the operator supplies under operator_vars instead", nounWithNames("variable", missing)),
-			valuesOf("vars", missing)...)
+		u.Lacks.Vars = missing
 	}
 }
 
 // variables are a root module's values, from every source but their defaults.
 type variables struct {
-	values map[string]eval.Value
-	open   bool // a file could not be read, so it may set anything
+	values   map[string]eval.Value
+	open     bool // a file could not be read, so it may set anything
+	doubtful bool // a file is missing; it may override anything, but cannot be counted on
 }
 
 func (v variables) get(name string, fallback eval.Value) eval.Value {
 	if value, ok := v.values[name]; ok {
 		fallback = value
 	}
-	if v.open {
+	if v.open || v.doubtful {
 		return eval.Either(fallback, eval.Unknown)
 	}
 	return fallback
@@ -101,6 +99,14 @@ func (v variables) get(name string, fallback eval.Value) eval.Value {
 func (d *discovery) variables(u *draft, files []string) variables {
 	v := variables{values: map[string]eval.Value{}}
 	for _, file := range files {
+		if target, _ := d.Tree.Resolve(file); target.Kind == tree.Missing && target.Path != "" && len(target.Links) > 0 {
+			// Where the operator supplies variables, the file that is kept out of the repository is theirs.
+			if len(u.settings.operatorVars) == 0 {
+				u.Lacks.Files = append(u.Lacks.Files, target.Path)
+			}
+			v.doubtful = true
+			continue
+		}
 		settings := d.settingsOf(u, file)
 		maps.Copy(v.values, settings.Values)
 		v.open = v.open || settings.Encrypted || settings.Fault != nil

@@ -25,7 +25,8 @@ type rules struct {
 
 type rule struct {
 	config.Layer
-	dir glob.Pattern
+	dir    glob.Pattern
+	except []glob.Pattern
 }
 
 // isPattern reports whether a path in an entry is a glob. Brackets alone do not make it one, as in apps/[id].
@@ -35,6 +36,9 @@ func compileRules(cfg config.Config) rules {
 	r := rules{literal: map[string][]int{}}
 	for i, layer := range cfg.Layers {
 		compiled := rule{Layer: layer}
+		for _, dir := range layer.Except {
+			compiled.except = append(compiled.except, glob.Compile(config.CleanDir(dir)))
+		}
 		if dir := config.CleanDir(layer.Dir); isPattern(dir) {
 			compiled.dir, r.patterns = glob.Compile(dir), append(r.patterns, i)
 		} else {
@@ -89,19 +93,20 @@ func (r rules) unused(drafts []*draft) (warnings []string) {
 // A match is a layers entry that applies to a root, with what its dir captured.
 type match struct {
 	config.Layer
-	index    int
-	captured map[string]string
+	index           int
+	captured        map[string]string
+	listedIn, fault string // its environments_file, and why that cannot be used
 }
 
 type matches []match
 
 func (r rules) match(dir string) (found matches) {
 	for _, i := range r.literal[dir] {
-		found = append(found, match{r.layers[i].Layer, i, nil})
+		found = append(found, match{Layer: r.layers[i].Layer, index: i})
 	}
 	for _, i := range r.patterns {
-		if captured, ok := r.layers[i].dir.Capture(dir); ok {
-			found = append(found, match{r.layers[i].Layer, i, captured})
+		if captured, ok := r.layers[i].dir.Capture(dir); ok && !matchesAny(r.layers[i].except, dir) {
+			found = append(found, match{Layer: r.layers[i].Layer, index: i, captured: captured})
 		}
 	}
 	slices.SortFunc(found, func(a, b match) int { return a.index - b.index })
@@ -248,9 +253,7 @@ func (m match) covers(u *Unit) bool {
 	if len(m.Environments) > 0 {
 		return slices.Contains(m.Environments, label)
 	}
-	return len(m.Only) == 0 || slices.ContainsFunc(m.Only, func(name string) bool {
-		return stage.Key(name) == stage.Key(label) || stage.Key(name) == stage.Key(environmentOf(label))
-	})
+	return len(m.Only) == 0 || slices.ContainsFunc(m.Only, func(name string) bool { return stage.Covers(name, label) })
 }
 
 func (ms matches) apply(u *draft, t *tree.Tree) {
@@ -271,6 +274,13 @@ func (ms matches) apply(u *draft, t *tree.Tree) {
 		u.BackendConfig, u.Vars = m.overlay(u.BackendConfig, m.BackendConfig, &u.Unit), m.overlay(u.Vars, m.Vars, &u.Unit)
 		u.Workspace = cmp.Or(m.text(m.Workspace, &u.Unit), u.Workspace)
 		u.settings.add(m, &u.Unit)
+		if m.Problem != "" {
+			u.inputs.Problem("%s: %s", config.File, m.Problem)
+		}
+		if m.fault != "" {
+			u.inputs.Problem("%s", m.fault)
+			u.inputs.Add(m.listedIn, nil)
+		}
 	}
 }
 

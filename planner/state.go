@@ -71,12 +71,9 @@ func (d *discovery) locateState(u *draft, module *source.Module) {
 	case len(missing) > 0 && unconfigured && d.inventory.PeersHaveBackendFiles(u.root):
 		u.Dormant = true
 	case len(missing) > 0:
-		u.needsConfig(
-			fmt.Sprintf(
-				"The state is unknown: the %s backend lacks the %s. Commit a backend file, or give values in terrace.yaml",
-				typ, nounWithNames("setting", missing)), valuesOf("backend_config", missing)...)
+		u.Lacks.Backend = missing
 	default:
-		u.askForWorkspace(typ, settings)
+		u.lackWorkspace(typ, settings)
 	}
 }
 
@@ -89,18 +86,21 @@ func (d *discovery) backendSettings(u *draft) backend.Settings {
 	return settings
 }
 
-func (u *draft) askForWorkspace(typ string, settings backend.Settings) {
-	pattern, likely := "{environment}", u.Label
-	if typ == backend.Cloud {
-		pattern, likely = "{name}-{environment}", path.Base(u.Dir)+"-"+u.Label
-	}
-	lines := []string{"workspace: " + strconv.Quote(pattern)}
-	if u.Label == "" {
-		lines, likely = append([]string{"environments: [...]"}, lines...), eval.Hole
+// lackWorkspace also notes the likely state, so that its readers are found.
+func (u *draft) lackWorkspace(typ string, settings backend.Settings) {
+	likely := eval.Hole
+	if u.Label != "" {
+		likely = strings.NewReplacer("{name}", path.Base(u.Dir), "{environment}", u.Label).Replace(usualWorkspace(typ))
 	}
 	u.likely, _ = backend.Locate(typ, settings, likely)
-	u.needsConfig("The state is unknown: the code depends on a workspace that nothing names. Name it in terrace.yaml, "+
-		"or write `workspace: default` if that is the one", lines...)
+	u.Lacks.Workspace = true
+}
+
+func usualWorkspace(typ string) string {
+	if typ == backend.Cloud {
+		return "{name}-{environment}"
+	}
+	return "{environment}"
 }
 
 // locateTerragruntState never reports a problem, since Terragrunt itself decides which state is planned.
@@ -130,14 +130,6 @@ func (u *draft) needsConfig(why string, lines ...string) {
 
 var plainScalar = regexp.MustCompile(`^[\w./][\w./-]*$`)
 
-func valuesOf(key string, names []string) []string {
-	lines := []string{key + ":"}
-	for _, name := range names[:min(len(names), 20)] {
-		lines = append(lines, "  "+name+": ...")
-	}
-	return lines
-}
-
 // refuseSharedStates gives a problem to all units on one state: applying one would destroy what another made.
 func refuseSharedStates(drafts []*draft) {
 	byState := map[string][]*draft{}
@@ -157,11 +149,12 @@ func refuseSharedStates(drafts []*draft) {
 		why := fmt.Sprintf("The %s have the same state, %s, and each would destroy what another made. ",
 			nounWithNames("unit", ids), state)
 		for _, u := range sharing {
-			if u.Dir == sharing[0].Dir && u.Dir == sharing[1].Dir && u.address.Type != "http" {
-				u.needsConfig(why+"Give each a backend file, or name its workspace in terrace.yaml", `workspace: "{environment}"`)
+			inOneDir := !slices.ContainsFunc(sharing, func(other *draft) bool { return other.Dir != u.Dir })
+			if inOneDir && u.address.Type != "http" {
+				u.Lacks.Workspace, u.sharesState = true, true
 			} else {
 				u.inputs.Problem("%sGive each its own %s, or leave one out in terrace.yaml:\nignore: [%q]", why,
-					backend.KeySetting(u.address.Type), glob.Quote(u.Dir))
+					backend.KeySetting(u.address.Type), glob.Quote(sharing[len(sharing)-1].Dir))
 			}
 		}
 	}
@@ -173,5 +166,13 @@ func summarise(problems []string) string {
 	if more := len(problems) - maxProblems; more > 0 {
 		problems = append(slices.Clip(problems[:maxProblems]), fmt.Sprintf("and %d more problems", more))
 	}
-	return strings.Join(problems, "\n")
+	return strings.Join(problems, "\n\n")
+}
+
+// Causes splits a unit's Problem into its causes. Units that share a cause have the same text for it.
+func (u Unit) Causes() []string {
+	if u.Problem == "" {
+		return nil
+	}
+	return strings.Split(u.Problem, "\n\n")
 }

@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -57,7 +58,7 @@ func TestAnUnknownStateIsNeverGuessedAndItsRemedyWorks(t *testing.T) {
 			}),
 			"{name}-{environment}",
 		},
-		"one state for two": {twoEnvironments.with(files{"app/main.tf": root("x")}), "app@dev, app@prod have the same state"},
+		"one state for two": {twoEnvironments.with(files{"app/main.tf": root("x")}), "one directory have the same state"},
 		"variable": {
 			files{"app/main.tf": root("x") + needsN + "variable \"token\" { sensitive = true }"}, "required variable n.",
 		},
@@ -157,4 +158,31 @@ func TestCyclesAreReported(t *testing.T) {
 	})
 	equal(t, "cycles", repo.Cycles, [][]string{{"b@shared", "c@shared"}})
 	equal(t, "units", describe(repo), []string{"a@shared", "b@shared", "c@shared", "d@shared"})
+}
+
+func TestOneCauseIsOneProblemWithOnePattern(t *testing.T) {
+	f := files{"apps/own/main.tf": root("own") + "variable \"n\" { default = 1 }"}
+	for i := range 64 {
+		f[fmt.Sprintf("apps/a%d/main.tf", i)] = partial + strings.Repeat(needsN, i%2)
+	}
+	repo, causes := discover(t, f), map[string]bool{}
+	remedy := "layers:"
+	for _, unit := range repo.Units {
+		for _, cause := range unit.Causes() {
+			if _, entries, _ := strings.Cut(cause, "\nlayers:"); !causes[cause] {
+				causes[cause], remedy = true, remedy+entries
+			}
+		}
+	}
+	equal(t, "remedy", remedy, `layers:
+  - dir: "apps/*"
+    except: [apps/own]
+    backend_config: {bucket: ..., key: ".../{dir}/{environment}"}
+  - dir: "apps/*"
+    except: [apps/own]
+    vars: {n: ...}`)
+	for _, unit := range discover(t, f.with(files{config.File: strings.ReplaceAll(remedy, "...", "x")})).Units {
+		equal(t, unit.ID, unit.Problem, "")
+		equal(t, unit.ID+" is passed only what it declares", len(unit.Vars) == 1, strings.HasSuffix(f[unit.Dir+"/main.tf"], needsN))
+	}
 }

@@ -2,8 +2,10 @@
 // It runs nothing and touches nothing but the [fs.FS] it is given.
 package planner
 
+import "github.com/terrace/terrace/planner/internal/stage"
+
 // Shared is the environment of layers that have none. It stands outside the promotion order.
-const Shared = "shared"
+const Shared = stage.Shared
 
 // A Unit is one state: a directory with its backend config, var files and workspace.
 type Unit struct {
@@ -28,11 +30,20 @@ type Unit struct {
 	LocalState bool   `json:"local_state,omitempty"` // the state would stay on the worker's disk
 	Dormant    bool   `json:"dormant,omitempty"`     // never deployed: listed, and blocks nothing
 	Problem    string `json:"problem"`               // why it cannot be planned as it is
+	Lacks      Lacks  `json:"lacks,omitzero"`
 
 	DependsOn []string   `json:"depends_on"`
 	Reads     []Read     `json:"reads,omitempty"`
 	Modules   []Module   `json:"modules,omitempty"`
 	Providers []Provider `json:"providers,omitempty"`
+}
+
+// Lacks is the part of a unit's problem that settings in terrace.yaml would settle.
+type Lacks struct {
+	Backend   []string `json:"backend,omitempty"` // settings
+	Workspace bool     `json:"workspace,omitempty"`
+	Vars      []string `json:"vars,omitempty"`
+	Files     []string `json:"files,omitempty"` // var files that links lead to, and that are not committed
 }
 
 // Tool is the binary that a unit asks for.

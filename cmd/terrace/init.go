@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/planner"
-	"github.com/terrace/terrace/planner/listing"
+	"github.com/terrace/terrace/planner/starter"
 )
 
 func init() {
@@ -53,9 +52,9 @@ Examples:
 }
 
 func (c *initCmd) Run(context.Context) error {
-	repo, err := planner.Discover(os.DirFS(c.Dir), config.Config{}, nil)
+	result, err := starter.Write(os.DirFS(c.Dir), nil)
 	if err != nil {
 		return err
 	}
-	return c.write(listing.Starter(repo))
+	return c.write(result.YAML)
 }

@@ -135,24 +135,32 @@ func writeGivenVariables(out *strings.Builder, units []planner.Unit) {
 	}
 }
 
-// writeProblems tells each problem once, with the units that have it.
+// writeProblems tells each cause once, with the units that have it.
 func writeProblems(out *strings.Builder, units []planner.Unit) {
 	ids := map[string][]string{}
 	var problems []string
+	lacksSettings := false
 	for _, unit := range units {
-		if unit.Problem == "" || unit.Dormant {
+		if unit.Dormant {
 			continue
 		}
-		if ids[unit.Problem] = append(ids[unit.Problem], unit.ID); len(ids[unit.Problem]) == 1 {
-			problems = append(problems, unit.Problem)
+		for _, cause := range unit.Causes() {
+			if ids[cause] = append(ids[cause], unit.ID); len(ids[cause]) == 1 {
+				problems = append(problems, cause)
+			}
 		}
+		lacksSettings = lacksSettings || strings.Contains(unit.Problem, "\nlayers:\n")
 	}
+	slices.SortStableFunc(problems, func(a, b string) int { return len(ids[b]) - len(ids[a]) })
 	const shown = 20
 	for _, problem := range problems[:min(len(problems), shown)] {
 		fmt.Fprintf(out, "\n%s cannot be planned:\n  %s\n", some(ids[problem]), strings.ReplaceAll(problem, "\n", "\n  "))
 	}
 	if more := len(problems) - shown; more > 0 {
 		fmt.Fprintf(out, "\n--json has the other %s.\n", english.Plural(more, "problem"))
+	}
+	if lacksSettings {
+		out.WriteString("\n`terrace init --print` proposes values from the repository's pipelines.\n")
 	}
 }
 

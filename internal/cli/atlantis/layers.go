@@ -43,7 +43,7 @@ func (im *importer) describe(projects []*project) error {
 	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
 		entries = append(entries, entriesFor(byDir[dir], found[dir])...)
 	}
-	im.cfg.Layers = joinDirs(entries, found)
+	im.cfg.Layers = append(im.cfg.Layers, joinDirs(entries, found)...)
 	return nil
 }
 
@@ -180,7 +180,7 @@ func entriesFor(projects []*project, found []planner.Unit) (entries []config.Lay
 			p.layer.BackendFiles, p.layer.VarFiles = nil, nil
 		}
 		if p.Workspace == defaultWorkspace && !slices.ContainsFunc(found, func(unit planner.Unit) bool {
-			return unit.Workspace != "" || strings.Contains(unit.Problem, "workspace")
+			return unit.Workspace != "" || unit.Lacks.Workspace
 		}) {
 			p.layer.Workspace = ""
 		}

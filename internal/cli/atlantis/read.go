@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"regexp"
@@ -272,11 +271,12 @@ func (im *importer) interpret(p *project) {
 		im.note(p.place, "%s is no exact version; put the range in required_version", p.Version)
 	}
 	im.followWorkflow(p)
-	// Atlantis passes this file without being told to.
-	if _, err := fs.Stat(im.Tree, path.Join(p.Dir, "env", p.Workspace+".tfvars")); err == nil {
-		if name := "env/" + p.Workspace + ".tfvars"; !slices.Contains(p.layer.VarFiles, name) {
-			p.layer.VarFiles = append(p.layer.VarFiles, name)
-		}
+	p.Workspace = p.layer.Workspace
+	if len(p.layer.Vars) == 0 {
+		p.layer.Vars = nil
+	}
+	if len(p.layer.BackendConfig) == 0 {
+		p.layer.BackendConfig = nil
 	}
 }
 

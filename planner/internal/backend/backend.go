@@ -149,7 +149,7 @@ func database(connection string) string {
 
 // placeholder is what a scaffold or a pipeline is meant to replace.
 var placeholder = regexp.MustCompile(`\{\{.*?\}\}|<[\w -]+>|\$\{?[A-Za-z_]\w*\}?|\$\(\w+\)|#\{?\w+\}?#|` +
-	`__[A-Z_]+__|%[A-Z_]{3,}%|(?i:\b(update|replace|change|fill)[_-]?me\b)|\bYOUR[_-][A-Z_-]+`)
+	`__[A-Z_]+__|%[A-Z_]{3,}%|(?i:\b(update|replace|change|fill)[_-]?me\b)|\b(YOUR|UPDATE|REPLACE)[_-][A-Z_-]+`)
 
 // HasPlaceholder reports whether a setting is still to be filled in.
 func HasPlaceholder(value string) bool { return placeholder.MatchString(value) }

@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"math"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/tree"
@@ -225,4 +227,26 @@ func (l *Loader) Template(name string) Template {
 	})
 	template.OverLimit = template.OverLimit || fault != nil && fault.OverLimit
 	return template
+}
+
+// Environments returns the names under the key environments of a JSON or YAML file: a list of names or of objects with
+// a name, or the keys of a map. It returns none if any is not a usable name.
+func (l *Loader) Environments(file string) (names []string) {
+	text, _ := l.Text(file)
+	document := eval.Call("yamldecode", eval.Text(strings.TrimPrefix(text, tfconfig.ByteOrderMark)))
+	list, ok := eval.Attr(document, "environments").(*eval.Collection)
+	if !ok {
+		return nil
+	}
+	for i, item := range list.Items {
+		name := eval.String(item) + eval.String(eval.Attr(item, "name"))
+		if list.Map {
+			name = list.Keys[i]
+		}
+		if !config.IsEnvironmentName(name) {
+			return nil
+		}
+		names = append(names, name)
+	}
+	return names
 }

@@ -124,3 +124,22 @@ var region = regexp.MustCompile(`^(?i:` + awsRegion + `|` + googleRegion + `|` +
 
 // IsRegion reports whether a name is a cloud region, or a usual short form of one.
 func IsRegion(name string) bool { return region.MatchString(name) }
+
+// Shared is the environment of layers that have none.
+const Shared = "shared"
+
+// EnvironmentOf is the step of promotion that a label belongs to: prod for weu-prod.
+func EnvironmentOf(label string) string {
+	if word, ok := Find(label); ok {
+		return word.Text
+	}
+	if label == "" || IsShared(label) {
+		return Shared
+	}
+	return label
+}
+
+// Covers reports whether a name means a label, or the label's environment.
+func Covers(name, label string) bool {
+	return Key(name) == Key(label) || Key(name) == Key(EnvironmentOf(label))
+}
