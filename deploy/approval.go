@@ -1,66 +1,84 @@
 package deploy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/terrace/terrace/summarizer"
 )
 
-// pushers are the people who pushed some content.
-type pushers struct {
-	ids     []int64
-	unknown bool // a webhook was missed
+// A subject is something that people approve: a unit's content, or a change to the rules.
+type subject struct {
+	environment string     // whose rules apply
+	owners      [][]string // the code owners of each changed file
+	pushers     pushers
+	published   Published
+	coveredBy   func(Shown) bool // whether someone who saw that has seen the subject as it is now
 }
 
-// approvalGaps says what the unit's content lacks to be approved. It is empty if nothing.
-func (c *Case) approvalGaps(unit *Unit) []string {
-	rules := c.Pull.Gates.Environment(unit.Spec.Environment)
-	needed := rules.RequiredApprovals()
-	if needed == 0 {
+func (e *Evaluation) subjectOf(unit *Unit) subject {
+	return subject{
+		environment: unit.Spec.Environment, owners: unit.Owners, pushers: e.pushersOfUnit(unit),
+		published: unit.Published, coveredBy: func(seen Shown) bool { return e.covers(seen, unit) },
+	}
+}
+
+// approvalGaps says what a subject lacks to be approved. It is empty if nothing.
+func (e *Evaluation) approvalGaps(s subject) []Reason {
+	rules := e.Pull.Config.Environment(s.environment)
+	if rules.RequiredApprovals() == 0 {
 		return nil
 	}
-	var gaps []string
-	if c.Pull.Facts.Draft {
-		gaps = append(gaps, "The pull request is a draft. Mark it ready for review.")
+	var gaps []Reason
+	if e.Pull.Facts.Draft {
+		gaps = append(gaps, Reason{Kind: IsDraft})
 	}
-	for _, reviews := range c.standingReviews() {
-		if review := reviews[0]; review.State == ChangesRequested {
-			gaps = append(gaps, fmt.Sprintf("%s requested changes. They can approve, or a writer can dismiss the review.", name(review.By.Login)))
+	for _, reviews := range e.standingReviews() {
+		if last := reviews[0]; last.State == ChangesRequested {
+			gaps = append(gaps, Reason{Kind: ChangesAsked, Who: last.By.Login})
 		}
 	}
-	pushed := c.pushers(unit)
-	if pushed.unknown {
-		needed++
+	approvers, discounted := e.approvers(s)
+	if shortfall := e.countApprovals(s, rules.RequiredApprovals(), approvers); shortfall != nil {
+		shortfall.Discounted = discounted
+		gaps = append(gaps, Reason{Kind: TooFewApprovals, Shortfall: shortfall})
 	}
-	approvers, discounted := c.approvers(unit, pushed)
-	if len(approvers) < needed {
-		gaps = append(gaps, c.tooFewApprovals(needed, len(approvers), pushed, discounted))
-	}
-	require := func(names []string, whose string) {
-		if len(names) == 0 || slices.ContainsFunc(approvers, func(m Member) bool { return m.is(names...) }) {
-			return
+	requireOneOf := func(names []string, kind ReasonKind) {
+		if len(names) > 0 && !slices.ContainsFunc(approvers, func(m Member) bool { return m.is(names...) }) {
+			shortfall := &Shortfall{Needed: 1, Impossible: !e.anyEligible(names, s.pushers)}
+			gaps = append(gaps, Reason{Kind: kind, Names: names, Shortfall: shortfall})
 		}
-		gap := fmt.Sprintf("Needs an approval from %s: %s.", whose, codeList(names))
-		if !c.anyEligible(names, pushed) {
-			gap += " **No eligible approver exists**: each of them wrote this change, or is no user or team that Terrace can see. Name someone else on the default branch."
-		}
-		gaps = append(gaps, gap)
 	}
-	require(rules.Approvers, "one of the environment's approvers")
-	for _, owners := range unit.Owners {
-		require(owners, "a code owner")
+	requireOneOf(rules.Approvers, NeedsApprover)
+	for _, owners := range s.owners {
+		requireOneOf(owners, NeedsCodeOwner)
 	}
 	return gaps
 }
 
-// standingReviews returns for each human writer their last verdict, followed by the approvals that directly
-// precede it if it is one too. An approval does not come back from behind a dismissal.
-func (c *Case) standingReviews() [][]Review {
+// countApprovals returns nil if there are enough approvers. Where Terrace cannot tell everyone who is behind the
+// code, one of the approvers may be, so one more is needed.
+func (e *Evaluation) countApprovals(s subject, required int, approvers []Member) *Shortfall {
+	shortfall := &Shortfall{
+		Needed: required, Given: len(approvers), UnknownPusher: s.pushers.unknown, Agents: s.pushers.agents,
+	}
+	if s.pushers.unknown || len(s.pushers.agents) > 0 {
+		shortfall.Needed++
+	}
+	if shortfall.Given >= shortfall.Needed {
+		return nil
+	}
+	eligible := count(e.Writers, func(p Person) bool { return e.eligible(p, s.pushers) })
+	if e.Writers != nil && eligible < shortfall.Needed {
+		shortfall.Impossible, shortfall.Eligible = true, eligible
+	}
+	return shortfall
+}
+
+// standingReviews returns for each human writer their last review. If that is an approval, the approvals directly
+// before it follow. An approval from before a dismissal or a request for changes does not come back.
+func (e *Evaluation) standingReviews() [][]Review {
 	var standing [][]Review
-	for _, review := range c.Pull.Facts.Reviews {
-		if !review.By.Writer || review.By.Bot || !slices.Contains([]string{Approved, ChangesRequested, Dismissed}, review.State) {
+	for _, review := range e.Pull.Facts.Reviews {
+		if !review.By.Writer || review.By.Bot {
 			continue
 		}
 		switch i := slices.IndexFunc(standing, func(own []Review) bool { return own[0].By.ID == review.By.ID }); {
@@ -75,124 +93,68 @@ func (c *Case) standingReviews() [][]Review {
 	return standing
 }
 
-// approvers returns those whose approval covers the unit's content, and why other approvals do not.
-func (c *Case) approvers(unit *Unit, pushed pushers) (approvers []Member, discounted []string) {
-	for _, reviews := range c.standingReviews() {
+// approvers returns those whose approval covers the subject, and the approvals that do not count.
+func (e *Evaluation) approvers(s subject) (approvers []Member, discounted []Discount) {
+	for _, reviews := range e.standingReviews() {
 		switch by := reviews[0].By; {
 		case reviews[0].State != Approved:
-		case !c.eligible(by.Person, pushed):
-			discounted = append(discounted, name(by.Login)+" wrote or pushed this change")
-		case !slices.ContainsFunc(reviews, func(review Review) bool { return c.reviewCovers(review, unit) }):
-			discounted = append(discounted, name(by.Login)+" approved before this content was on show")
+		case !e.eligible(by.Person, s.pushers):
+			discounted = append(discounted, Discount{by.Login, WroteIt})
+		case !slices.ContainsFunc(reviews, func(review Review) bool { return e.reviewCovers(review, s) }):
+			discounted = append(discounted, Discount{by.Login, ApprovedEarly})
 		default:
 			approvers = append(approvers, by)
 		}
 	}
-	for _, review := range c.Pull.Facts.Reviews {
-		why := name(review.By.Login) + " has no write access"
-		if review.By.Bot {
-			why = name(review.By.Login) + " is a bot"
-		}
-		if review.State == Approved && (review.By.Bot || !review.By.Writer) && !slices.Contains(discounted, why) {
-			discounted = append(discounted, why)
+	for _, review := range e.Pull.Facts.Reviews {
+		switch by := review.By; {
+		case review.State != Approved:
+		case by.Bot:
+			discounted = appendNew(discounted, Discount{by.Login, IsBot})
+		case !by.Writer:
+			discounted = appendNew(discounted, Discount{by.Login, CannotWrite})
 		}
 	}
 	return approvers, discounted
 }
 
-func (c *Case) eligible(person Person, pushed pushers) bool {
-	return !person.Bot && person.ID != c.Pull.Facts.Author.ID && !slices.Contains(pushed.ids, person.ID)
+func (e *Evaluation) approverLogins(s subject) []string {
+	approvers, _ := e.approvers(s)
+	var logins []string
+	for _, approver := range approvers {
+		logins = append(logins, approver.Login)
+	}
+	return logins
 }
 
-// reviewCovers also demands a commit no older than the showing: a page left open submits its old commit.
-func (c *Case) reviewCovers(review Review, unit *Unit) bool {
-	showing, ok := unit.shownAt(review.At)
-	if !ok || !c.covers(showing, unit) {
+func (e *Evaluation) eligible(person Person, pushed pushers) bool {
+	isThem := func(other Person) bool { return other.ID == person.ID }
+	return !person.Bot && !isThem(e.Pull.Facts.Author) && !slices.ContainsFunc(pushed.people, isThem)
+}
+
+// reviewCovers also demands a commit no older than the published version: a page left open submits its old commit.
+func (e *Evaluation) reviewCovers(review Review, s subject) bool {
+	version, ok := s.published.at(review.At)
+	if !ok || !s.coveredBy(version.Shown) {
 		return false
 	}
-	commit := c.Pull.Reviewed[review.ID]
-	return slices.ContainsFunc(c.Pull.Heads[showing.Head:], func(head Head) bool { return head.Commit == commit })
+	commit := e.Pull.Reviewed[review.ID]
+	return slices.ContainsFunc(e.Pull.Heads[version.Head:], func(head Head) bool { return head.Commit == commit })
 }
 
-func (c *Case) tooFewApprovals(needed, have int, pushed pushers, discounted []string) string {
-	text := "Needs an approval from someone with write access."
-	if needed > 1 {
-		text = fmt.Sprintf("Needs %d approvals from people with write access, and has %d.", needed, have)
-	}
-	if pushed.unknown {
-		text += " That is one more than usual, because Terrace did not hear who pushed it."
-	}
-	if len(discounted) > 0 {
-		text += " Not counted: " + strings.Join(discounted[:min(len(discounted), maxListed)], "; ") + "."
-	}
-	if writers := c.Pull.Facts.Writers; writers != nil {
-		if eligible := count(writers, func(p Person) bool { return c.eligible(p, pushed) }); eligible < needed {
-			text += fmt.Sprintf(" **No eligible approver exists**%s. Give someone else write access, or lower `approvals` in `terrace.yaml` on the default branch.",
-				when(eligible > 0, fmt.Sprintf(" beyond %d", eligible)))
-		}
-	}
-	return text
-}
-
-func (c *Case) anyEligible(names []string, pushed pushers) bool {
-	excluded := []Person{c.Pull.Facts.Author}
-	for _, push := range c.Pull.Pushes {
-		if slices.Contains(pushed.ids, push.By.ID) {
-			excluded = append(excluded, push.By)
-		}
-	}
+// anyEligible says whether one of the names is a team that exists, or a user who neither wrote nor pushed the change.
+func (e *Evaluation) anyEligible(names []string, pushed pushers) bool {
+	excluded := append([]Person{e.Pull.Facts.Author}, pushed.people...)
 	return slices.ContainsFunc(names, func(name string) bool {
-		return strings.HasPrefix(name, "@") && !slices.Contains(c.Pull.Facts.MissingTeams, name) &&
-			!slices.ContainsFunc(excluded, func(p Person) bool { return Member{Person: p}.is(name) })
+		known := strings.HasPrefix(name, "@") && !slices.Contains(e.Pull.Facts.MissingTeams, name)
+		return known && !slices.ContainsFunc(excluded, func(p Person) bool { return Member{Person: p}.is(name) })
 	})
 }
 
-// LacksApproval says whether a refusal may come down to too few approvals, and so be helped by Facts.Writers.
+// LacksApproval says whether an /apply might be refused for too few approvals, so that Evaluation.Writers would help.
 func (p *Pull) LacksApproval() bool {
-	return slices.ContainsFunc(p.Verdicts, func(v summarizer.Environment) bool { return strings.HasPrefix(v.Next, approveFirst) })
-}
-
-func isTeam(name string) bool { return strings.HasPrefix(name, "@") && strings.Contains(name, "/") }
-
-// pushers returns who pushed the unit's code, or that of the upstreams whose changed outputs reach it.
-func (c *Case) pushers(unit *Unit) pushers {
-	var edits []int
-	for causes, i := []*Unit{unit}, 0; i < len(causes); i++ {
-		edits = union(edits, slices.Concat(c.Pull.Edits[string(causes[i].State)], c.Pull.Edits[causes[i].Spec.ID]))
-		causes = append(causes, filter(c.changedUpstreams(&causes[i].Candidate), func(u *Unit) bool { return !slices.Contains(causes, u) })...)
-	}
-	var all pushers
-	for _, head := range edits {
-		if _, known := c.pushersOf[head]; !known {
-			c.pushersOf[head] = c.Pull.pushersOf(head)
-		}
-		all = pushers{union(all.ids, c.pushersOf[head].ids), all.unknown || c.pushersOf[head].unknown}
-	}
-	return all
-}
-
-// pushersOf walks the pushes back from a head to the one surveyed before it.
-func (p *Pull) pushersOf(head int) pushers {
-	start := ""
-	for _, earlier := range p.Heads[:head] {
-		if earlier.Surveyed {
-			start = earlier.Commit
-		}
-	}
-	var found pushers
-	visited := map[string]bool{start: true, "": true}
-	for queue := []string{p.Heads[head].Commit}; len(queue) > 0; queue = queue[1:] {
-		if visited[queue[0]] {
-			continue
-		}
-		visited[queue[0]] = true
-		explained := false
-		for _, push := range p.Pushes {
-			if push.To == queue[0] {
-				explained, found.ids, queue = true, append(found.ids, push.By.ID), append(queue, push.From)
-			}
-		}
-		found.unknown = found.unknown || !explained
-	}
-	return found
+	e := derive(p, NewLedger())
+	return slices.ContainsFunc(unsettled(p.Units), func(unit *Unit) bool {
+		return unit.needsApproval() && len(e.approvalGaps(e.subjectOf(unit))) > 0
+	})
 }

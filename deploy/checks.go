@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -22,113 +21,154 @@ const (
 	Failing Conclusion = "failure"
 )
 
-// Check is what terrace/plan or terrace/apply says.
-type Check struct {
-	Conclusion Conclusion
-	Title      string
+func (c Conclusion) worseThan(other Conclusion) bool {
+	order := []Conclusion{Success, Pending, Failing}
+	return slices.Index(order, c) > slices.Index(order, other)
 }
 
-// planning says whether a plan is owed or under way.
-func (p *Pull) planning() bool {
-	return slices.ContainsFunc(p.Units, func(u *Unit) bool { return u.Planning != nil || u.Status == Planning })
+// Check is what terrace/plan or terrace/apply says. Its Kind says which of the other fields are set.
+type Check struct {
+	Conclusion   Conclusion
+	Kind         CheckKind
+	Count, Total int
+	Environment  string
+	Pull         int
+	Units        []string
+	Text         string // the change set's obstacle
 }
+
+// CheckKind is why a check has its conclusion.
+type CheckKind int
+
+// The kinds of check.
+const (
+	CheckNothingAffected CheckKind = iota
+	CheckObstructed
+	CheckNeedsClearance
+	CheckPlanning
+	CheckPlansFailed    // Count, Total
+	CheckPlansCancelled // Count, Total
+	CheckPlanned        // Total
+
+	CheckBaseNotAllowed
+	CheckNeedsPlan
+	CheckApplyBroke
+	CheckNeedsApply         // Environment
+	CheckBeingOverwritten   // by another pull request
+	CheckRulesNeedApproval  // Environment
+	CheckRulesApproved      // and no unit is affected
+	CheckApplied            // or has no changes
+	CheckHeldBySharedCommit // Pull
+
+	CheckGroupObstructed // Text
+	CheckGroupPullOwes   // Pull
+	CheckGroupDiffers    // Units
+	CheckGroupLoosens    // and its pull request is not known
+	CheckGroupApplied
+)
 
 func (p *Pull) planCheck() Check {
-	failed := len(withStatus(p.Units, Failed))
+	failed, cancelled, total := len(withStatus(p.Units, Failed)), len(withStatus(p.Units, Cancelled)), len(p.Units)
 	switch {
 	case p.Obstacle != "":
-		return Check{Failing, "Cannot be planned"}
-	case len(p.Units) == 0:
-		return Check{Success, "No layer is affected"}
-	case has(p.Units, Held):
-		return Check{Pending, "Waiting for a writer's /plan"}
+		return Check{Conclusion: Failing, Kind: CheckObstructed}
+	case total == 0:
+		return Check{Conclusion: Success, Kind: CheckNothingAffected}
+	case anyWithStatus(p.Units, Held):
+		return Check{Conclusion: Pending, Kind: CheckNeedsClearance}
 	case p.planning():
-		return Check{Pending, "Planning"}
+		return Check{Conclusion: Pending, Kind: CheckPlanning}
 	case failed > 0:
-		return Check{Failing, fmt.Sprintf("%d of %s failed", failed, plural(len(p.Units), "plan"))}
+		return Check{Conclusion: Failing, Kind: CheckPlansFailed, Count: failed, Total: total}
+	case cancelled > 0:
+		return Check{Conclusion: Failing, Kind: CheckPlansCancelled, Count: cancelled, Total: total}
 	default:
-		return Check{Success, plural(len(p.Units), "unit") + " planned"}
+		return Check{Conclusion: Success, Kind: CheckPlanned, Total: total}
 	}
 }
 
-func (c *Case) applyCheck() Check {
-	p := c.Pull
-	broken := func(u *Unit) bool {
-		return !u.Settled() && (u.Failure != nil || u.Status == Interrupted || u.Status == Rescued)
-	}
-	switch owed := filter(p.Units, func(u *Unit) bool { return !u.Settled() }); {
+func (e *Evaluation) applyCheck(rules *RuleVerdict) Check {
+	p := e.Pull
+	switch owed := unsettled(p.Units); {
 	case !p.baseAllowed():
-		return Check{Failing, "Nothing is applied from this base branch"}
+		return Check{Conclusion: Failing, Kind: CheckBaseNotAllowed}
 	case p.Obstacle != "":
-		return Check{Pending, "Waiting for a plan"}
-	case len(p.Units) == 0:
-		return Check{Success, "No layer is affected"}
-	case slices.ContainsFunc(owed, broken):
-		return Check{Failing, "An apply failed or was interrupted"}
+		return Check{Conclusion: Pending, Kind: CheckNeedsPlan}
+	case slices.ContainsFunc(owed, (*Unit).applyBroke):
+		return Check{Conclusion: Failing, Kind: CheckApplyBroke}
 	case len(owed) > 0:
-		next := slices.MinFunc(owed, c.graph.compare)
-		return Check{Pending, "Waiting for the apply of " + next.Spec.Environment}
-	case slices.ContainsFunc(p.Units, c.overwritten):
-		return Check{Pending, "Another pull request is applying one of its units"}
+		first := slices.MinFunc(owed, e.graph.compare)
+		return Check{Conclusion: Pending, Kind: CheckNeedsApply, Environment: first.Spec.Environment}
+	case slices.ContainsFunc(p.Units, e.beingOverwritten):
+		return Check{Conclusion: Pending, Kind: CheckBeingOverwritten}
+	case rules != nil && len(rules.Gaps) > 0:
+		return Check{Conclusion: Pending, Kind: CheckRulesNeedApproval, Environment: rules.Environment}
+	case len(p.Units) > 0:
+		return Check{Conclusion: Success, Kind: CheckApplied}
+	case rules != nil:
+		return Check{Conclusion: Success, Kind: CheckRulesApproved}
 	default:
-		return Check{Success, "Everything is applied or has no changes"}
+		return Check{Conclusion: Success, Kind: CheckNothingAffected}
 	}
 }
 
-// sharing returns the other open pull requests with the same head commit.
-func (l *Ledger) sharing(pull *Pull) []int {
-	return filter(slices.Sorted(maps.Keys(l.Pulls)), func(number int) bool { return number != pull.Number && l.Pulls[number].Head == pull.Facts.Head })
-}
-
-// Checks returns what the head commit's checks say: the worst over its open pull requests, since GitHub attaches
-// checks to commits.
-func (l *Ledger) Checks(pull *Pull) (plan, apply Check) {
-	plan, apply = pull.Plan, pull.Apply
-	severity := func(c Conclusion) int { return slices.Index([]Conclusion{Success, Pending, Failing}, c) }
-	for _, number := range l.sharing(pull) {
+// Checks returns what the head commit's checks say. GitHub attaches checks to commits, so each is the worst over the
+// pull requests that have that head.
+func (l *Ledger) Checks(pull *Pull, verdict Verdict) (plan, apply Check) {
+	plan, apply = verdict.Plan, verdict.Apply
+	for _, number := range slices.Sorted(maps.Keys(l.Pulls)) {
 		other := l.Pulls[number]
-		title := fmt.Sprintf("Held by #%d, which has the same commit", number)
-		if severity(other.Plan) > severity(plan.Conclusion) {
-			plan = Check{other.Plan, title}
+		if number == pull.Number || other.Head != pull.Facts.Head {
+			continue
 		}
-		if severity(other.Apply) > severity(apply.Conclusion) {
-			apply = Check{other.Apply, title}
+		if other.Plan.worseThan(plan.Conclusion) {
+			plan = Check{Conclusion: other.Plan, Kind: CheckHeldBySharedCommit, Pull: number}
+		}
+		if other.Apply.worseThan(apply.Conclusion) {
+			apply = Check{Conclusion: other.Apply, Kind: CheckHeldBySharedCommit, Pull: number}
 		}
 	}
 	return plan, apply
 }
 
-// JudgeGroup passes a merge group only if what was applied is what will merge: each unit that the group changes is
-// settled, at the group's fingerprint, in one of the open pull requests. own is the one the group was made for.
-func JudgeGroup(survey *Survey, ledger *Ledger, own *Pull, open []*Pull) (Check, string) {
-	if survey.Obstacle != "" {
-		return Check{Failing, "Cannot be checked"}, survey.Obstacle
+// JudgeGroup passes a merge group only if what will merge is what was applied: each unit that the group changes is
+// settled, at the group's fingerprint, in one of the open pull requests. The group was made for the one numbered own.
+func JudgeGroup(changes *ChangeSet, ledger *Ledger, own int, open []*Pull) Check {
+	presence, known := ledger.Pulls[own]
+	switch {
+	case changes.Obstacle != "":
+		return Check{Conclusion: Failing, Kind: CheckGroupObstructed, Text: changes.Obstacle}
+	case known && presence.Apply != Success:
+		return Check{Conclusion: Failing, Kind: CheckGroupPullOwes, Pull: own}
+	case !known && changes.RuleChange != nil:
+		return Check{Conclusion: Failing, Kind: CheckGroupLoosens}
 	}
-	if own != nil && own.Apply.Conclusion != Success {
-		return Check{Failing, "The pull request is not applied"}, fmt.Sprintf("#%d has work left: %s.", own.Number, code(own.Apply.Title))
+	type code struct {
+		state       State
+		fingerprint string
 	}
-	settled := map[[2]string]bool{}
-	for _, pull := range open {
+	settled := map[code]bool{}
+	for _, pull := range filter(open, (*Pull).baseAllowed) {
+		pull.Derive(ledger)
 		for _, unit := range pull.Units {
-			if unit.Settled() && !ledger.overtook(unit) && pull.baseAllowed() {
-				settled[[2]string{string(unit.State), unit.Fingerprint}] = true
+			if unit.Settled() && !ledger.overtook(unit) {
+				settled[code{unit.State, unit.Fingerprint}] = true
 			}
 		}
 	}
 	var differing []string
-	for _, candidate := range survey.Candidates {
-		if candidate.Changed && !settled[[2]string{string(candidate.State), candidate.Fingerprint}] {
+	for _, candidate := range changes.Candidates {
+		if candidate.Changed && !settled[code{candidate.State, candidate.Fingerprint}] {
 			differing = append(differing, candidate.ID())
 		}
 	}
 	if len(differing) > 0 {
-		return Check{Failing, "What would merge is not what was applied"},
-			fmt.Sprintf("%s would merge with code that was never applied. Let the changes ahead of it merge, apply the new plans, then queue it again.", codeList(differing))
+		return Check{Conclusion: Failing, Kind: CheckGroupDiffers, Units: differing}
 	}
-	return Check{Success, "What will merge is what was applied"}, "Every unit that this group changes is applied or has no changes."
+	return Check{Conclusion: Success, Kind: CheckGroupApplied}
 }
 
-// overtook says whether the unit's state was applied after its record last looked.
+// overtook says whether the unit's state has been applied since its pull request was last evaluated.
 func (l *Ledger) overtook(unit *Unit) bool {
 	account := l.Account(unit.State)
 	switch unit.Status {
@@ -136,6 +176,7 @@ func (l *Ledger) overtook(unit *Unit) bool {
 		return account.Running != "" || account.Applies != unit.Applied.Seen[unit.State]
 	case Unchanged:
 		return account.Running != "" || account.Applies != unit.Plan.Seen[unit.State]
+	default:
+		return false
 	}
-	return false
 }

@@ -1,18 +1,36 @@
 package deploy
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
 const (
-	// maxDelay is how late a command may first be seen. By then its author has moved on.
+	// maxDelay is how late a command may first be seen, and how long a run may stand still. By then the person who
+	// asked has moved on.
 	maxDelay = 10 * time.Minute
-	// MaxCommands is how many commands a pull request takes in one commandWindow.
-	MaxCommands   = 60
-	commandWindow = 10 * time.Minute
+
+	// In one commandWindow a pull request takes MaxCommands from writers. Everyone else shares a small allowance of
+	// their own, so that they cannot use up the writers'.
+	MaxCommands         = 60
+	maxStrangerCommands = 3
+	commandWindow       = 10 * time.Minute
+)
+
+// Verb is the first word of a command.
+type Verb string
+
+// The verbs.
+const (
+	VerbPlan    Verb = "plan"
+	VerbApply   Verb = "apply"
+	VerbCancel  Verb = "cancel"
+	VerbUnlock  Verb = "unlock"
+	VerbSkip    Verb = "skip"
+	VerbDestroy Verb = "destroy"
+	VerbAbandon Verb = "abandon"
+	VerbWaive   Verb = "waive"
+	VerbHelp    Verb = "help"
 )
 
 // Command is a comment addressed to Terrace.
@@ -22,197 +40,216 @@ type Command struct {
 	At   time.Time // when it was written, by GitHub's clock
 	Seen time.Time // when Terrace first had it
 
-	Verb          string
+	Verb          Verb
 	Args          []string
 	Emergency     bool
 	Reason        string
-	State, LockID string
-	// Answer is set for a comment that needs no decision: a call for help, or a mistake.
-	Answer string
+	State, LockID string // of /unlock --state
+	// Mistake is the parser's answer, in Markdown, to a comment that it could not understand.
+	Mistake string
+}
+
+// Handled is a command that has been dealt with.
+type Handled struct {
+	Comment int64
+	Writer  bool
+	At      time.Time
+}
+
+// HasHandled says whether a comment has been dealt with.
+func (p *Pull) HasHandled(comment int64) bool {
+	return slices.ContainsFunc(p.Handled, func(h Handled) bool { return h.Comment == comment })
 }
 
 // Command carries out a command once, or refuses it for good.
-func (c *Case) Command(cmd Command) {
-	pull := c.Pull
-	if slices.ContainsFunc(pull.Handled, func(h Handled) bool { return h.Comment == cmd.ID }) {
+func (e *Evaluation) Command(cmd Command) {
+	// A writer's /cancel only ever stops things, so it counts however late it is and however many came before.
+	urgent := cmd.Verb == VerbCancel && cmd.By.Writer && cmd.Mistake == ""
+	left := e.allowanceLeft(cmd.By)
+	if e.Pull.HasHandled(cmd.ID) || left < 0 && !urgent {
 		return
 	}
-	recent := filter(pull.Handled, func(h Handled) bool { return c.Now.Sub(h.At) < commandWindow })
-	// People without write access share one small allowance, so that they cannot use up the writers'.
-	recent = filter(recent, func(h Handled) bool { return h.Writer == cmd.By.Writer })
-	allowed := MaxCommands
-	if !cmd.By.Writer {
-		allowed = MaxCommands / 20
-	}
-	if len(recent) > allowed {
-		return
-	}
-	pull.Handled = append(pull.Handled, Handled{cmd.ID, cmd.By.Writer, c.Now})
+	e.Pull.Handled = append(e.Pull.Handled, Handled{cmd.ID, cmd.By.Writer, e.Now})
 	switch {
-	case len(recent) == allowed:
-		c.refuse(cmd, "Too many commands in the last ten minutes. Terrace ignores further ones until it is quieter.")
-	case cmd.Answer != "":
-		c.reply(cmd, "eyes", cmd.Answer)
+	case urgent:
+		e.dispatch(cmd)
+	case left == 0:
+		e.refuse(cmd, Reason{Kind: TooManyCommands})
+	case cmd.Mistake != "":
+		e.reply(cmd, Reply{Kind: ReplyMistake, Text: cmd.Mistake})
+	case cmd.Verb == VerbHelp:
+		e.reply(cmd, Reply{Kind: ReplyHelp})
 	case !cmd.By.Writer:
-		c.refuse(cmd, name(cmd.By.Login)+" has no write access to this repository. Ask someone who has to comment.")
+		e.refuse(cmd, Reason{Kind: NotAWriter, Who: cmd.By.Login})
 	case cmd.Seen.Sub(cmd.At) > maxDelay:
-		c.refuse(cmd, "This command reached Terrace more than ten minutes late. Comment again if you still want it.")
+		e.refuse(cmd, Reason{Kind: CameLate})
 	default:
-		c.refresh()
-		c.dispatch(cmd)
+		e.dispatch(cmd)
 	}
 }
 
-func (c *Case) dispatch(cmd Command) {
-	switch cmd.Verb {
-	case "apply":
-		c.apply(cmd)
-	case "cancel":
-		c.cancel(cmd)
-	case "unlock":
-		if cmd.State == "" {
-			c.unlock(cmd)
-			return
-		}
-		fallthrough
-	default:
-		if !c.Pull.Facts.Open || c.Pull.Obstacle != "" {
-			c.refuse(cmd, c.pullRules()[0].Text)
-			return
-		}
-		map[string]func(Command){
-			"plan": c.plan, "skip": c.skip, "destroy": c.destroy, "abandon": c.abandon, "waive": c.waive, "unlock": c.unlockState,
-		}[cmd.Verb](cmd)
+// allowanceLeft returns how many more commands are taken. It is negative once someone has been told so.
+func (e *Evaluation) allowanceLeft(by Member) int {
+	recent := count(e.Pull.Handled, func(h Handled) bool {
+		return h.Writer == by.Writer && e.Now.Sub(h.At) < commandWindow
+	})
+	if by.Writer {
+		return MaxCommands - recent
 	}
+	return maxStrangerCommands - recent
 }
 
-func (c *Case) apply(cmd Command) {
-	r, problem := c.selectForApply(cmd)
+func (e *Evaluation) dispatch(cmd Command) {
+	e.refresh()
+	e.schedulePlans()
 	switch {
-	case problem != "":
-		c.refuse(cmd, append(texts(c.pullRules()), problem)...)
+	case cmd.Verb == VerbApply:
+		e.apply(cmd)
+	case cmd.Verb == VerbCancel:
+		e.cancel(cmd)
+	case cmd.Verb == VerbUnlock && cmd.State == "":
+		e.unlock(cmd)
+	case !e.Pull.Facts.Open() || e.Pull.Obstacle != "":
+		e.refuse(cmd, e.Pull.whyNotRun())
+	case cmd.Verb == VerbPlan:
+		e.plan(cmd)
+	case cmd.Verb == VerbSkip:
+		e.skip(cmd)
+	case cmd.Verb == VerbAbandon:
+		e.abandon(cmd)
+	case cmd.Verb == VerbDestroy:
+		e.destroy(cmd)
+	case cmd.Verb == VerbWaive:
+		e.waive(cmd)
+	case cmd.Verb == VerbUnlock:
+		e.unlockState(cmd)
+	}
+}
+
+func (e *Evaluation) apply(cmd Command) {
+	r, problem := e.selectForApply(cmd)
+	switch {
+	case !problem.IsZero():
+		e.refuse(cmd, append(e.pullRules(), problem)...)
 		return
-	case len(r.units) == 0 && len(c.pullRules()) == 0:
-		c.reply(cmd, "+1", fmt.Sprintf("Nothing to apply in %s.", code(r.environment)))
+	case len(r.units) == 0 && len(e.pullRules()) == 0:
+		e.reply(cmd, Reply{Kind: ReplyNothingToApply, Environment: r.environment})
 		return
 	}
-	refusals := texts(lasting(c.judge(r)))
-	if busy := filter(r.units, func(u *Unit) bool { return c.Pull.runOf(u) != nil }); len(busy) > 0 {
-		refusals = append(refusals, unitList(busy)+": Already being applied. Wait for that to end, or `/cancel` it.")
-	}
-	if team := c.Pull.Gates.EmergencyTeam; cmd.Emergency && !cmd.By.Admin && !cmd.By.is(team) {
-		refusals = append(refusals, "`--emergency` is for admins"+when(team != "", " and "+code(team))+".")
-	}
-	if len(refusals) > 0 {
-		c.refuse(cmd, refusals...)
+	if refusals := append(lasting(e.judge(r)), e.commandRules(cmd, r)...); len(refusals) > 0 {
+		e.refuse(cmd, refusals...)
 		return
 	}
 	if cmd.Emergency {
-		c.wayOut(cmd, "emergency", "", fmt.Sprintf("🚨 %s used `--emergency` for %s: %s", name(cmd.By.Login), code(r.environment), code(cmd.Reason)))
+		e.override(cmd, Event{Action: EmergencyUsed, Environment: r.environment, Text: cmd.Reason})
 	}
-	c.start(cmd.ID, cmd.By.Login, r)
+	e.Pull.LastApply, e.Pull.Paused = max(e.Pull.LastApply, cmd.ID), Reason{}
+	e.startRun(cmd.ID, cmd.By.Login, r)
 }
 
-// plan asks for fresh plans, adds layers that are named, and clears an untrusted head to run.
-func (c *Case) plan(cmd Command) {
-	pull := c.Pull
-	// Where no layer's code differs from the base's, there is nothing that the commenter could have missed.
-	if !pull.mayRun() && slices.ContainsFunc(pull.Units, func(u *Unit) bool { return u.Changed }) {
-		if shown := pull.head().Shown; shown.IsZero() || !shown.Before(cmd.At) {
-			c.refuse(cmd, "The pull request got a new commit that Terrace had not announced when this was written. Read it, then comment `/plan` again.")
-			return
-		}
+// commandRules are those that hold for an /apply, and not for the gate itself.
+func (e *Evaluation) commandRules(cmd Command, r request) []Reason {
+	var reasons []Reason
+	if cmd.ID < e.Pull.LastCancel {
+		reasons = append(reasons, Reason{Kind: CancelledSince})
 	}
-	named, problem := c.selectForPlan(cmd.Args)
-	if problem != "" {
-		c.refuse(cmd, problem)
+	if busy := filter(r.units, e.Pull.InRun); len(busy) > 0 {
+		reasons = append(reasons, Reason{Kind: AlreadyApplying, Units: ids(busy)})
+	}
+	if team := e.Pull.Config.EmergencyTeam; cmd.Emergency && !cmd.By.Admin && !cmd.By.is(team) {
+		denied := Reason{Kind: EmergencyDenied}
+		if team != "" {
+			denied.Names = []string{team}
+		}
+		reasons = append(reasons, denied)
+	}
+	return reasons
+}
+
+// plan asks for fresh plans, adds the layers that it names, and clears an untrusted head to run.
+func (e *Evaluation) plan(cmd Command) {
+	pull := e.Pull
+	if !pull.mayRun() && !e.sawHead(cmd) {
+		e.refuse(cmd, Reason{Kind: HeadNotAnnounced})
+		return
+	}
+	choices, problem := e.selectForPlan(cmd.Args)
+	if !problem.IsZero() {
+		e.refuse(cmd, problem)
 		return
 	}
 	if !pull.mayRun() {
-		pull.head().Cleared = true
-		c.audit(Entry{Who: cmd.By.Login, Action: "clear to run"})
+		pull.Head().Cleared = true
+		e.emit(Event{Action: ClearedToRun, Who: cmd.By.Login})
 	}
-	var added []string
-	for _, choice := range named {
-		unit := c.units[choice.State]
+	var added []*Unit
+	for _, choice := range choices {
+		unit := e.units[choice.State]
 		if unit == nil {
-			unit, added = c.follow(choice.Candidate, false), append(added, choice.ID())
+			unit = e.follow(choice.Candidate, false)
 			unit.Requested = true
-			pull.Units = append(pull.Units, unit)
+			pull.Units, added = append(pull.Units, unit), append(added, unit)
 		}
 		if choice.byName {
-			unit.Waiver = nil
+			unit.Skip = nil
 		}
-		if !unit.granted() {
-			unit.Planning, unit.Interrupted = nil, false
-			unit.replan("")
-		}
+		unit.requestPlan()
 	}
 	if len(added) > 0 {
-		c.wayOut(cmd, "add", strings.Join(added, ", "), fmt.Sprintf("➕ %s added %s, which the code changes do not affect.", name(cmd.By.Login), codeList(added)))
+		e.override(cmd, Event{Action: UnitsAdded, Units: ids(added)})
 	}
 	if len(cmd.Args) == 0 && !pull.Touched() {
 		pull.Resolution++
 	}
-	if len(named) == 0 {
-		c.reply(cmd, "+1", "Nothing to plan: no affected layer matches. `/plan LAYER` adds one.")
+	if len(choices) == 0 {
+		e.reply(cmd, Reply{Kind: ReplyNothingToPlan})
 		return
 	}
-	pull.Replies = append(pull.Replies, &Reply{Command: cmd.ID, Reaction: "eyes", Plans: len(named)})
+	e.reply(cmd, Reply{Kind: ReplyPlanning, Count: len(choices)})
 }
 
-// Replan answers a check's re-run button: it plans again what failed, or everything if nothing did.
-func (c *Case) Replan(by Member) {
+// sawHead says whether the commenter could know what code the head has. Where no layer's code differs from the
+// base's, there is nothing to miss.
+func (e *Evaluation) sawHead(cmd Command) bool {
+	shown := e.Pull.Head().Shown
+	announced := !shown.IsZero() && shown.Before(cmd.At)
+	return announced || !slices.ContainsFunc(e.Pull.Units, func(u *Unit) bool { return u.Changed })
+}
+
+// requestPlan has a new plan made, in place of any that is under way.
+func (u *Unit) requestPlan() {
+	if !u.applying() {
+		u.Planning, u.Note = nil, Reason{}
+		u.fire(PlanRequested)
+	}
+}
+
+// Rerun answers a check's re-run button. It plans again what failed or was cancelled, or else everything unapplied.
+// Only /plan clears an interruption.
+func (e *Evaluation) Rerun(by Member) {
 	if !by.Writer {
 		return
 	}
-	c.refresh()
-	units := withStatus(c.Pull.Units, Failed)
+	e.refresh()
+	units := filter(e.Pull.Units, func(u *Unit) bool { return u.Status == Failed || u.Status == Cancelled })
 	if len(units) == 0 {
-		units = filter(c.Pull.Units, func(u *Unit) bool { return !u.granted() && u.Status != Done })
+		units = filter(e.Pull.Units, func(u *Unit) bool { return u.Status != Done && u.Planning == nil })
 	}
 	for _, unit := range units {
-		unit.replan("")
+		if unit.Phase != PhaseInterrupted {
+			unit.requestPlan()
+		}
 	}
 }
 
-// cancel lets applies that have begun finish: stopping Terraform midway is how state gets lost.
-func (c *Case) cancel(cmd Command) {
-	plans, applies, running := 0, 0, 0
-	for _, unit := range c.Pull.Units {
-		switch {
-		case unit.granted():
-			running++
-		case c.Pull.runOf(unit) != nil:
-			applies++
-		}
-		if unit.Planning != nil {
-			plans++
-			c.planned(unit, &Result{Error: "Cancelled by " + cmd.By.Login + ". Comment /plan to plan again."})
-		}
-	}
-	for _, run := range c.Pull.Runs {
-		run.stop("Cancelled by " + name(cmd.By.Login) + ".")
-	}
-	if plans+applies+running == 0 {
-		c.reply(cmd, "+1", "Nothing is running.")
+func (e *Evaluation) unlock(cmd Command) {
+	if len(e.Pull.Runs) > 0 {
+		e.refuse(cmd, Reason{Kind: RunUnderWay})
 		return
 	}
-	c.audit(Entry{Who: cmd.By.Login, Action: "cancel"})
-	c.reply(cmd, "+1", fmt.Sprintf("Cancelled %s, and the apply of %s.", plural(plans, "plan"), plural(applies, "unit"))+
-		when(running > 0, fmt.Sprintf(" Terraform is left to finish in %s, so that no state is lost.", plural(running, "unit"))))
-}
-
-func (c *Case) unlock(cmd Command) {
-	if len(c.Pull.Runs) > 0 {
-		c.refuse(cmd, "An apply is under way. Wait for it to end, or `/cancel` it.")
-		return
+	released := e.Ledger.release(e.Pull.Number)
+	if released > 0 {
+		e.override(cmd, Event{Action: LocksReleased, Count: released})
 	}
-	released := c.Ledger.release(c.Pull.Number)
-	if released == 0 {
-		c.reply(cmd, "+1", "This pull request holds no locks. To free another's, comment `/unlock` there.")
-		return
-	}
-	c.wayOut(cmd, "unlock", "", fmt.Sprintf("🔓 %s released %s.", name(cmd.By.Login), plural(released, "lock")))
-	c.reply(cmd, "+1", fmt.Sprintf("Released %s. What was applied stays live until another pull request applies over it.", plural(released, "lock")))
+	e.reply(cmd, Reply{Kind: ReplyUnlocked, Count: released})
 }

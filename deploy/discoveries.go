@@ -9,11 +9,11 @@ import (
 	"github.com/terrace/terrace/planner"
 )
 
-// Discoveries are the views of a repository that a survey is made from.
+// Discoveries are the views of a repository that a change set is made from.
 type Discoveries struct {
 	Default  *planner.Repo // the default branch
 	Base     *planner.Repo // the base, under the default branch's config
-	Ruled    *planner.Repo // the merge, under the default branch's config
+	Merged   *planner.Repo // the merge, under the default branch's config
 	Proposed *planner.Repo // the merge, under its own config
 	// Owners returns a file's code owners on the default branch.
 	Owners func(file string) []string
@@ -24,10 +24,10 @@ type Discoveries struct {
 // Candidates joins the units found under both configs, so that a pull request cannot hide a change by editing
 // terrace.yaml, and adds those that it removes.
 func (d Discoveries) Candidates() []*Candidate {
-	base, home := indexUnits(d.Base), indexUnits(d.Default)
+	base, onDefault := indexUnits(d.Base), indexUnits(d.Default)
 	found := map[State]*Candidate{}
 	var candidates []*Candidate
-	for _, repo := range slices.Compact([]*planner.Repo{d.Proposed, d.Ruled}) {
+	for _, repo := range slices.Compact([]*planner.Repo{d.Proposed, d.Merged}) {
 		taken := dirsOf(candidates)
 		for _, candidate := range d.discovered(repo, base) {
 			switch first := found[candidate.State]; {
@@ -41,7 +41,7 @@ func (d Discoveries) Candidates() []*Candidate {
 	}
 	candidates = append(candidates, d.removed(candidates, found)...)
 	for _, candidate := range candidates {
-		if placed, ok := home.byAddress[address(candidate.Spec)]; ok {
+		if placed, ok := onDefault.byAddress[address(candidate.Spec)]; ok {
 			candidate.Spec.Environment = placed.Environment
 		}
 		candidate.Owners, candidate.Edit = d.ownersOf(candidate.Because), d.editOf(candidate.Because)
@@ -66,12 +66,13 @@ func (d Discoveries) discovered(repo *planner.Repo, base unitIndex) []*Candidate
 			continue
 		}
 		change, changed := changes[spec.ID]
-		candidate := &Candidate{Spec: spec, State: states[spec.ID], Fingerprint: repo.Fingerprint(spec.ID), Changed: changed, Repo: repo}
-		for _, reason := range change.Reasons {
-			candidate.Because = append(candidate.Because, reason.File)
+		candidate := &Candidate{
+			Spec: spec, State: states[spec.ID], Fingerprint: repo.Fingerprint(spec.ID),
+			Changed: changed, Because: change.Files(), Repo: repo,
 		}
 		for _, read := range spec.Reads {
-			candidate.Upstreams = append(candidate.Upstreams, Edge{states[read.Upstream], read.Outputs, read.All, read.Declared})
+			edge := Edge{State: states[read.Upstream], Outputs: read.Outputs, All: read.All, Declared: read.Declared}
+			candidate.Upstreams = append(candidate.Upstreams, edge)
 		}
 		if old, ok := base.byAddress[address(spec)]; ok && changed {
 			candidate.BaseModules, candidate.BaseProviders = old.Modules, old.Providers
@@ -82,14 +83,14 @@ func (d Discoveries) discovered(repo *planner.Repo, base unitIndex) []*Candidate
 }
 
 // join adds what the default branch's config says of the same state.
-func (c *Candidate) join(ruled *Candidate) {
-	if ruled.Fingerprint != c.Fingerprint {
-		c.Fingerprint, c.Because = digest(c.Fingerprint, ruled.Fingerprint), append(c.Because, config.File)
+func (c *Candidate) join(other *Candidate) {
+	if other.Fingerprint != c.Fingerprint {
+		c.Fingerprint, c.Because = digest(c.Fingerprint, other.Fingerprint), append(c.Because, config.File)
 	}
-	c.Changed = c.Changed || ruled.Changed
-	c.Because = union(c.Because, ruled.Because)
-	c.Spec.Environment = ruled.Spec.Environment
-	c.Upstreams = append(c.Upstreams, slices.DeleteFunc(ruled.Upstreams, func(edge Edge) bool {
+	c.Changed = c.Changed || other.Changed
+	c.Because = union(c.Because, other.Because)
+	c.Spec.Environment = other.Spec.Environment
+	c.Upstreams = append(c.Upstreams, slices.DeleteFunc(other.Upstreams, func(edge Edge) bool {
 		return !edge.Declared && slices.ContainsFunc(c.Upstreams, func(own Edge) bool { return own.State == edge.State })
 	})...)
 }
@@ -104,7 +105,8 @@ func (d Discoveries) removed(kept []*Candidate, found map[State]*Candidate) []*C
 	var removed []*Candidate
 	for _, spec := range d.Base.Units {
 		state, known := states[spec.ID], address(spec) != ""
-		if spec.Dormant || found[state] != nil || known && addresses[address(spec)] || !known && dirs[spec.Dir] {
+		stillDescribed := known && addresses[address(spec)] || !known && dirs[spec.Dir]
+		if spec.Dormant || found[state] != nil || stillDescribed {
 			continue
 		}
 		found[state] = &Candidate{
@@ -119,7 +121,8 @@ func (d Discoveries) removed(kept []*Candidate, found map[State]*Candidate) []*C
 // vanishedInputs returns the files whose owners answer for a removed unit: those in its own directory or given to it.
 func (d Discoveries) vanishedInputs(spec planner.Unit) []string {
 	return slices.DeleteFunc(slices.Clone(d.Base.Inputs(spec.ID)), func(file string) bool {
-		return path.Dir(file) != spec.Dir && !slices.Contains(spec.BackendFiles, file) && !slices.Contains(spec.VarFiles, file)
+		given := slices.Contains(spec.BackendFiles, file) || slices.Contains(spec.VarFiles, file)
+		return path.Dir(file) != spec.Dir && !given
 	})
 }
 
@@ -132,7 +135,8 @@ func orderRemovals(base *planner.Repo, candidates []*Candidate, found map[State]
 	for _, spec := range base.Units {
 		for _, read := range spec.Reads {
 			reader, upstream := found[states[spec.ID]], found[states[read.Upstream]]
-			if reader != nil && upstream != nil && (reader.Removed || upstream.Removed) && reader.Spec.Environment == upstream.Spec.Environment {
+			sameEnvironment := reader != nil && upstream != nil && reader.Spec.Environment == upstream.Spec.Environment
+			if sameEnvironment && (reader.Removed || upstream.Removed) {
 				upstream.Upstreams = append(upstream.Upstreams, Edge{State: reader.State, Declared: true})
 			}
 		}

@@ -9,31 +9,44 @@ import (
 // Facts is what GitHub last said of a pull request.
 type Facts struct {
 	Title, URL          string
-	Open, Merged, Draft bool
+	State               PullState
+	Draft               bool
 	Author              Person
-	Trusted             bool // its code may run without a writer's say-so
-	Head                string
-	Branch              string `json:",omitempty"` // the head's
+	Trusted             bool   // its code may run without a writer's /plan
+	Head                string // a commit
+	Branch              string // the head's
 	Base, DefaultBranch string
-	Reviews             []Review          // oldest first
-	Checks              map[string]string `json:",omitempty"` // conclusions on the head, if the gates name any
-	Writers             []Person          `json:",omitempty"` // nil if not known
-	MissingTeams        []string          `json:",omitempty"` // named by the rules, but unknown to GitHub
+	Reviews             []Review // oldest first
+	PassedChecks        []string // of the head, if the gates name any
+	MissingTeams        []string // named by the rules, but unknown to GitHub
 }
+
+// PullState says whether a pull request is open, and if not how it ended.
+type PullState string
+
+// The states of a pull request.
+const (
+	Open   PullState = "open"
+	Merged PullState = "merged"
+	Closed PullState = "closed"
+)
+
+// Open says whether the pull request is neither merged nor closed.
+func (f Facts) Open() bool { return f.State == Open }
 
 // Person is a GitHub account. The zero value is somebody unknown.
 type Person struct {
 	ID    int64
 	Login string
-	Bot   bool `json:",omitempty"`
+	Bot   bool
 }
 
 // Member is a person with their rights in the repository.
 type Member struct {
 	Person
-	Writer bool     `json:",omitempty"`
-	Admin  bool     `json:",omitempty"`
-	Teams  []string `json:",omitempty"` // as "@org/team", of those that the rules name
+	Writer bool
+	Admin  bool
+	Teams  []string // as "@org/team", of those that the rules name
 }
 
 // is says whether one of the names, each "@user" or "@org/team", stands for this member.
@@ -44,25 +57,28 @@ func (m Member) is(names ...string) bool {
 	})
 }
 
-// Review states that carry a verdict. Comments and unsent drafts do not.
+// ReviewState is a review's verdict, in GitHub's words.
+type ReviewState string
+
+// The states that count. Comments and unsent drafts do not.
 const (
-	Approved         = "APPROVED"
-	ChangesRequested = "CHANGES_REQUESTED"
-	Dismissed        = "DISMISSED"
+	Approved         ReviewState = "APPROVED"
+	ChangesRequested ReviewState = "CHANGES_REQUESTED"
+	Dismissed        ReviewState = "DISMISSED"
 )
 
 // Review is one review, timed by GitHub's clock.
 type Review struct {
 	ID     int64
 	By     Member
-	State  string
+	State  ReviewState
 	Commit string
 	At     time.Time
 }
 
-// Source names code: a head merged into a base, or the base alone.
+// Source names code: a head merged into a base, or the base alone. Orders and records hold it as it is.
 type Source struct {
-	Base string
-	Head string `json:",omitempty"`
-	Tree string
+	Base string `json:"Base"`
+	Head string `json:"Head,omitempty"`
+	Tree string `json:"Tree"`
 }

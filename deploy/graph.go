@@ -3,8 +3,7 @@ package deploy
 import (
 	"slices"
 
-	"github.com/bmatcuk/doublestar/v4"
-
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner"
 )
 
@@ -18,11 +17,12 @@ type graph struct {
 	layers    map[string][]*Candidate
 }
 
-func newGraph(pull *Pull, survey *Survey) *graph {
+// newGraph orders the change set's units and those that only the pull request still has.
+func newGraph(pull *Pull, changes *ChangeSet) *graph {
 	var candidates []*Candidate
-	environments, gates := pull.Environments, pull.Gates
-	if survey != nil && survey.Obstacle == "" {
-		candidates, environments, gates = slices.Clip(survey.Candidates), survey.Environments, survey.Config.Gates
+	environments, gates := pull.Environments, pull.Config.Gates
+	if changes.usable() {
+		candidates, environments, gates = slices.Clip(changes.Candidates), changes.Environments, changes.Config.Gates
 	}
 	g := &graph{
 		nodes: map[State]*Candidate{}, upstreams: map[State][]Edge{}, waves: map[State]int{},
@@ -40,37 +40,61 @@ func newGraph(pull *Pull, survey *Survey) *graph {
 			candidates = append(candidates, &unit.Candidate)
 		}
 	}
-	entered, left := map[State]bool{}, map[State]bool{}
-	var visit func(*Candidate)
-	visit = func(node *Candidate) {
-		entered[node.State] = true
-		wave := waveOf(node.Spec, gates.Environment(node.Spec.Environment).Waves)
-		for _, edge := range node.Upstreams {
-			upstream := g.nodes[edge.State]
-			if upstream == nil || g.later(upstream, node) {
-				continue
-			}
-			if !entered[edge.State] {
-				visit(upstream)
-			}
-			if !left[edge.State] {
-				continue // this edge closes a cycle
-			}
-			g.upstreams[node.State] = append(g.upstreams[node.State], edge)
-			if upstream.Spec.Environment == node.Spec.Environment {
-				wave = max(wave, g.waves[edge.State])
-			}
-		}
-		left[node.State], g.waves[node.State] = true, wave
-		g.sorted, g.layers[node.Spec.Layer] = append(g.sorted, node), append(g.layers[node.Spec.Layer], node)
+	// The pull request's own units are in order already. Sorting them again could break a cycle at another edge.
+	if changes.usable() {
+		candidates = g.upstreamFirst(candidates)
 	}
 	for _, candidate := range candidates {
-		if !entered[candidate.State] {
-			visit(candidate)
-		}
+		g.add(candidate, gates.Environment(candidate.Spec.Environment).Waves)
 	}
 	return g
 }
+
+// upstreamFirst sorts the candidates depth first. A cycle is broken at the edge that closes it.
+func (g *graph) upstreamFirst(candidates []*Candidate) []*Candidate {
+	sorted, entered := make([]*Candidate, 0, len(candidates)), map[State]bool{}
+	var visit func(*Candidate)
+	visit = func(node *Candidate) {
+		if entered[node.State] {
+			return
+		}
+		entered[node.State] = true
+		for _, edge := range node.Upstreams {
+			if upstream := g.nodes[edge.State]; upstream != nil && !g.later(upstream, node) {
+				visit(upstream)
+			}
+		}
+		sorted = append(sorted, node)
+	}
+	for _, candidate := range candidates {
+		visit(candidate)
+	}
+	return sorted
+}
+
+// add puts a node last, with its edges to the nodes before it. It is in no earlier wave than its upstreams.
+func (g *graph) add(node *Candidate, waves [][]string) {
+	wave := waveOf(node.Spec, waves)
+	for _, edge := range node.Upstreams {
+		upstreamWave, added := g.waves[edge.State]
+		if !added || g.later(g.nodes[edge.State], node) {
+			continue
+		}
+		g.upstreams[node.State] = append(g.upstreams[node.State], edge)
+		if g.nodes[edge.State].Spec.Environment == node.Spec.Environment {
+			wave = max(wave, upstreamWave)
+		}
+	}
+	g.sorted, g.waves[node.State] = append(g.sorted, node), wave
+	g.layers[node.Spec.Layer] = append(g.layers[node.Spec.Layer], node)
+}
+
+func (g *graph) hasEdge(from, to State) bool {
+	return slices.ContainsFunc(g.upstreams[from], func(edge Edge) bool { return edge.State == to })
+}
+
+// ordered says whether an environment takes part in promotion, as all but shared do.
+func (g *graph) ordered(environment string) bool { return g.rank(environment) >= 0 }
 
 // rank places an environment in the promotion order: shared before all, unknown ones last.
 func (g *graph) rank(environment string) int {
@@ -94,7 +118,7 @@ func waveOf(spec planner.Unit, waves [][]string) int {
 	for i, patterns := range waves {
 		for _, pattern := range patterns {
 			for _, name := range []string{spec.Region, spec.Label, spec.Layer, spec.ID} {
-				if name != "" && doublestar.MatchUnvalidated(pattern, name) {
+				if name != "" && glob.Match(pattern, name) {
 					return i
 				}
 			}
@@ -105,22 +129,18 @@ func waveOf(spec planner.Unit, waves [][]string) int {
 
 // pendingUpstreams returns the nearest units that must be applied before this state, looking through those that
 // are settled or not part of the pull request.
-func (c *Case) pendingUpstreams(state State) []*Unit {
-	if units, ok := c.pending[state]; ok {
+func (e *Evaluation) pendingUpstreams(state State) []*Unit {
+	if units, ok := e.pending[state]; ok {
 		return units
 	}
 	var units []*Unit
-	for _, edge := range c.graph.upstreams[state] {
-		found := []*Unit{c.units[edge.State]}
+	for _, edge := range e.graph.upstreams[state] {
+		found := []*Unit{e.units[edge.State]}
 		if found[0] == nil || !found[0].holdsUp() {
-			found = c.pendingUpstreams(edge.State)
+			found = e.pendingUpstreams(edge.State)
 		}
-		for _, unit := range found {
-			if !slices.Contains(units, unit) {
-				units = append(units, unit)
-			}
-		}
+		units = appendNew(units, found...)
 	}
-	c.pending[state] = units
+	e.pending[state] = units
 	return units
 }

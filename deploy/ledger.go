@@ -12,35 +12,35 @@ type State string
 // Ledger is what a repository's pull requests must know of each other.
 type Ledger struct {
 	States map[State]*Account
-	Pulls  map[int]Presence // the open ones
+	Pulls  map[int]Presence // the open ones, and closed ones until their last apply ends
 }
 
 // Account is the history of one state.
 type Account struct {
 	Unit      string
 	Applies   int                 // how many have ended, well or badly
-	Outputs   map[string]int      `json:",omitempty"` // Applies when each output last changed
-	Unmerged  []string            `json:",omitempty"` // outputs changed by applies whose pull request has not been merged
-	Running   string              `json:",omitempty"` // the job applying now
-	Holder    int                 `json:",omitempty"` // the pull request that has it locked
-	HeldBy    string              `json:",omitempty"`
-	Ran       map[string][]string `json:",omitempty"` // the versions it has run of each module
-	Rescued   string              `json:",omitempty"` // the job whose errored.tfstate waits in the store
-	Unapplied int                 `json:",omitempty"` // the pull request that was merged without applying it
+	Outputs   map[string]int      // the value of Applies when each output last changed
+	Unmerged  []string            // outputs changed by applies whose pull request has not been merged
+	Running   string              // the job that is applying it now
+	Holder    int                 // the pull request that has it locked
+	HeldBy    string              // who applied there
+	Ran       map[string][]string // the versions that it has run of each module
+	Rescue    string              // the job that could not save it, until an operator has restored it
+	Unapplied int                 // the pull request that was merged without applying it
 }
 
-// Presence is an open pull request as the others see it.
+// Presence is a pull request as the others see it.
 type Presence struct {
 	Head        string
-	States      []State // those it changes
-	Reads       []State `json:",omitempty"`
+	States      []State // those that it changes
+	Reads       []State
 	Plan, Apply Conclusion
 	// Inherited counts the pull requests that have left its head commit. GitHub goes by the newest check run of a
-	// name, which may be theirs, so each time this one must make its own anew.
-	Inherited int `json:",omitempty"`
+	// name, which may be one of theirs, so this pull request makes new runs whenever the count rises.
+	Inherited int
 }
 
-// NewLedger starts a repository's ledger.
+// NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	return &Ledger{States: map[State]*Account{}, Pulls: map[int]Presence{}}
 }
@@ -53,7 +53,8 @@ func (l *Ledger) Account(state State) Account {
 	return Account{}
 }
 
-func (l *Ledger) open(unit *Unit) *Account {
+// edit returns the account of a unit's state for changing, and creates it if need be.
+func (l *Ledger) edit(unit *Unit) *Account {
 	if l.States[unit.State] == nil {
 		l.States[unit.State] = &Account{}
 	}
@@ -61,9 +62,8 @@ func (l *Ledger) open(unit *Unit) *Account {
 	return l.States[unit.State]
 }
 
-// seenBy returns the applies so far of a unit's own and its upstreams' states.
-func (l *Ledger) seenBy(unit *Unit) map[State]int {
-	seen := map[State]int{}
+func (l *Ledger) seenBy(unit *Unit) Seen {
+	seen := Seen{}
 	for _, state := range unit.states() {
 		if applies := l.Account(state).Applies; applies > 0 {
 			seen[state] = applies
@@ -77,7 +77,7 @@ func (l *Ledger) busy(unit *Unit) bool {
 	return slices.ContainsFunc(unit.states(), func(state State) bool { return l.Account(state).Running != "" })
 }
 
-// release frees the pull request's locks, except on states being applied, and returns how many.
+// release frees the pull request's locks, except on states that are being applied, and returns how many.
 func (l *Ledger) release(pull int) int {
 	released := 0
 	for _, account := range l.States {
@@ -89,35 +89,47 @@ func (l *Ledger) release(pull int) int {
 	return released
 }
 
-// Restored unblocks the state that a job could not save. Someone has written it since, so every plan of it is stale.
+// AwaitRescue blocks a unit's state in every pull request, because a job could not save it.
+func (l *Ledger) AwaitRescue(unit *Unit, job string) { l.edit(unit).Rescue = job }
+
+// Restored unblocks the state that a job could not save. Someone has written it since, so its plans are out of date.
 func (l *Ledger) Restored(job string) {
 	for _, account := range l.States {
-		if account.Rescued == job {
-			account.Rescued = ""
+		if account.Rescue == job {
+			account.Rescue = ""
 			account.Applies++
 		}
 	}
 }
 
-// enter updates a pull request's presence, or removes it for nil.
-func (l *Ledger) enter(number int, presence *Presence) {
-	before, present := l.Pulls[number]
-	delete(l.Pulls, number)
-	if present && (presence == nil || presence.Head != before.Head) {
-		for n, other := range l.Pulls {
-			if other.Head == before.Head {
-				other.Inherited++
-				l.Pulls[n] = other
-			}
-		}
+func (l *Ledger) has(number int) bool {
+	_, present := l.Pulls[number]
+	return present
+}
+
+// enter adds or updates a pull request.
+func (l *Ledger) enter(number int, presence Presence) {
+	before := l.Pulls[number]
+	if before.Head != presence.Head {
+		l.leave(number)
 	}
-	if presence != nil {
-		presence.Inherited = before.Inherited
-		l.Pulls[number] = *presence
+	presence.Inherited = before.Inherited
+	l.Pulls[number] = presence
+}
+
+// leave removes a pull request, and tells those that shared its head.
+func (l *Ledger) leave(number int) {
+	left, present := l.Pulls[number]
+	delete(l.Pulls, number)
+	for n, other := range l.Pulls {
+		if present && other.Head == left.Head {
+			other.Inherited++
+			l.Pulls[n] = other
+		}
 	}
 }
 
-// Neighbours returns the other open pull requests that what happens in this one can affect.
+// Neighbours returns the other pull requests that what happens in this one can affect.
 func (l *Ledger) Neighbours(pull *Pull) []int {
 	own := map[State]bool{}
 	for _, unit := range pull.Units {
@@ -127,7 +139,8 @@ func (l *Ledger) Neighbours(pull *Pull) []int {
 	var numbers []int
 	for number, other := range l.Pulls {
 		sharesHead := slices.ContainsFunc(pull.Heads, func(head Head) bool { return head.Commit == other.Head })
-		if number != pull.Number && (sharesHead || slices.ContainsFunc(other.States, isOwn) || slices.ContainsFunc(other.Reads, isOwn)) {
+		sharesState := slices.ContainsFunc(other.States, isOwn) || slices.ContainsFunc(other.Reads, isOwn)
+		if number != pull.Number && (sharesHead || sharesState) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -135,11 +148,12 @@ func (l *Ledger) Neighbours(pull *Pull) []int {
 	return numbers
 }
 
-// wrote enters a write of the unit's state that may have changed these outputs. Their readers join the pull request.
-func (l *Ledger) wrote(unit *Unit, outputs []string) *Account {
-	account := l.open(unit)
+// noteWrite enters a write of the unit's state that may have changed these outputs. That outdates the plans that
+// read the state, and brings the outputs' readers into the pull request.
+func (l *Ledger) noteWrite(unit *Unit, outputs []string) *Account {
+	account := l.edit(unit)
 	account.Applies++
-	unit.Published, account.Unmerged = union(unit.Published, outputs), union(account.Unmerged, outputs)
+	unit.ChangedOutputs, account.Unmerged = union(unit.ChangedOutputs, outputs), union(account.Unmerged, outputs)
 	for _, output := range outputs {
 		if account.Outputs == nil {
 			account.Outputs = map[string]int{}
@@ -149,14 +163,25 @@ func (l *Ledger) wrote(unit *Unit, outputs []string) *Account {
 	return account
 }
 
+// outputsChangedSince returns the outputs that applies after the given count have changed.
+func (a Account) outputsChangedSince(applies int) []string {
+	var changed []string
+	for name, at := range a.Outputs {
+		if at > applies {
+			changed = append(changed, name)
+		}
+	}
+	return changed
+}
+
 func (a *Account) noteRan(modules []planner.Module) {
 	for _, module := range modules {
-		if module.Version == "" || slices.Contains(a.Ran[module.Source], module.Version) {
+		if module.Version == "" {
 			continue
 		}
 		if a.Ran == nil {
 			a.Ran = map[string][]string{}
 		}
-		a.Ran[module.Source] = append(a.Ran[module.Source], module.Version)
+		a.Ran[module.Source] = appendNew(a.Ran[module.Source], module.Version)
 	}
 }

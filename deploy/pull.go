@@ -5,89 +5,63 @@ import (
 	"time"
 
 	"github.com/terrace/terrace/internal/config"
-	"github.com/terrace/terrace/summarizer"
 )
 
-// Pull is all that Terrace remembers of one pull request.
+// Pull is all that the gate remembers of one pull request.
 type Pull struct {
 	Number int
-	Nonce  string // makes job names unique beyond this record
-	Jobs   int
+	Nonce  string // makes job names unique beyond this pull request
+	Serial int    // numbers its jobs, and the runs and replies that no comment asked for
 	// Resolution rises when floating module and provider versions are to be resolved afresh.
 	Resolution int
 	Facts      Facts
 
-	// From the last survey.
+	// From the last change set.
 	Source       Source
-	Gates        config.Gates
-	Risks        []config.Risk  `json:",omitempty"`
-	Noise        []config.Noise `json:",omitempty"`
+	Config       config.Config // the default branch's gates, risks and noise
 	Environments []string
-	Obstacle     string `json:",omitempty"`
+	Obstacle     string // Markdown
 
 	Heads    []Head
 	Pushes   []Push
-	Edits    map[string][]int // by state and by unit id: the Heads that changed its code
-	Reviewed map[int64]string // each review's commit when first seen; GitHub may re-point it later
+	Edits    map[string][]int // by state, by unit id and for rulesKey: the Heads that changed its code
+	Reviewed map[int64]string // each review's commit when first seen, since GitHub may re-point it later
 
 	Units   []*Unit             // upstream first
-	Dropped map[State][]Showing // of units that have left
-	Runs    []*Run
-	Replies []*Reply
-	Handled []Handled
-	WaysOut []string // Markdown
-	Outbox  []Entry  // audit entries not yet filed
+	Dropped map[State]Published // of the units that have left
+	Rules   RuleReview
 
-	// What the last Advance concluded.
-	Verdicts    []summarizer.Environment
-	Notices     []string
-	Running     []summarizer.Running `json:",omitempty"`
-	Plan, Apply Check
+	Runs      []*Run
+	Replies   []*Reply
+	Handled   []Handled
+	Overrides []Event
+
+	// The comments with the last /apply that was accepted and the last /cancel. GitHub's IDs rise with time.
+	LastApply, LastCancel int64
+	// Paused says why auto_apply waits for a person's /apply. It is zero if it does not.
+	Paused Reason
 }
 
 // Head is a head commit that Terrace has seen.
 type Head struct {
-	Commit   string
-	Surveyed bool      `json:",omitempty"`
-	Shown    time.Time `json:",omitzero"`  // when the comment first named it
-	Cleared  bool      `json:",omitempty"` // a writer let its code run
+	Commit    string
+	Evaluated bool      // the units have been brought up to it
+	Shown     time.Time // when the comment first named it
+	Cleared   bool      // a writer let its code run
 }
 
-// Push is one movement of the head. From is empty for the commit the pull request was opened with.
-type Push struct {
-	From, To string
-	By       Person
-}
-
-// Handled is a command that has been dealt with.
-type Handled struct {
-	Comment int64
-	Writer  bool
-	At      time.Time
-}
-
-// Entry is one line of the audit trail.
-type Entry struct {
-	At        time.Time `json:"at"`
-	Pull      int       `json:"pull,omitempty"`
-	Who       string    `json:"who"`
-	Action    string    `json:"action"`
-	Unit      string    `json:"unit,omitempty"`
-	Commit    string    `json:"commit,omitempty"`
-	Content   string    `json:"content,omitempty"`
-	Approvers []string  `json:"approvers,omitempty"`
-	Detail    string    `json:"detail,omitempty"`
-}
-
-// NewPull starts a record.
+// NewPull returns a pull request of which nothing is known yet.
 func NewPull(number int, nonce string) *Pull {
-	return &Pull{Number: number, Nonce: nonce, Edits: map[string][]int{}, Reviewed: map[int64]string{}, Dropped: map[State][]Showing{}}
+	return &Pull{
+		Number: number, Nonce: nonce,
+		Edits: map[string][]int{}, Reviewed: map[int64]string{}, Dropped: map[State]Published{},
+	}
 }
 
 // Observe takes in what GitHub says now.
 func (p *Pull) Observe(facts Facts) {
 	p.Facts = facts
-	if len(p.Heads) == 0 || p.head().Commit != facts.Head {
+	if len(p.Heads) == 0 || p.Head().Commit != facts.Head {
 		p.Heads = append(p.Heads, Head{Commit: facts.Head})
 	}
 	for _, review := range facts.Reviews {
@@ -97,46 +71,58 @@ func (p *Pull) Observe(facts Facts) {
 	}
 }
 
-// SawPush notes who moved the head, which only webhooks tell.
-func (p *Pull) SawPush(push Push) {
-	if !slices.Contains(p.Pushes, push) {
-		p.Pushes = append(p.Pushes, push)
-	}
-}
-
 // SawReview notes the commit that a review was submitted for.
 func (p *Pull) SawReview(id int64, commit string) { p.Reviewed[id] = commit }
 
-// Distrust forgets everything that approvals and commands rest on, for a record whose signature does not hold.
+// NeedsChangeSet says whether an evaluation needs the change set: while the pull request is open, and once more if
+// it was merged at a head that has not been evaluated.
+func (p *Pull) NeedsChangeSet() bool { return p.Facts.Open() || p.mergedUnseen() }
+
+func (p *Pull) mergedUnseen() bool {
+	return p.Facts.State == Merged && len(p.Heads) > 1 && !p.Head().Evaluated
+}
+
+// Distrust forgets everything that approvals and commands rest on. It is for a record whose signature does not hold.
 func (p *Pull) Distrust() {
 	for i := range p.Heads {
 		p.Heads[i].Shown, p.Heads[i].Cleared = time.Time{}, false
 	}
 	clear(p.Dropped)
+	p.Rules.Published = nil
 	for _, unit := range p.Units {
-		unit.Shown, unit.PolicyWaiver, unit.Unlock = nil, "", nil
+		unit.Published, unit.Waiver, unit.Unlock = nil, nil, nil
 	}
 	for _, run := range p.Runs {
-		run.stop("Terrace could not verify its record of this command, as happens when the App's key is replaced. Approve and comment again.")
+		run.stop(Reason{Kind: RecordUnverified})
 	}
 }
 
-// Touched says whether an apply has ever started.
-func (p *Pull) Touched() bool {
-	return slices.ContainsFunc(p.Units, func(u *Unit) bool { return u.Touched })
-}
+// Touched says whether an apply has ever begun.
+func (p *Pull) Touched() bool { return slices.ContainsFunc(p.Units, (*Unit).Touched) }
 
-func (p *Pull) head() *Head { return &p.Heads[len(p.Heads)-1] }
+// Head returns the present head. It needs an earlier call of Observe.
+func (p *Pull) Head() *Head { return &p.Heads[len(p.Heads)-1] }
+
+// HasContent says whether there is anything for a comment to show.
+func (p *Pull) HasContent() bool {
+	return len(p.Units) > 0 || p.Obstacle != "" || p.Rules.Change != nil
+}
 
 // mayRun says whether the head's code may be run.
 func (p *Pull) mayRun() bool {
-	return p.Facts.Open && p.Obstacle == "" && (p.Facts.Trusted || p.head().Cleared)
+	return p.Facts.Open() && p.Obstacle == "" && (p.Facts.Trusted || p.Head().Cleared)
 }
 
-func (c *Case) audit(entry Entry) {
-	entry.At, entry.Pull = c.Now, c.Pull.Number
-	if entry.Commit == "" {
-		entry.Commit = c.Pull.Facts.Head
+// whyNotRun gives the reason for which mayRun is false.
+func (p *Pull) whyNotRun() Reason {
+	switch {
+	case p.Facts.State == Merged:
+		return Reason{Kind: PullMerged}
+	case p.Facts.State == Closed:
+		return Reason{Kind: PullClosed}
+	case p.Obstacle != "":
+		return Reason{Kind: Obstructed, Text: p.Obstacle}
+	default:
+		return Reason{Kind: NotCleared}
 	}
-	c.Pull.Outbox = append(c.Pull.Outbox, entry)
 }

@@ -1,50 +1,80 @@
 package deploy
 
-import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
+import "slices"
 
-	"github.com/terrace/terrace/internal/markdown"
-)
-
-const (
-	maxReasons    = 12
-	maxErrorBytes = 2000
-)
-
-// Reply is the one answer to a command, edited as the work goes. The caller drops it once its final text is published.
+// Reply is the one answer to a command. It changes as the work goes on, and the caller drops it once it is final and
+// published. Its Kind says which of the other fields are set.
 type Reply struct {
-	Command  int64 // negative if no comment asked
-	Reaction string
-	Text     string
-	Final    bool `json:",omitempty"`
-	Plans    int  `json:",omitempty"` // how many a /plan asked for
-	// Deployment is set when a run has ended that changed something.
-	Deployment *Deployment `json:",omitempty"`
+	Command     int64 // negative if no comment asked
+	Kind        ReplyKind
+	Verb        Verb
+	Environment string
+	Units       []string
+	Count       int
+	Reasons     []Reason
+	Cancelled   CancelTally
+	Run         *Run
+	Text        string // from outside the gate; only ever shown
 }
 
-// Deployment is the outcome of a run, for GitHub's list of deployments.
-type Deployment struct {
-	Environment, Commit string
-	Succeeded           bool
+// ReplyKind tells replies apart. The values are stored.
+type ReplyKind string
+
+// The replies to commands that are still at work.
+const (
+	ReplyPlanning    ReplyKind = "planning" // Count
+	ReplyRunning     ReplyKind = "running"  // see Pull.RunOf
+	ReplyFreeingLock ReplyKind = "freeing-lock"
+)
+
+// The final replies.
+const (
+	ReplyHelp            ReplyKind = "help"
+	ReplyMistake         ReplyKind = "mistake" // Text: Markdown
+	ReplyRefused         ReplyKind = "refused" // Verb, Reasons; for /apply, Environment as it was typed
+	ReplyNothingToPlan   ReplyKind = "nothing-to-plan"
+	ReplyPlanned         ReplyKind = "planned"
+	ReplyPlanFailed      ReplyKind = "plan-failed"      // Units
+	ReplyPlanningStopped ReplyKind = "planning-stopped" // Reasons
+	ReplyNothingToApply  ReplyKind = "nothing-to-apply" // Environment
+	ReplyRunEnded        ReplyKind = "run-ended"        // Run
+	ReplyCancelled       ReplyKind = "cancelled"        // Cancelled
+	ReplyUnlocked        ReplyKind = "unlocked"         // Count
+	ReplySkipped         ReplyKind = "skipped"          // Units
+	ReplySkipPending     ReplyKind = "skip-pending"     // Units
+	ReplyDestroying      ReplyKind = "destroying"       // Units
+	ReplyWaived          ReplyKind = "waived"           // Units
+	ReplyLockFreed       ReplyKind = "lock-freed"       // Units
+	ReplyLockNotFreed    ReplyKind = "lock-not-freed"   // Units, Text: the error
+	ReplyNotice          ReplyKind = "notice"           // Reasons
+)
+
+// Final says whether the reply will not change again.
+func (r *Reply) Final() bool {
+	return r.Kind != ReplyPlanning && r.Kind != ReplyRunning && r.Kind != ReplyFreeingLock
 }
 
-func (c *Case) reply(cmd Command, reaction, text string) {
-	c.Pull.Replies = append(c.Pull.Replies, &Reply{Command: cmd.ID, Reaction: reaction, Text: text, Final: true})
-}
-
-func (c *Case) refuse(cmd Command, reasons ...string) {
-	words := []string{"/" + cmd.Verb}
-	if cmd.Verb == "apply" && len(cmd.Args) > 0 {
-		words = append(words, cmd.Args[0])
+// RunOf returns the run that a reply reports on, whether it is under way or has ended. It is nil for other replies.
+func (p *Pull) RunOf(reply *Reply) *Run {
+	if reply.Kind == ReplyRunning {
+		return p.run(reply.Command)
 	}
-	heading := "⛔ **" + cmp.Or(when(cmd.Verb != "", command(words...)), "The command") + " is refused.**"
-	c.reply(cmd, "confused", heading+"\n\n"+bullets(reasons))
+	return reply.Run
+}
+
+func (e *Evaluation) reply(cmd Command, reply Reply) {
+	reply.Command = cmd.ID
+	e.Pull.Replies = append(e.Pull.Replies, &reply)
+}
+
+func (e *Evaluation) refuse(cmd Command, reasons ...Reason) {
+	reply := Reply{Kind: ReplyRefused, Verb: cmd.Verb, Reasons: reasons}
+	if cmd.Verb == VerbApply && len(cmd.Args) > 0 {
+		reply.Environment = cmd.Args[0]
+	}
+	e.reply(cmd, reply)
 	if cmd.By.Writer {
-		c.audit(Entry{Who: cmd.By.Login, Action: "refused " + cmd.Verb, Detail: strings.Join(cmd.Args, " ")})
+		e.emit(Event{Action: Refused, Who: cmd.By.Login, Verb: cmd.Verb, Args: cmd.Args})
 	}
 }
 
@@ -55,103 +85,36 @@ func (p *Pull) replyTo(command int64) *Reply {
 	return nil
 }
 
-// updateReplies rewrites the answers to commands still at work, and retires the runs that have ended.
-func (c *Case) updateReplies() {
-	pull := c.Pull
-	for _, run := range pull.Runs {
+// finishReplies hands the runs that have ended to their replies, and answers each /plan once planning is over.
+func (e *Evaluation) finishReplies() {
+	pull := e.Pull
+	for _, run := range filter(pull.Runs, (*Run).Ended) {
 		reply := pull.replyTo(run.ID)
-		reply.Text, reply.Final = describeRun(run), run.ended()
-		if steps := run.byOutcome(); reply.Final && len(steps[Succeeded])+len(steps[Broke]) > 0 {
-			reply.Deployment = &Deployment{run.Environment, pull.Facts.Head, len(steps[Broke]) == 0}
-		}
+		run.Commit = pull.Facts.Head
+		reply.Kind, reply.Run = ReplyRunEnded, run
 	}
-	pull.Runs = slices.DeleteFunc(pull.Runs, (*Run).ended)
+	pull.Runs = slices.DeleteFunc(pull.Runs, (*Run).Ended)
+	if pull.planning() {
+		return
+	}
+	failed := withStatus(pull.Units, Failed)
+	if len(failed) == 0 && !pull.mayRun() {
+		e.endPlanReplies(pull.whyNotRun())
+	}
 	for _, reply := range pull.Replies {
-		switch failed := withStatus(pull.Units, Failed); {
-		case reply.Plans == 0 || reply.Final:
-		case pull.planning():
-			reply.Text = fmt.Sprintf("Planning %s…", plural(reply.Plans, "unit"))
-		case len(failed) > 0:
-			reply.Text, reply.Final = fmt.Sprintf("❌ The plan of %s failed. The summary has the cause.", unitList(failed)), true
-		case !pull.mayRun():
-			reply.Text, reply.Final = "Planning stopped. "+c.pullRules()[0].Text, true
-		default:
-			reply.Text, reply.Final = "✅ Planned. The summary is up to date.", true
+		if reply.Kind == ReplyPlanning && len(failed) > 0 {
+			reply.Kind, reply.Units = ReplyPlanFailed, ids(failed)
+		} else if reply.Kind == ReplyPlanning {
+			reply.Kind = ReplyPlanned
 		}
 	}
 }
 
-func (r *Run) byOutcome() map[Outcome][]*Step {
-	steps := map[Outcome][]*Step{}
-	for _, step := range slices.SortedFunc(maps.Values(r.Steps), func(a, b *Step) int { return cmp.Compare(a.Unit, b.Unit) }) {
-		steps[step.Outcome] = append(steps[step.Outcome], step)
-	}
-	return steps
-}
-
-func describeRun(run *Run) string {
-	steps, environment := run.byOutcome(), code(run.Environment)+when(run.By == automatic, " automatically")
-	done := len(steps[Succeeded]) + len(steps[NotNeeded])
-	var heading string
-	switch {
-	case !run.ended():
-		heading = fmt.Sprintf("⏳ **Applying %s**: %d of %s done.", environment, done, plural(len(run.Steps), "unit"))
-	case len(steps[Broke]) > 0:
-		heading = fmt.Sprintf("❌ **Applying %s failed.** Promotion is held.", environment)
-	case len(steps[NotStarted]) > 0:
-		heading = fmt.Sprintf("⏸️ **Applying %s stopped** after %d of %s.", environment, done, plural(len(run.Steps), "unit"))
-	default:
-		heading = fmt.Sprintf("✅ **Applied %s**: %s", environment, plural(len(steps[Succeeded]), "unit")) +
-			when(len(steps[NotNeeded]) > 0, fmt.Sprintf(", and %d needed no change", len(steps[NotNeeded]))) + "."
-	}
-	lines := slices.Clone(run.Remarks[:min(len(run.Remarks), maxListed)])
-	if len(steps[Broke])+len(steps[NotStarted]) > 0 {
-		lines = slices.Concat(lines, describeSteps("Applied", steps[Succeeded]), describeSteps("Failed", steps[Broke]), describeSteps("Not started", steps[NotStarted]))
-	}
-	return strings.TrimSpace(heading + "\n\n" + bullets(lines))
-}
-
-// describeSteps gives a line to each cause.
-func describeSteps(label string, steps []*Step) []string {
-	var causes, lines []string
-	units := map[string][]string{}
-	for _, step := range steps {
-		if units[step.Why] == nil {
-			causes = append(causes, step.Why)
+// endPlanReplies tells each /plan that is still at work why it will not finish.
+func (e *Evaluation) endPlanReplies(why Reason) {
+	for _, reply := range e.Pull.Replies {
+		if reply.Kind == ReplyPlanning {
+			reply.Kind, reply.Reasons = ReplyPlanningStopped, []Reason{why}
 		}
-		units[step.Why] = append(units[step.Why], step.Unit)
 	}
-	for i, cause := range causes {
-		if i == maxListed {
-			return append(lines, fmt.Sprintf("**%s** for %d other reasons: see the summary.", label, len(causes)-i))
-		}
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("**%s:** %s. %s", label, codeList(units[cause]), cause)))
-	}
-	return lines
-}
-
-func describeFailure(result *Result) string {
-	return when(len(result.Done) > 0, "It finished "+codeList(result.Done)+". ") +
-		when(len(result.Failed) > 0, "It failed at "+codeList(result.Failed)+". ") +
-		when(result.Rescued, "**Its state could not be saved**; Terrace keeps it for `terrace rescue`. ") +
-		"\n\n" + fence(result.Error)
-}
-
-func fence(text string) string {
-	if text = strings.TrimSpace(text); len(text) > maxErrorBytes {
-		text = strings.ToValidUTF8(text[:maxErrorBytes], "") + "\n…"
-	}
-	return strings.TrimSpace(markdown.Fence(text))
-}
-
-func bullets(items []string) string {
-	var list strings.Builder
-	for i, item := range items {
-		if i == maxReasons {
-			fmt.Fprintf(&list, "- … and %d more.\n", len(items)-i)
-			break
-		}
-		list.WriteString("- " + strings.ReplaceAll(item, "\n", "\n  ") + "\n")
-	}
-	return list.String()
 }

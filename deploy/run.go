@@ -1,225 +1,247 @@
 package deploy
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/terrace/terrace/internal/config"
 )
 
-// Run is an accepted /apply. It lives until each of its units has an outcome.
+// movementGrain is how coarsely a run's last movement is noted, so that a long apply does not keep changing the record.
+const movementGrain = 15 * time.Second
+
+// Run is an accepted /apply, or one that auto_apply started. It lives until each of its steps has an outcome.
 type Run struct {
-	ID          int64 // its comment; negative for an automatic run
-	By          string
+	ID          int64  // its comment; negative for an automatic run
+	By          string // empty for an automatic run
 	Environment string
+	Emergency   bool
 	At          time.Time // when the command was written, by GitHub's clock
 	Started     time.Time
-	Emergency   bool `json:",omitempty"`
+	Moved       time.Time // when its command arrived, or a worker was last seen at work for the pull request
+	Commit      string    // the head when it ended
 	Steps       map[State]*Step
-	Inspections map[State]string `json:",omitempty"` // jobs that look for other writers of earlier states
-	Stopped     string           `json:",omitempty"` // Markdown
-	Remarks     []string         `json:",omitempty"` // Markdown
+	Inspections map[State]string // the jobs that look for other writers of earlier environments' states
+	Stopped     []Reason         // why no further step begins
+	Remarks     []Reason
 }
 
 // Step is one unit's part in a run.
 type Step struct {
 	Unit    string
-	Outcome Outcome `json:",omitempty"`
-	Why     string  `json:",omitempty"` // Markdown
-	Repeat  bool    `json:",omitempty"` // it is applied, but has changes again
-	Retries int     `json:",omitempty"`
+	Outcome Outcome
+	Why     []Reason
+	Repeat  bool // the unit is applied, but has changes again
+	Retries int
 }
 
-// Outcome is how a step ended. It is empty until then.
+// Outcome is how a step ended. The values are stored.
 type Outcome string
 
 // The outcomes.
 const (
-	Succeeded  Outcome = "applied"
-	NotNeeded  Outcome = "not needed"
-	Broke      Outcome = "failed"
-	NotStarted Outcome = "not started"
+	StepPending    Outcome = ""
+	StepApplied    Outcome = "applied"
+	StepNotNeeded  Outcome = "not needed"
+	StepFailed     Outcome = "failed"
+	StepNotStarted Outcome = "not started"
 )
 
-func (r *Run) stop(why string) {
-	if r.Stopped == "" {
+func (s *Step) end(outcome Outcome, why ...Reason) { s.Outcome, s.Why = outcome, why }
+
+// Automatic says whether auto_apply started the run.
+func (r *Run) Automatic() bool { return r.ID < 0 }
+
+// Count returns how many steps have an outcome.
+func (r *Run) Count(outcome Outcome) int {
+	n := 0
+	for _, step := range r.Steps {
+		if step.Outcome == outcome {
+			n++
+		}
+	}
+	return n
+}
+
+// Ended says whether every step has an outcome.
+func (r *Run) Ended() bool { return r.Count(StepPending) == 0 }
+
+// stop keeps further steps from beginning. The first cause stands.
+func (r *Run) stop(why ...Reason) {
+	if !r.stopped() {
 		r.Stopped = why
 	}
 }
 
-func (r *Run) ended() bool {
-	for _, step := range r.Steps {
-		if step.Outcome == "" {
-			return false
-		}
-	}
-	return true
+func (r *Run) stopped() bool { return len(r.Stopped) > 0 }
+
+func (p *Pull) run(id int64) *Run {
+	return p.Runs[slices.IndexFunc(p.Runs, func(run *Run) bool { return run.ID == id })]
 }
 
 // runOf returns the run that has yet to deal with the unit, if any.
 func (p *Pull) runOf(unit *Unit) *Run {
 	for _, run := range p.Runs {
-		if step := run.Steps[unit.State]; step != nil && step.Outcome == "" {
+		if step := run.Steps[unit.State]; step != nil && step.Outcome == StepPending {
 			return run
 		}
 	}
 	return nil
 }
 
-// Commanded says whether an /apply waits for the unit.
-func (p *Pull) Commanded(unit *Unit) bool { return p.runOf(unit) != nil }
-
-// AppliesAutomatically says whether any environment needs no command.
-func (p *Pull) AppliesAutomatically() bool {
-	return slices.ContainsFunc(p.Gates.Environments, func(e config.Environment) bool { return e.AutoApply })
+// Resuming says whether a run has not moved for a while, as is so after a backup is restored. The pull request's
+// comments should then be read before anything is published over them.
+func (p *Pull) Resuming(now time.Time) bool {
+	idle := func(run *Run) bool { return !run.stopped() && now.Sub(run.Moved) > 2*movementGrain }
+	return slices.ContainsFunc(p.Runs, idle)
 }
 
-// start accepts a request that the gate has passed, and locks its states all at once.
-func (c *Case) start(id int64, by string, r request) {
-	run := &Run{ID: id, By: by, Environment: r.environment, At: r.at, Started: c.Now, Emergency: r.emergency, Steps: map[State]*Step{}}
+// InRun says whether a run has yet to deal with the unit.
+func (p *Pull) InRun(unit *Unit) bool { return p.runOf(unit) != nil }
+
+// startRun accepts a request that the gate has passed, and locks its states all at once.
+func (e *Evaluation) startRun(id int64, by string, r request) {
+	run := &Run{
+		ID: id, By: by, Environment: r.environment, Emergency: r.emergency, At: r.at, Started: e.Now, Moved: r.heard,
+		Steps: map[State]*Step{}, Inspections: map[State]string{},
+	}
 	for _, unit := range r.units {
 		run.Steps[unit.State] = &Step{Unit: unit.ID(), Repeat: unit.Status == Done}
-		unit.Commanded = unit.showing().Content
-		if unit.unapplied() {
-			c.lock(unit, by)
+		unit.Commanded, unit.Hold = unit.shown().Content, ""
+		if unit.HasUnappliedPlan() {
+			e.lock(unit, by)
 		}
 	}
 	if !r.emergency {
-		run.Inspections = map[State]string{}
-		for _, unit := range c.earlier(r.environment) {
-			if unit.inspectable() {
-				run.Inspections[unit.State] = c.newJob()
-			}
+		for _, unit := range filter(e.earlier(r.environment), (*Unit).inspectable) {
+			run.Inspections[unit.State] = e.newJob()
 		}
 	}
-	c.Pull.Runs = append(c.Pull.Runs, run)
-	c.Pull.Replies = append(c.Pull.Replies, &Reply{Command: id, Reaction: "rocket"})
-	c.audit(Entry{Who: by, Action: "apply " + r.environment, Detail: strings.Join(ids(r.units), ", ")})
-	c.refresh() // the run may find plans expired
+	e.Pull.Runs = append(e.Pull.Runs, run)
+	e.Pull.Replies = append(e.Pull.Replies, &Reply{Command: id, Kind: ReplyRunning})
+	e.emit(Event{Action: RunStarted, Who: by, Environment: r.environment, Units: ids(r.units)})
+	e.refresh() // plans expire only once a run wants them
 }
 
 // inspectable says whether promotion rests on what this pull request applied to the unit's state.
-func (u *Unit) inspectable() bool { return u.Touched && (u.Status == Done || u.Status == Unchanged) }
+func (u *Unit) inspectable() bool { return u.Touched() && (u.Status == Done || u.Status == Unchanged) }
 
-func (c *Case) lock(unit *Unit, by string) {
-	account := c.Ledger.open(unit)
-	if account.Holder == c.Pull.Number {
+func (e *Evaluation) lock(unit *Unit, by string) {
+	account := e.Ledger.edit(unit)
+	if account.Holder == e.Pull.Number {
 		return
 	}
 	if account.Holder != 0 {
-		c.audit(Entry{Who: by, Action: "take over lock", Unit: unit.ID(), Detail: fmt.Sprintf("from #%d", account.Holder)})
+		e.emit(Event{Action: LockTakenOver, Who: by, Units: []string{unit.ID()}, Pull: account.Holder})
 	}
-	account.Holder, account.HeldBy = c.Pull.Number, by
+	account.Holder, account.HeldBy = e.Pull.Number, by
+}
+
+// driveRuns goes round until no step ends, because a step of one run can wait for a step of another.
+func (e *Evaluation) driveRuns() {
+	for again := true; again; {
+		again = false
+		for _, run := range e.Pull.Runs {
+			pending := run.Count(StepPending)
+			e.watchMovement(run)
+			e.drive(run)
+			again = again || run.Count(StepPending) < pending
+		}
+	}
+}
+
+// watchMovement stops a run that has stood still for too long, as one has that comes back from a backup.
+func (e *Evaluation) watchMovement(run *Run) {
+	still := e.Now.Sub(run.Moved)
+	working := e.Working || slices.ContainsFunc(e.Pull.Units, (*Unit).applying)
+	switch {
+	case run.stopped():
+	case still > maxDelay:
+		e.giveUp(run, Reason{Kind: StoodStill})
+	case working && still > movementGrain:
+		run.Moved = e.Now
+	}
 }
 
 // drive asks for the apply of each unit that may go now, and withdraws it from any that may not. A grant is given
 // only for an apply that is asked for, so the gate is checked again right before each one.
-func (c *Case) drive(run *Run) {
+func (e *Evaluation) drive(run *Run) {
 	r := request{environment: run.Environment, at: run.At, emergency: run.Emergency}
-	reasons := c.environmentRules(r)
-	if final := lasting(reasons); len(final) > 0 {
-		run.stop(strings.Join(texts(final), " "))
+	reasons := e.environmentRules(r)
+	run.stop(lasting(reasons)...)
+	e.dropNeedless(run)
+	heldBack := len(reasons) > 0 || len(run.Inspections) > 0
+	earlierWaves := map[int][]*Unit{}
+	for _, unit := range e.notBegun(run) {
+		wave := e.graph.waves[unit.State]
+		if _, known := earlierWaves[wave]; !known && !run.Emergency {
+			earlierWaves[wave] = e.beforeWave(run.Environment, wave)
+		}
+		r.units = []*Unit{unit}
+		switch ready := e.advanceStep(run, r, earlierWaves[wave]); {
+		case !ready || heldBack:
+			unit.Queued = nil
+		case unit.Queued == nil || unit.Queued.Plan.Job != unit.Plan.Job:
+			e.lock(unit, run.By)
+			unit.Queued = &Apply{Job: e.newJob(), Plan: unit.Plan, Fingerprint: unit.Fingerprint, Run: run.ID}
+		}
 	}
+}
+
+// dropNeedless ends the steps of units that have left the pull request, and inspections that no longer matter.
+func (e *Evaluation) dropNeedless(run *Run) {
 	for state := range run.Inspections {
-		if unit := c.units[state]; unit == nil || !unit.inspectable() || run.Stopped != "" {
+		if unit := e.units[state]; unit == nil || !unit.inspectable() || run.stopped() {
 			delete(run.Inspections, state)
 		}
 	}
 	for state, step := range run.Steps {
-		if c.units[state] == nil && step.Outcome == "" {
-			step.Outcome = NotNeeded
-		}
-	}
-	hold := len(reasons) > 0 || len(run.Inspections) > 0
-	waves := map[int][]*Unit{}
-	for _, unit := range c.inWaveOrder(run) {
-		step, wave := run.Steps[unit.State], c.graph.waves[unit.State]
-		if _, known := waves[wave]; !known && !run.Emergency {
-			waves[wave] = c.beforeWave(run.Environment, wave)
-		}
-		r.units = []*Unit{unit}
-		if ready := c.advanceStep(run, step, r, waves[wave]); !ready || hold {
-			unit.Applying = nil
-		} else if unit.Applying == nil || unit.Applying.Plan.Job != unit.Plan.Job {
-			c.lock(unit, run.By)
-			unit.Applying = &Attempt{Job: c.newJob(), Source: unit.Plan.Source, Plan: unit.Plan, Fingerprint: unit.Fingerprint, Run: run.ID}
+		if e.units[state] == nil && step.Outcome == StepPending {
+			step.end(StepNotNeeded)
 		}
 	}
 }
 
-// inWaveOrder returns the run's units that have not begun, each after all that it waits for.
-func (c *Case) inWaveOrder(run *Run) []*Unit {
-	units := filter(c.Pull.Units, func(u *Unit) bool { return c.Pull.runOf(u) == run && !u.granted() })
-	slices.SortStableFunc(units, func(a, b *Unit) int { return c.graph.waves[a.State] - c.graph.waves[b.State] })
+// notBegun returns the run's units whose applies have not begun, each after all that it waits for.
+func (e *Evaluation) notBegun(run *Run) []*Unit {
+	units := filter(e.Pull.Units, func(u *Unit) bool { return e.Pull.runOf(u) == run && !u.applying() })
+	slices.SortStableFunc(units, func(a, b *Unit) int { return e.graph.waves[a.State] - e.graph.waves[b.State] })
 	return units
 }
 
-// advanceStep says whether the unit may be applied now. If it never will be in this run, the step gets its outcome.
-func (c *Case) advanceStep(run *Run, step *Step, r request, earlierWaves []*Unit) bool {
+// advanceStep says whether the request's one unit may be applied now. If it never will be in this run, its step ends.
+func (e *Evaluation) advanceStep(run *Run, r request, earlierWaves []*Unit) (ready bool) {
 	unit := r.units[0]
-	leave := func(why string) bool {
-		step.Outcome, step.Why = NotStarted, why
-		return false
-	}
-	if unit.Settled() && (!step.Repeat || unit.Status != Done || !unit.unapplied()) {
-		step.Outcome = NotNeeded
-		return false
-	}
-	if run.Stopped != "" {
-		return leave(run.Stopped)
-	}
-	coming := func(other *Unit) bool { return c.Pull.runOf(other) != nil || other.rechecking() }
-	stuck := func(other *Unit) bool { return !coming(other) }
-	upstreams := filter(c.pendingUpstreams(unit.State), func(upstream *Unit) bool { return !c.skips(r, upstream) })
+	step := run.Steps[unit.State]
+	repeats := step.Repeat && unit.Status == Done && unit.HasUnappliedPlan()
+	stuck := func(other *Unit) bool { return !e.Pull.InRun(other) && !other.confirming() }
+	upstreams := e.upstreamsFirst(r, unit)
 	switch {
+	case unit.Settled() && !repeats:
+		step.end(StepNotNeeded)
+	case run.stopped():
+		step.end(StepNotStarted, run.Stopped...)
 	case slices.ContainsFunc(upstreams, stuck):
-		return leave(fmt.Sprintf("Upstream %s is not applied.", unitList(filter(upstreams, stuck))))
+		step.end(StepNotStarted, Reason{Kind: UpstreamStuck, Units: ids(filter(upstreams, stuck))})
 	case slices.ContainsFunc(earlierWaves, stuck):
-		return leave("An earlier wave is not applied.")
+		step.end(StepNotStarted, Reason{Kind: WaveStuck})
 	case len(upstreams) > 0 || len(earlierWaves) > 0:
 		return false
 	case unit.Status == Waiting:
-		return leave(cmp.Or(c.waitsForLater(r.units), "Waits for "+unitList(c.waitsFor(unit))+"."))
-	case unit.Status == Planning, unit.Status == Done && unit.Plan.Stale:
+		step.end(StepNotStarted, e.whyWaiting(unit))
+	case unit.Status == Planning || unit.Phase == PhaseRechecking:
 		return false
+	default:
+		reasons := e.unitRules(r, unit)
+		if len(reasons) > 0 {
+			step.end(StepNotStarted, reasons...)
+		}
+		return len(reasons) == 0 && unit.HasUnappliedPlan() && !e.Ledger.busy(unit)
 	}
-	if reasons := c.unitRules(r, unit); len(reasons) > 0 {
-		return leave(strings.Join(texts(reasons), " "))
-	}
-	return unit.unapplied() && !c.Ledger.busy(unit)
+	return false
 }
 
-// startAutomaticRuns applies environments whose gate is open, where the config asks for it. Each content is tried once.
-func (c *Case) startAutomaticRuns() {
-	if c.Pull.Unshown() {
-		return
+func (e *Evaluation) whyWaiting(unit *Unit) Reason {
+	if why := e.needsLaterState([]*Unit{unit}); !why.IsZero() {
+		return why
 	}
-	for _, environment := range c.environments() {
-		if !c.Pull.Gates.Environment(environment).AutoApply {
-			continue
-		}
-		r := request{environment: environment, units: c.pendingIn(environment)}
-		untried := func(u *Unit) bool { return u.Status == Planned && u.Commanded != u.Plan.Content }
-		needsPerson := func(u *Unit) bool { return u.Failure != nil || u.Status == Planning || c.Pull.runOf(u) != nil }
-		if !slices.ContainsFunc(r.units, untried) || slices.ContainsFunc(r.units, needsPerson) || len(c.judge(r)) > 0 {
-			continue
-		}
-		for _, unit := range r.units {
-			if n := len(unit.Shown); n > 0 && !unit.Shown[n-1].From.Before(r.at) {
-				r.at = unit.Shown[n-1].From.Add(time.Nanosecond)
-			}
-		}
-		c.Pull.Jobs++
-		c.start(-int64(c.Pull.Jobs), automatic, r)
-	}
-}
-
-// automatic stands in for the commenter of an automatic run.
-const automatic = "auto_apply"
-
-func (c *Case) pendingIn(environment string) []*Unit {
-	return filter(c.Pull.Units, func(u *Unit) bool { return u.Spec.Environment == environment && !u.Settled() })
+	return Reason{Kind: StillWaiting, Units: ids(e.waitsFor(unit))}
 }

@@ -1,16 +1,14 @@
 package deploy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/agext/levenshtein"
-
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/planner"
 )
 
-// choice is a unit that a command selects.
+// choice is a unit that a /plan selects.
 type choice struct {
 	*Candidate
 	byName bool // as opposed to by its environment
@@ -18,7 +16,8 @@ type choice struct {
 
 // names are the words that select a unit within an environment.
 func (c *Candidate) names() []string {
-	return []string{c.ID(), c.Spec.Layer, c.Spec.Dir, c.Spec.Region, c.Spec.Label, c.Spec.Layer + "@" + c.Spec.Environment}
+	spec := c.Spec
+	return []string{c.ID(), spec.Layer, spec.Dir, spec.Region, spec.Label, spec.Layer + "@" + spec.Environment}
 }
 
 func (c *Candidate) answersTo(word string) bool {
@@ -26,132 +25,128 @@ func (c *Candidate) answersTo(word string) bool {
 	return word != "" && slices.ContainsFunc(c.names(), func(name string) bool { return strings.EqualFold(name, word) })
 }
 
-func (c *Case) environmentNamed(word string) (string, bool) {
-	return planner.MatchEnvironment(word, append(slices.Clone(c.Pull.Environments), planner.Shared))
+func (e *Evaluation) environmentNamed(word string) (string, bool) {
+	return planner.MatchEnvironment(word, append(slices.Clone(e.Pull.Environments), planner.Shared))
 }
 
-// named returns the repository's units that a word stands for. An exact id wins; LAYER@ENV takes synonyms.
-func (c *Case) named(word string) []*Candidate {
-	all := c.graph.sorted
-	if exact := filter(all, func(x *Candidate) bool { return x.ID() == word }); len(exact) > 0 {
+// named returns the repository's units that a word stands for. An exact id wins, and LAYER@ENV takes synonyms.
+func (e *Evaluation) named(word string) []*Candidate {
+	all := e.graph.sorted
+	if exact := filter(all, func(c *Candidate) bool { return c.ID() == word }); len(exact) > 0 {
 		return exact
 	}
-	if found := filter(all, func(x *Candidate) bool { return x.answersTo(word) }); len(found) > 0 {
+	if found := filter(all, func(c *Candidate) bool { return c.answersTo(word) }); len(found) > 0 {
 		return found
 	}
-	if at := strings.LastIndex(word, "@"); at > 0 {
-		if environment, ok := c.environmentNamed(word[at+1:]); ok {
-			return filter(all, func(x *Candidate) bool { return x.Spec.Environment == environment && x.answersTo(word[:at]) })
-		}
+	at := strings.LastIndex(word, "@")
+	if environment, ok := e.environmentNamed(word[at+1:]); ok && at > 0 {
+		return filter(all, func(c *Candidate) bool { return c.Spec.Environment == environment && c.answersTo(word[:at]) })
 	}
 	return nil
 }
 
 // affectedNamed returns the pull request's units that the words stand for, or what is wrong with a word.
-func (c *Case) affectedNamed(words []string) ([]*Unit, string) {
+func (e *Evaluation) affectedNamed(words []string) ([]*Unit, Reason) {
 	var units []*Unit
 	for _, word := range words {
-		candidates, found := c.named(word), false
-		for _, candidate := range candidates {
-			if unit := c.units[candidate.State]; unit != nil {
-				if found = true; !slices.Contains(units, unit) {
-					units = append(units, unit)
-				}
-			}
-		}
+		candidates := e.named(word)
+		affected := filter(candidates, func(c *Candidate) bool { return e.units[c.State] != nil })
 		if len(candidates) == 0 {
-			return nil, c.unknown(word)
+			return nil, e.unknownName(word)
 		}
-		if !found {
-			return nil, fmt.Sprintf("This pull request does not affect %s. %s adds it.", code(word), command("/plan", word))
+		if len(affected) == 0 {
+			return nil, Reason{Kind: NotAffected, Text: word}
+		}
+		for _, candidate := range affected {
+			units = appendNew(units, e.units[candidate.State])
 		}
 	}
-	return units, ""
+	return units, Reason{}
 }
 
-func (c *Case) unknown(word string) string {
-	known := slices.Clone(c.Pull.Environments)
-	for _, candidate := range c.graph.sorted {
-		known = append(known, candidate.names()...)
+func (e *Evaluation) unknownName(word string) Reason {
+	known := slices.Clone(e.Pull.Environments)
+	for _, candidate := range e.graph.sorted {
+		known = append(known, filter(candidate.names(), func(name string) bool { return name != "" })...)
 	}
-	text := fmt.Sprintf("No environment, layer or unit is called %s.", code(word))
-	best := len(word)/3 + 2
-	suggestion := ""
-	for _, name := range known {
-		if distance := levenshtein.Distance(strings.ToLower(word), strings.ToLower(name), nil); distance < best && name != "" {
-			best, suggestion = distance, name
-		}
+	if nearest, ok := english.Nearest(word, known); ok {
+		return Reason{Kind: MisspeltName, Text: word, Names: []string{nearest}}
 	}
-	if suggestion != "" {
-		return text + " Did you mean " + code(suggestion) + "?"
-	}
-	return text + when(len(c.Pull.Units) > 0, " This pull request affects "+codeList(c.environments())+".")
+	return Reason{Kind: UnknownName, Text: word, Names: e.environments()}
 }
 
 // selectForApply returns the units of an environment, or the named ones and their pending upstreams in it.
-func (c *Case) selectForApply(cmd Command) (request, string) {
-	r := request{at: cmd.At, emergency: cmd.Emergency}
-	words := cmd.Args
+func (e *Evaluation) selectForApply(cmd Command) (request, Reason) {
+	r, words := request{at: cmd.At, heard: cmd.Seen, emergency: cmd.Emergency}, cmd.Args
 	if len(words) == 0 {
-		return r, "Say which environment, as in `/apply staging`."
+		return r, Reason{Kind: NeedsEnvironment}
 	}
-	if environment, ok := c.environmentNamed(words[0]); ok {
+	if environment, ok := e.environmentNamed(words[0]); ok {
 		r.environment, words = environment, words[1:]
 	}
-	named, problem := c.affectedNamed(words)
-	if problem != "" {
+	named, problem := e.affectedNamed(words)
+	if !problem.IsZero() {
 		return r, problem
 	}
 	if r.environment == "" {
-		// A unit or a label such as weu-prod implies its environment. A layer does not, wherever it happens to be affected.
-		first := c.named(words[0])
-		if slices.ContainsFunc(first, func(x *Candidate) bool { return x.Spec.Environment != first[0].Spec.Environment }) {
-			return r, fmt.Sprintf("Say which environment, as in %s.", command("/apply", named[0].Spec.Environment, words[0]))
-		}
+		// A unit, or a label such as weu-prod, implies its environment. A layer does not, even if only one is affected.
+		first := e.named(words[0])
 		r.environment = first[0].Spec.Environment
-	}
-	chosen := map[*Unit]bool{}
-	for _, unit := range c.Pull.Units {
-		chosen[unit] = unit.Spec.Environment == r.environment && (len(words) == 0 || slices.Contains(named, unit))
-	}
-	for _, unit := range slices.Backward(c.Pull.Units) {
-		for _, upstream := range c.pendingUpstreams(unit.State) {
-			chosen[upstream] = chosen[upstream] || chosen[unit] && upstream.Spec.Environment == r.environment
+		if !every(first, func(c *Candidate) bool { return c.Spec.Environment == r.environment }) {
+			return r, Reason{Kind: NeedsEnvironment, Text: words[0], Environment: named[0].Spec.Environment}
 		}
 	}
-	r.units = filter(c.Pull.Units, func(u *Unit) bool { return chosen[u] && !u.Settled() })
-	if len(r.units) == 0 {
-		// With nothing owed, the command can only mean changes that showed up after an apply.
-		r.units = filter(c.Pull.Units, func(u *Unit) bool { return chosen[u] && u.Status == Done && u.unapplied() })
+	selected := inEnvironment(e.Pull.Units, r.environment)
+	if len(words) > 0 {
+		selected = e.withUpstreams(selected, named)
 	}
-	return r, ""
+	if r.units = unsettled(selected); len(r.units) == 0 {
+		// With nothing owed, the command can only mean changes that showed up after an apply.
+		r.units = filter(withStatus(selected, Done), (*Unit).HasUnappliedPlan)
+	}
+	return r, Reason{}
+}
+
+// withUpstreams returns those of the units that are named, or that a named one among them waits for.
+func (e *Evaluation) withUpstreams(units, named []*Unit) []*Unit {
+	chosen := map[*Unit]bool{}
+	for _, unit := range named {
+		chosen[unit] = true
+	}
+	for _, unit := range slices.Backward(units) {
+		for _, upstream := range e.pendingUpstreams(unit.State) {
+			chosen[upstream] = chosen[upstream] || chosen[unit]
+		}
+	}
+	return filter(units, func(u *Unit) bool { return chosen[u] })
 }
 
 // selectForPlan returns the affected units of the environments given, or all units of the layers given in them.
-func (c *Case) selectForPlan(words []string) ([]choice, string) {
+func (e *Evaluation) selectForPlan(words []string) ([]choice, Reason) {
 	var environments []string
 	named := map[State]bool{}
 	for _, word := range words {
-		if environment, ok := c.environmentNamed(word); ok {
+		if environment, ok := e.environmentNamed(word); ok {
 			environments = append(environments, environment)
 			continue
 		}
-		candidates := c.named(word)
+		candidates := e.named(word)
 		if len(candidates) == 0 {
-			return nil, c.unknown(word)
+			return nil, e.unknownName(word)
 		}
 		for _, candidate := range candidates {
-			// A region or label narrows what is affected; only naming a layer or unit adds to it.
+			// A region or label narrows what is affected. Only naming a layer or unit adds to it.
 			narrows := strings.EqualFold(word, candidate.Spec.Region) || strings.EqualFold(word, candidate.Spec.Label)
-			named[candidate.State] = named[candidate.State] || !narrows || c.units[candidate.State] != nil
+			named[candidate.State] = named[candidate.State] || !narrows || e.units[candidate.State] != nil
 		}
 	}
 	var choices []choice
-	for _, candidate := range c.graph.sorted {
+	for _, candidate := range e.graph.sorted {
 		inScope := len(environments) == 0 || slices.Contains(environments, candidate.Spec.Environment)
-		if inScope && (named[candidate.State] || len(named) == 0 && c.units[candidate.State] != nil) {
+		wanted := named[candidate.State] || len(named) == 0 && e.units[candidate.State] != nil
+		if inScope && wanted {
 			choices = append(choices, choice{candidate, named[candidate.State]})
 		}
 	}
-	return choices, ""
+	return choices, Reason{}
 }

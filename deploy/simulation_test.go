@@ -1,280 +1,272 @@
 package deploy_test
 
 import (
-	"cmp"
-	"encoding/json"
+	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/terrace/terrace/deploy"
-	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
 
-// The simulated repository: app reads an output of net in the same environment.
-var (
-	layers  = []string{"net", "app", "dns"}
-	unitIDs = []string{"app@dev", "app@prod", "dns@dev", "dns@prod", "net@dev", "net@prod"}
+var sequences = flag.Int("simulation.sequences", 150, "random sequences of events to run")
 
-	author    = member(1, "author", true)
-	reviewers = []deploy.Member{member(2, "first", true), member(3, "second", true)}
-	reader    = member(4, "reader", false)
-)
+const soak = 40 * time.Second
 
-func member(id int64, login string, writer bool) deploy.Member {
-	return deploy.Member{Person: deploy.Person{ID: id, Login: login}, Writer: writer}
+var simulatedRules = []string{
+	"environments: [{name: dev}, {name: prod}]",
+	"environments: [{name: dev}, {name: prod, soak: 40s}]",
+	"environments: [{name: dev, approvals: 0, auto_apply: true}, {name: prod, soak: 40s, auto_apply: true}]",
 }
 
-func environmentOf(unit string) string { return unit[strings.Index(unit, "@")+1:] }
-
-func upstreamOf(unit string) string {
-	if strings.HasPrefix(unit, "app@") {
-		return "net@" + environmentOf(unit)
+// TestSimulation plays random events over several pull requests, and loses, repeats and delays some of them. It keeps
+// its own account of what was shown, approved, asked for and applied, and holds the gate to that at every grant and
+// every green check. Like every test of this package, it also checks that a second pass changes nothing.
+func TestSimulation(t *testing.T) {
+	reached := map[string]int{}
+	for seed := range uint64(*sequences) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			s := newSimulation(t, seed, reached)
+			for range 200 {
+				s.step()
+			}
+			for _, event := range s.events {
+				reached[string(event.Action)]++
+			}
+		})
 	}
-	return ""
-}
-
-// value is what a state holds: the version of its code, and of its upstream's.
-type value struct{ code, upstream int }
-
-type change struct{ before, after value }
-
-type verdict struct {
-	state    string
-	approved []map[string]change // what the comment showed at each approval that stands
-}
-
-// pull is the truth about a pull request, beside Terrace's record of it.
-type pull struct {
-	number       int
-	open, merged bool
-	head         string
-	code         map[string]int
-	pusher       map[string]string
-	touched      map[string]bool
-	reviews      []deploy.Review
-	verdicts     map[string]verdict
-	shown        map[string]change
-	said, mail   []deploy.Command
-
-	record *deploy.Pull
-	survey *deploy.Survey
+	t.Log(reached)
+	wanted := []string{
+		"grant in dev", "grant in prod", "grant of a reader", "automatic grant", "grant after a soak", "grant with a waiver",
+		"grant of a destruction", "green after applying", "green with a skip", "merge", "lost push",
+	}
+	for _, action := range []deploy.Action{
+		deploy.Refused, deploy.RunsCancelled, deploy.UnitFailed, deploy.UnitLost, deploy.EmergencyUsed, deploy.UnitsAdded,
+		deploy.UnitsSkipped, deploy.UnitsAbandoned, deploy.DestroyAsked, deploy.PolicyWaived, deploy.LocksReleased,
+		deploy.UnlockAsked,
+	} {
+		wanted = append(wanted, string(action))
+	}
+	for _, what := range wanted {
+		if reached[what] < *sequences/50 {
+			t.Errorf("%q happened only %d times, so the sequences test too little", what, reached[what])
+		}
+	}
 }
 
 type simulation struct {
-	t       *testing.T
-	seed    uint64
-	rand    *rand.Rand
-	reached map[string]int
-	now     time.Time
-	counter int
-
-	main     map[string]int
-	live     map[string]value
+	*world
+	rand     *rand.Rand
+	reached  map[string]int
+	accounts map[*pull]*account
 	applying map[string]bool
-	pulls    []*pull
-	ledger   *deploy.Ledger
-	results  map[string]*deploy.Result
 	spent    map[string]bool
 }
 
 func newSimulation(t *testing.T, seed uint64, reached map[string]int) *simulation {
-	return &simulation{
-		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), reached: reached, now: time.Unix(1e9, 0),
-		main: map[string]int{}, live: map[string]value{}, applying: map[string]bool{},
-		ledger: deploy.NewLedger(), results: map[string]*deploy.Result{}, spent: map[string]bool{},
+	yaml := simulatedRules[int(seed)%len(simulatedRules)] + "\npolicies: {dir: policies, owners: [\"@cat\"]}"
+	s := &simulation{
+		world: newWorld(t, yaml), rand: rand.New(rand.NewPCG(seed, 0)), reached: reached,
+		accounts: map[*pull]*account{}, applying: map[string]bool{}, spent: map[string]bool{},
+	}
+	s.planResult = func(_ string, result *deploy.Result) {
+		if s.chance(2) {
+			*result = deploy.Result{Error: "timeout"}
+		} else if result.Summary.HasChanges() && changeOf(result.Summary).after.code%5 == 0 {
+			result.Violations = []summarizer.Violation{{Policy: "fives", Message: "under the policies " + s.policies}}
+		}
+	}
+	return s
+}
+
+func (s *simulation) chance(percent int) bool { return s.rand.IntN(100) < percent }
+
+func pick[T any](s *simulation, items ...T) T { return items[s.rand.IntN(len(items))] }
+
+func (s *simulation) step() {
+	open := slices.DeleteFunc(slices.Clone(s.pulls), func(p *pull) bool { return !p.facts.Open() })
+	if len(open) == 0 || len(open) < 3 && s.chance(1) {
+		p := s.newPull()
+		s.accounts[p] = newAccount()
+		s.push(p, ana)
+		return
+	}
+	p := pick(s, open...)
+	if s.chance(8) {
+		p = pick(s, s.pulls...)
+	}
+	switch n, a := s.rand.IntN(200), s.accounts[p]; {
+	case n < 6 && p.facts.Open():
+		s.push(p, pick(s, ana, ana, ben))
+	case n < 36:
+		s.review(p, pick(s, ben, cat), deploy.Approved)
+	case n < 39:
+		s.review(p, pick(s, ben, cat, ana, eve), pick(s, deploy.Approved, deploy.ChangesRequested, deploy.Dismissed))
+	case n < 70:
+		s.say(p, pick(s, ana, ana, ana, eve), "/apply "+pick(s, "dev", "dev", "prod", "prod", "dev app"))
+	case n < 95:
+		s.sayMore(p)
+	case n < 96:
+		s.main[pick(s, unitIDs...)] = s.next()
+	case n < 97:
+		s.policies = fmt.Sprint(s.next())
+	case n < 98:
+		s.now = s.now.Add(pick(s, time.Minute, time.Hour, 48*time.Hour))
+	case n < 100 && p.facts.State != deploy.Merged:
+		p.facts.State = map[bool]deploy.PullState{true: deploy.Closed, false: deploy.Open}[p.facts.Open()]
+		s.pass(p, true)
+	case n < 108 && p.facts.Open():
+		s.merge(p)
+	case n < 112 && len(a.said) > 0:
+		s.pass(p, true, pick(s, a.said...)) // a repeat, or one that was delayed
+	default:
+		s.work(p)
 	}
 }
 
-func (s *simulation) fail(format string, args ...any) {
-	s.t.Fatalf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
-}
-
-func (s *simulation) next() int {
-	s.counter++
-	return s.counter
-}
-
-// tick often leaves two events in the same second.
-func (s *simulation) tick() time.Time {
-	if !s.chance(10) {
-		s.now = s.now.Add(time.Second)
+func (s *simulation) push(p *pull, by deploy.Member) {
+	a, layer := s.accounts[p], pick(s, "net", "app", "dns", "dns", "-dns")
+	var ids []string
+	switch kind := s.rand.IntN(6); {
+	case p.facts.Head != "" && kind == 0: // only docs
+	case p.facts.Head != "" && kind == 1:
+		clear(p.code)
+	default:
+		ids = pick(s, []string{layer + "@dev", layer + "@prod"}, []string{layer + "@" + pick(s, "dev", "prod")})
 	}
-	return s.now
-}
-
-func (s *simulation) codeOf(p *pull, unit string) int { return cmp.Or(p.code[unit], s.main[unit]) }
-
-func (s *simulation) desired(p *pull, unit string) value {
-	return value{s.codeOf(p, unit), s.live[upstreamOf(unit)].code}
-}
-
-func (s *simulation) surveyOf(p *pull) *deploy.Survey {
-	if !p.open {
-		return nil
-	}
-	survey := &deploy.Survey{Source: deploy.Source{Base: fmt.Sprint(s.main), Head: p.head}, Environments: []string{"dev", "prod"}}
+	before := maps.Clone(p.code)
+	push := p.commit(by, ids...)
 	for _, id := range unitIDs {
-		candidate := &deploy.Candidate{
-			Spec:  planner.Unit{ID: id, Layer: id[:3], Environment: environmentOf(id)},
-			State: deploy.State(id), Fingerprint: fmt.Sprint(s.codeOf(p, id)), Changed: s.codeOf(p, id) != s.main[id],
+		if p.code[id] == 0 || p.code[id] == removed {
+			delete(a.pusher, id)
+		} else if p.code[id] != before[id] {
+			a.pusher[id] = by.Login
 		}
-		if candidate.Changed {
-			candidate.Because, candidate.Edit = []string{id + ".tf"}, candidate.Fingerprint
-		}
-		if upstream := upstreamOf(id); upstream != "" {
-			candidate.Upstreams = []deploy.Edge{{State: deploy.State(upstream), Outputs: []string{"code"}}}
-		}
-		survey.Candidates = append(survey.Candidates, candidate)
 	}
-	return survey
+	if s.chance(10) {
+		s.reached["lost push"]++
+		return
+	}
+	if p.record.SawPush(push); !s.chance(15) {
+		s.pass(p, true)
+	}
 }
 
-// look is one pass of the server, with or without asking GitHub. It returns the case, for a grant.
-func (s *simulation) look(p *pull, ask bool) *deploy.Case {
-	if s.chance(2) {
-		s.reload(p)
+func (s *simulation) review(p *pull, by deploy.Member, state deploy.ReviewState) {
+	p.addReview(by, state)
+	s.accounts[p].noteReview(by, state, p.shown)
+	if s.chance(10) {
+		p.facts.Reviews[0].Commit = p.facts.Head // GitHub re-points old reviews
 	}
-	if ask = ask || len(p.record.Heads) == 0; ask {
-		p.record.Observe(deploy.Facts{
-			Open: p.open, Merged: p.merged, Author: author.Person, Trusted: true, Head: p.head, Base: "main", DefaultBranch: "main",
-			Reviews: slices.Clone(p.reviews),
-		})
-		p.survey = s.surveyOf(p)
+	if !s.chance(20) {
+		s.pass(p, true)
 	}
-	c := &deploy.Case{Pull: p.record, Ledger: s.ledger, Survey: p.survey, Now: s.tick()}
-	c.Advance()
-	for _, command := range p.mail {
-		c.Command(command)
-		c.Advance()
-	}
-	if p.mail = nil; ask {
-		s.checkGreen(p)
-	}
-	if !s.chance(10) {
-		s.publish(p)
-	}
-	return c
 }
 
-// reload stores the records and reads them again, as between two servers.
-func (s *simulation) reload(p *pull) {
-	record, ledger := deploy.NewPull(0, ""), deploy.NewLedger()
-	data, _ := json.Marshal([]any{p.record, s.ledger})
-	if err := json.Unmarshal(data, &[]any{record, ledger}); err != nil {
-		s.fail("%v", err)
+// sayMore gives one of the rarer commands, mostly about a unit that the pull request has.
+func (s *simulation) sayMore(p *pull) {
+	id := pick(s, append(slices.Sorted(maps.Keys(p.shown)), pick(s, unitIDs...))...)
+	switch {
+	case len(p.shown[id].Violations) > 0 && s.chance(80):
+		s.say(p, pick(s, cat, cat, ben), "/waive "+id+" this once")
+	case p.codeOf(id) == removed && s.chance(80):
+		s.say(p, ana, pick(s, "/destroy ", "/destroy ", "/abandon ")+id)
+	default:
+		s.say(p, pick(s, ana, root), pick(s, "/plan", "/plan", "/plan "+id, "/unlock", "/unlock", "/cancel", "/help",
+			"/skip "+id+" by hand", "/apply prod --emergency down", "/unlock --state "+id+" 1234"))
 	}
-	for _, plan := range record.Plans() {
-		plan.Result = s.results[plan.Job]
-	}
-	p.record, s.ledger = record, ledger
 }
 
-func (s *simulation) publish(p *pull) {
-	p.shown = map[string]change{}
-	for _, unit := range p.record.Input().Units {
-		if unit.Plan != nil {
-			p.shown[unit.ID] = changes[unit.Plan]
-		}
+func (s *simulation) say(p *pull, by deploy.Member, text string) {
+	a, command := s.accounts[p], p.write(by, text)
+	if a.noteCommand(command, p.shown); !s.chance(10) {
+		s.pass(p, true, command)
 	}
-	p.record.MarkShown(s.tick())
-	p.record.Replies = slices.DeleteFunc(p.record.Replies, func(reply *deploy.Reply) bool {
-		if strings.Contains(reply.Text, "refused") {
-			s.reached["refusal"]++
+}
+
+func (s *simulation) merge(p *pull) {
+	if s.pass(p, true); p.verdict.Apply.Conclusion == deploy.Success {
+		p.end(deploy.Merged)
+		s.reached["merge"]++
+		s.pass(p, true)
+	}
+}
+
+// pass is one of the server's, with or without asking GitHub. Sometimes its comment cannot be written.
+func (s *simulation) pass(p *pull, ask bool, commands ...deploy.Command) {
+	s.passWith(p, ask, func(e *deploy.Evaluation) {
+		for _, command := range commands {
+			s.accounts[p].noteDelivery(command)
+			e.Command(command)
 		}
-		return reply.Final
 	})
 }
 
-// work lets workers get on with some of a pull request's jobs.
-func (s *simulation) work(p *pull) {
-	c := s.look(p, s.chance(30))
-	var ready []string
-	for _, work := range p.record.Work() {
-		unit := work.Unit.ID()
-		switch {
-		case s.chance(20):
-		case work.Lost:
-			c.Report(work, &deploy.Result{})
-		case work.Kind == deploy.PlanJob:
-			s.results[work.Job] = s.plan(work.Unit)
-			c.Report(work, s.results[work.Job])
-		case work.Kind == deploy.InspectJob:
-			c.Report(work, &deploy.Result{Version: fmt.Sprint(s.live[unit])})
-		case work.Granted == "":
-			ready = append(ready, work.Job)
-		default:
-			s.finishApply(c, p, work)
-		}
+func (s *simulation) passWith(p *pull, ask bool, happened func(*deploy.Evaluation)) {
+	if ask = ask || len(p.record.Heads) == 0; ask {
+		p.ask()
 	}
-	c = s.look(p, len(ready) > 0)
-	for _, work := range p.record.Work() {
-		if slices.Contains(ready, work.Job) && c.Grant(work.Job, "attempt") {
-			if s.spent[work.Plan.Job] || c.Grant(work.Job, "another attempt") {
-				s.fail("a plan of %s is applied twice", work.Unit.ID())
-			}
-			s.checkGrant(p, work.Unit.ID(), changes[work.Plan.Result.Summary])
-			s.spent[work.Plan.Job], s.applying[work.Unit.ID()] = true, true
-		}
+	if p.evaluate(happened); ask {
+		s.checkGreen(p)
 	}
-	c.Advance()
+	if !s.chance(10) {
+		p.publish()
+	}
 }
 
-func (s *simulation) finishApply(c *deploy.Case, p *pull, work deploy.Work) {
-	unit, plan := work.Unit.ID(), changes[work.Plan.Result.Summary]
-	if s.live[unit] != plan.before {
-		s.fail("%s is applied over %v, but was planned on %v", unit, s.live[unit], plan.before)
+// work lets the workers get on with some of a pull request's jobs.
+func (s *simulation) work(p *pull) {
+	var asking []string
+	s.passWith(p, s.chance(30), func(e *deploy.Evaluation) {
+		for _, work := range p.record.Work() {
+			switch {
+			case s.chance(20):
+			case work.Lost:
+				e.Report(work, &deploy.Result{})
+			case work.Kind != deploy.ApplyJob:
+				e.Report(work, p.resultOf(work))
+			case work.Granted == "":
+				asking = append(asking, work.Job)
+			default:
+				s.endApply(e, p, work)
+			}
+		}
+	})
+	if len(asking) == 0 {
+		return
 	}
-	s.applying[unit] = false
+	s.passWith(p, true, func(e *deploy.Evaluation) {
+		e.Advance()
+		for _, work := range p.record.Work() {
+			if slices.Contains(asking, work.Job) && e.Grant(work.Job, "attempt") {
+				s.checkGrant(p, work, e.Grant(work.Job, "another attempt"))
+			}
+		}
+	})
+}
+
+func (s *simulation) endApply(e *deploy.Evaluation, p *pull, work deploy.Work) {
+	a, id, plan := s.accounts[p], work.Unit.ID(), changeOf(work.Plan.Summary())
+	if s.live[id] != plan.before {
+		s.t.Fatalf("%s is applied over %v, but was planned on %v", id, s.live[id], plan.before)
+	}
+	s.applying[id] = false
 	outcome := s.rand.IntN(100)
 	if outcome >= 10 || s.chance(50) {
-		s.live[unit], p.touched[unit] = plan.after, true
+		s.live[id], a.touched[id] = plan.after, true
 	}
 	switch {
 	case outcome < 5:
-		s.reached["interruption"]++
-		c.Interrupt(work)
+		a.interrupted[id] = true
+		e.Interrupt(work)
 	case outcome < 10:
-		s.reached["failure"]++
-		c.Report(work, &deploy.Result{Error: "the cloud said no"})
+		e.Report(work, &deploy.Result{Error: "the cloud said no"})
 	default:
-		c.Report(work, &deploy.Result{Version: fmt.Sprint(plan.after)})
+		a.appliedAt[environmentOf(id)] = s.now
+		e.Report(work, p.resultOf(work))
 	}
-}
-
-// Real summaries, made once for each change.
-var (
-	summaries = map[change]*summarizer.Plan{}
-	changes   = map[*summarizer.Plan]change{}
-)
-
-func (s *simulation) plan(unit *deploy.Unit) *deploy.Result {
-	if s.chance(2) {
-		return &deploy.Result{Error: "timeout"}
-	}
-	plan := change{before: s.live[unit.ID()], after: value{upstream: s.live[upstreamOf(unit.ID())].code}}
-	_, _ = fmt.Sscan(unit.Fingerprint, &plan.after.code)
-	if summaries[plan] == nil {
-		summaries[plan] = summarize(s.t, plan)
-		changes[summaries[plan]] = plan
-	}
-	return &deploy.Result{Summary: summaries[plan], Bundle: "saved"}
-}
-
-func summarize(t testing.TB, plan change) *summarizer.Plan {
-	describe := func(before, after any) string {
-		action := map[bool]string{true: "no-op", false: "update"}[before == after]
-		return fmt.Sprintf(`{"actions": [%q], "before": {"v": "%v"}, "after": {"v": "%v"}, "before_sensitive": {}, "after_sensitive": {}}`, action, before, after)
-	}
-	summary, err := summarizer.Read(fmt.Appendf(nil, `{"format_version": "1.2", "output_changes": {"code": %s}, "resource_changes": [
-		{"address": "thing.it", "mode": "managed", "type": "thing", "name": "it", "change": %s}]}`,
-		describe(plan.before.code, plan.after.code), describe(plan.before, plan.after)), []byte("key"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return summary
 }

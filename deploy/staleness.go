@@ -1,81 +1,70 @@
 package deploy
 
-import (
-	"fmt"
-	"slices"
-)
-
-// invalidate marks what other applies have overtaken. Terraform notices none of it for upstream states.
-func (c *Case) invalidate(unit *Unit) {
-	if unit.granted() || !c.Pull.Facts.Open {
+// invalidate marks what other applies have overtaken. Terraform itself notices none of it for upstream states.
+// What a pull request showed when it left the ledger stays as it is.
+func (e *Evaluation) invalidate(unit *Unit) {
+	if !e.Pull.Facts.Open() && !e.Ledger.has(e.Pull.Number) {
 		return
 	}
-	if unit.Applied != nil {
-		if moved := c.movedSinceApply(unit); len(moved) > 0 {
-			c.reopen(unit, moved)
+	if unit.Phase.applied() {
+		if moved := e.movedSinceApply(unit); len(moved) > 0 {
+			e.reopen(unit, moved)
 		}
 	}
-	plan := unit.Plan
-	if plan == nil || plan.Stale || plan.Spent {
+	if !unit.Phase.hasCurrentPlan() || unit.Spent(unit.Plan) {
 		return
 	}
-	moved := slices.DeleteFunc(unit.states(), func(state State) bool { return c.Ledger.Account(state).Applies == plan.Seen[state] })
+	plan := unit.Plan
+	moved := filter(unit.states(), func(state State) bool { return e.Ledger.Account(state).Applies != plan.Seen[state] })
 	switch {
-	case len(moved) > 0 && unit.Applied != nil:
-		unit.replan(c.appliedSince(unit, moved))
+	case len(moved) > 0 && unit.Phase.applied():
+		unit.replan(PlanOutdated, e.writtenSince(unit, moved[0]))
 	case len(moved) > 0:
-		c.reopen(unit, moved)
-	case plan.Changes && c.Survey != nil && c.Survey.Obstacle == "" && plan.Policies != c.Survey.Policies:
-		unit.replan("The policies changed.")
-	case plan.Changes && plan.Result == nil, plan.Changes && c.expired(unit):
-		unit.replan("Its saved plan had expired.")
+		e.reopen(unit, moved)
+	case !plan.is(PlanChanges):
+	case e.Changes.usable() && plan.Policies != e.Changes.Policies:
+		unit.replan(PlanOutdated, Reason{Kind: PoliciesChanged})
+	case plan.Result == nil || e.expired(unit):
+		unit.replan(PlanOutdated, Reason{Kind: PlanExpired})
 	}
 }
 
 // movedSinceApply returns the states whose later applies may have undone or outdated this unit's.
-func (c *Case) movedSinceApply(unit *Unit) []State {
+func (e *Evaluation) movedSinceApply(unit *Unit) []State {
 	var moved []State
 	seen := unit.Applied.Seen
-	if c.Ledger.Account(unit.State).Applies != seen[unit.State] {
+	if e.Ledger.Account(unit.State).Applies != seen[unit.State] {
 		moved = append(moved, unit.State)
 	}
 	for _, edge := range unit.Upstreams {
-		account := c.Ledger.Account(edge.State)
-		var changed []string
-		for name, at := range account.Outputs {
-			if at > seen[edge.State] {
-				changed = append(changed, name)
-			}
-		}
-		if edge.reads(changed) || edge.Declared && account.Applies != seen[edge.State] {
+		account := e.Ledger.Account(edge.State)
+		written := account.Applies != seen[edge.State]
+		if edge.Declared && written || edge.reads(account.outputsChangedSince(seen[edge.State])) {
 			moved = append(moved, edge.State)
 		}
 	}
 	return moved
 }
 
-// reopen makes a unit prove itself with a new plan.
-func (c *Case) reopen(unit *Unit, moved []State) {
-	settled := unit.Behind || unit.Applied != nil || unit.Plan != nil && unit.Plan.clean()
-	unit.Behind = settled && !slices.ContainsFunc(moved, func(state State) bool {
-		node := c.graph.nodes[state]
-		return node == nil || !c.graph.later(node, &unit.Candidate)
+// reopen has a unit planned again because states moved, and no longer counts it as applied.
+func (e *Evaluation) reopen(unit *Unit, moved []State) {
+	wasSettled := unit.Trailing || unit.Phase.applied() || unit.Plan.is(PlanClean)
+	unit.Trailing = wasSettled && every(moved, func(state State) bool {
+		node := e.graph.nodes[state]
+		return node != nil && e.graph.later(node, &unit.Candidate)
 	})
-	unit.Applied = nil
-	unit.replan(c.appliedSince(unit, moved))
+	unit.replan(StateMoved, e.writtenSince(unit, moved[0]))
 }
 
-func (c *Case) appliedSince(unit *Unit, moved []State) string {
-	if moved[0] == unit.State {
-		return "Planned again, because its state was applied since."
+func (e *Evaluation) writtenSince(unit *Unit, state State) Reason {
+	if state == unit.State {
+		return Reason{Kind: OwnStateApplied}
 	}
-	return fmt.Sprintf("Planned again after %s was applied.", c.Ledger.Account(moved[0]).Unit)
+	return Reason{Kind: UpstreamApplied, Units: []string{e.Ledger.Account(state).Unit}}
 }
 
-// expired is asked only when a command wants the plan, so that an idle pull request costs nothing.
-func (c *Case) expired(unit *Unit) bool {
-	run := c.Pull.runOf(unit)
-	return run != nil && run.Started.Sub(unit.Plan.At) > c.Pull.Gates.Expiry()
+// expired is true only while a run wants the plan, so that an idle pull request costs nothing.
+func (e *Evaluation) expired(unit *Unit) bool {
+	run := e.Pull.runOf(unit)
+	return run != nil && run.Started.Sub(unit.Plan.At) > e.Pull.Config.Expiry()
 }
-
-func (p *Plan) clean() bool { return p.Error == "" && !p.Validated && !p.Changes }

@@ -1,125 +1,166 @@
 package deploy
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
-// Status is where a unit stands.
+// Status is a unit's phase as people see it: joined with its plan, its upstreams, the ledger and the reviews.
 type Status string
 
-// The statuses. Only Unchanged, Done and Waived are settled.
+// The statuses. Only Unchanged, Done and Skipped are settled.
 const (
-	Held        Status = "held"     // its code may not run before a writer's /plan
-	Planning    Status = "planning" // for the first time at this fingerprint, or again
+	Held        Status = "held" // its code may not run
+	Planning    Status = "planning"
+	Cancelled   Status = "cancelled"
 	Failed      Status = "failed"
 	Waiting     Status = "waiting" // for an upstream's apply
 	Validated   Status = "validated"
 	Planned     Status = "planned"
 	Applying    Status = "applying"
 	Interrupted Status = "interrupted"
-	Rescued     Status = "rescued" // its errored.tfstate waits in the store
+	NeedsRescue Status = "needs rescue" // Terraform could not save its state
 	Removed     Status = "removed"
-	Waiving     Status = "waiving" // /skip or /abandon waits for approval
-	Waived      Status = "waived"
+	SkipPending Status = "skip pending" // /skip or /abandon waits for approval
+	Skipped     Status = "skipped"
 	Unchanged   Status = "unchanged"
 	Done        Status = "applied"
 )
 
 // status needs the statuses of the unit's upstreams.
-func (c *Case) status(unit *Unit) Status {
-	plan := unit.Plan
+func (e *Evaluation) status(unit *Unit) Status {
 	switch {
-	case unit.granted():
+	case unit.applying():
 		return Applying
-	case unit.Waiver != nil && len(c.approvalGaps(unit)) == 0:
-		return Waived
-	case unit.Waiver != nil:
-		return Waiving
-	case c.Ledger.Account(unit.State).Rescued != "":
-		return Rescued
-	case unit.Interrupted:
+	case unit.Skip != nil && len(e.approvalGaps(e.subjectOf(unit))) == 0:
+		return Skipped
+	case unit.Skip != nil:
+		return SkipPending
+	case e.Ledger.Account(unit.State).Rescue != "":
+		return NeedsRescue
+	case unit.Phase == PhaseInterrupted:
 		return Interrupted
 	case unit.Removed && !unit.Destroy:
 		return Removed
 	case unit.Spec.Problem != "":
 		return Failed
-	case len(c.waitsFor(unit)) > 0:
+	case len(e.waitsFor(unit)) > 0:
 		return Waiting
-	case plan != nil && !plan.Stale && plan.Error != "":
+	case unit.Phase == PhaseCancelled:
+		return Cancelled
+	case unit.Phase.hasCurrentPlan() && unit.Plan.is(PlanFailed):
 		return Failed
-	case unit.Applied != nil:
+	case unit.Phase.applied():
 		return Done
-	case (plan == nil || plan.Stale) && !c.Pull.mayRun():
-		return Held
-	case plan == nil || plan.Stale:
+	case unit.Phase == PhasePlanned:
+		return plannedStatus[unit.Plan.Kind]
+	case e.Pull.mayRun():
 		return Planning
-	case plan.Validated:
-		return Validated
-	case plan.Changes:
-		return Planned
 	default:
-		return Unchanged
+		return Held
+	}
+}
+
+var plannedStatus = map[PlanKind]Status{PlanChanges: Planned, PlanClean: Unchanged, PlanValidated: Validated}
+
+// completeStandings adds what is only shown to the units' statuses.
+func (e *Evaluation) completeStandings() {
+	others := map[State][]int{}
+	for _, number := range slices.Sorted(maps.Keys(e.Ledger.Pulls)) {
+		for _, state := range e.Ledger.Pulls[number].States {
+			if number != e.Pull.Number && e.units[state] != nil {
+				others[state] = append(others[state], number)
+			}
+		}
+	}
+	for _, unit := range e.Pull.Units {
+		unit.Standing = Standing{Status: unit.Status, OtherPulls: others[unit.State]}
+		if unit.Status == Waiting {
+			unit.WaitsFor = ids(e.waitsFor(unit))
+		}
 	}
 }
 
 // waitsFor returns the upstreams that will change outputs the unit reads, or without which it cannot be planned.
-func (c *Case) waitsFor(unit *Unit) []*Unit {
-	failed := unit.Plan != nil && unit.Plan.Error != ""
+func (e *Evaluation) waitsFor(unit *Unit) []*Unit {
 	var upstreams []*Unit
 	for _, edge := range unit.Upstreams {
-		upstream := c.units[edge.State]
-		if upstream == nil || slices.Contains(upstreams, upstream) {
-			continue
-		}
-		ordered := slices.ContainsFunc(c.graph.upstreams[unit.State], func(kept Edge) bool { return kept.State == edge.State })
-		later := c.graph.later(&upstream.Candidate, &unit.Candidate)
-		missing := upstream.willChange(edge) || upstream.owed() && (edge.Declared || upstream.Plan.NewState)
-		if ordered && upstream.willChange(edge) || failed && (ordered || later) && missing ||
-			failed && ordered && (upstream.Status == Waiting || upstream.Status == Planning) {
-			upstreams = append(upstreams, upstream)
+		if upstream := e.units[edge.State]; upstream != nil && e.mustWait(unit, upstream, edge) {
+			upstreams = appendNew(upstreams, upstream)
 		}
 	}
 	return upstreams
 }
 
-// owed says whether the unit has a plan that must still be applied.
-func (u *Unit) owed() bool {
-	return (u.Waiver == nil || !u.Waiver.Taken) && u.Applied == nil && u.Plan != nil && (u.unapplied() || u.granted())
+func (e *Evaluation) mustWait(unit, upstream *Unit, edge Edge) bool {
+	goesFirst := e.graph.hasEdge(unit.State, upstream.State)
+	if !unit.Plan.is(PlanFailed) {
+		return goesFirst && upstream.willChange(edge)
+	}
+	// The plan may have failed only for want of what the upstream will provide.
+	willProvide := upstream.willChange(edge) || upstream.owesApply() && (edge.Declared || upstream.Plan.NewState)
+	if goesFirst {
+		return willProvide || upstream.Status == Waiting || upstream.Status == Planning
+	}
+	return willProvide && e.graph.later(&upstream.Candidate, &unit.Candidate)
 }
 
+// owesApply says whether the unit has a plan that must still be applied.
+func (u *Unit) owesApply() bool {
+	if u.Plan == nil || u.Phase.applied() || u.Skip != nil && u.Skip.Taken {
+		return false
+	}
+	return u.HasUnappliedPlan() || u.applying()
+}
+
+// willChange says whether an apply that is still owed changes outputs that the edge reads.
+func (u *Unit) willChange(edge Edge) bool { return u.owesApply() && edge.reads(u.Plan.Outputs) }
+
 // Settled says whether nothing more is needed of the unit.
-func (u *Unit) Settled() bool { return u.Status == Unchanged || u.Status == Done || u.Status == Waived }
+func (u *Unit) Settled() bool {
+	return u.Status == Unchanged || u.Status == Done || u.Status == Skipped
+}
+
+// applyBroke says whether its last apply failed or was interrupted, and nothing has put that right.
+func (u *Unit) applyBroke() bool {
+	return u.Failure != nil || u.Phase == PhaseInterrupted || u.Status == NeedsRescue
+}
 
 // holdsUp says whether later environments and downstream units must wait for it.
 func (u *Unit) holdsUp() bool {
-	return !u.Settled() && (!u.Behind || u.Failure != nil || u.Interrupted || u.Status == Waiting)
+	return !u.Settled() && (!u.Trailing || u.applyBroke() || u.Status == Waiting)
 }
 
-// rechecking says whether it was settled, and is being planned again only to see whether it still is.
-func (u *Unit) rechecking() bool {
-	return u.Status == Planning && u.Plan != nil && u.Failure == nil && (u.Plan.Spent && !u.AppliedAt.Before(u.Plan.At) || u.Plan.clean())
+// confirming says whether it was settled, and is being planned again only to see whether it still is.
+func (u *Unit) confirming() bool {
+	if u.Status != Planning || u.Plan == nil || u.Failure != nil {
+		return false
+	}
+	wasApplied := u.Spent(u.Plan) && !u.AppliedAt.Before(u.Plan.At)
+	return wasApplied || u.Plan.is(PlanClean)
 }
 
 // schedulePlans asks for a plan of every unit that lacks one, and calls off those that nobody needs.
-func (c *Case) schedulePlans() {
-	for _, unit := range c.Pull.Units {
-		if !c.needsPlan(unit) {
+func (e *Evaluation) schedulePlans() {
+	for _, unit := range e.Pull.Units {
+		// A second plan would be out of date the moment that an apply under way ends.
+		premature := unit.Plan != nil && e.Ledger.busy(unit)
+		switch {
+		case !e.needsPlan(unit):
 			unit.Planning = nil
-			continue
-		}
-		// A second plan would be stale the moment the apply under way ends.
-		if unit.Planning == nil && (unit.Plan == nil || !c.Ledger.busy(unit)) {
-			unit.Planning = &Attempt{Job: c.newJob(), Source: unit.Source, Seen: c.Ledger.seenBy(unit), Policies: c.Survey.Policies}
+		case unit.Planning == nil && !premature:
+			unit.Planning = &PendingPlan{
+				Job: e.newJob(), Source: unit.Source, Seen: e.Ledger.seenBy(unit), Policies: e.Changes.Policies,
+			}
 		}
 	}
 }
 
-func (c *Case) needsPlan(unit *Unit) bool {
-	if !c.Pull.mayRun() || unit.Plan != nil && !unit.Plan.Stale {
+func (e *Evaluation) needsPlan(unit *Unit) bool {
+	if !e.Pull.mayRun() || !unit.Phase.wantsPlan() {
 		return false
 	}
-	// A unit whose own code is unchanged has nothing to show until its upstream has applied.
-	return unit.Status == Planning || unit.Status == Done || unit.Status == Waiting && unit.Changed && unit.Plan == nil
-}
-
-func has(units []*Unit, status Status) bool {
-	return slices.ContainsFunc(units, func(u *Unit) bool { return u.Status == status })
+	// A waiting unit has something to show before its upstream is applied only if its own code is changed.
+	firstOfWaiting := unit.Status == Waiting && unit.Changed && unit.Plan == nil
+	return unit.Status == Planning || unit.Status == Done || firstOfWaiting
 }

@@ -1,107 +1,106 @@
 package deploy
 
-import (
-	"slices"
-)
+import "slices"
 
 // track decides which units are part of the pull request, and carries their progress over to the present code.
-func (c *Case) track() {
-	pull, survey := c.Pull, c.Survey
-	c.units = make(map[State]*Unit, len(pull.Units))
-	for _, unit := range pull.Units {
-		c.units[unit.State] = unit
+func (e *Evaluation) track() {
+	pull, changes := e.Pull, e.Changes
+	if changes != nil {
+		pull.Source, pull.Config.Gates, pull.Obstacle = changes.Source, changes.Config.Gates, changes.Obstacle
 	}
-	if survey == nil {
+	if !changes.usable() {
+		if pull.mergedUnseen() {
+			e.forgetProgress()
+		}
 		return
 	}
-	pull.Source, pull.Gates, pull.Obstacle = survey.Source, survey.Config.Gates, survey.Obstacle
-	if survey.Obstacle != "" {
-		return
-	}
-	pull.Environments, pull.Risks, pull.Noise = survey.Environments, survey.Config.Risks, survey.Config.Noise
-	pushed := !pull.head().Surveyed
-	pull.head().Surveyed = true
+	pull.Environments = changes.Environments
+	pull.Config.Risks, pull.Config.Noise = changes.Config.Risks, changes.Config.Noise
+	pushed := !pull.Head().Evaluated
+	pull.Head().Evaluated = true
 
-	surveyed := make(map[State]bool, len(survey.Candidates))
-	named := make(map[string]*Candidate, len(survey.Candidates))
-	for _, candidate := range survey.Candidates {
-		surveyed[candidate.State], named[candidate.ID()] = true, candidate
+	inCode := make(map[State]bool, len(changes.Candidates))
+	idTaken := make(map[string]bool, len(changes.Candidates))
+	for _, candidate := range changes.Candidates {
+		inCode[candidate.State], idTaken[candidate.ID()] = true, true
 	}
-	for _, candidate := range c.graph.sorted {
-		unit := c.units[candidate.State]
-		switch {
-		case !surveyed[candidate.State]:
-			c.followVanished(unit, named[unit.Spec.ID])
-		case unit != nil || candidate.Changed:
-			c.follow(candidate, pushed)
+	for _, candidate := range e.graph.sorted {
+		if unit := e.units[candidate.State]; !inCode[candidate.State] {
+			e.followVanished(unit, idTaken)
+		} else if unit != nil || candidate.Changed {
+			e.follow(candidate, pushed)
 		}
 	}
-	c.trackReaders(surveyed)
+	e.trackReaders(inCode)
+	e.trackRules()
 
-	pull.Units = make([]*Unit, 0, len(c.units))
-	for _, candidate := range c.graph.sorted {
-		if unit := c.units[candidate.State]; unit != nil {
+	pull.Units = make([]*Unit, 0, len(e.units))
+	for _, candidate := range e.graph.sorted {
+		if unit := e.units[candidate.State]; unit != nil {
 			pull.Units = append(pull.Units, unit)
 		}
 	}
 }
 
+// forgetProgress is for a merge whose code cannot be read. Nothing shows that it is what was applied.
+func (e *Evaluation) forgetProgress() {
+	for _, unit := range e.Pull.Units {
+		unit.restart()
+		unit.Fingerprint = ""
+	}
+	e.Pull.Head().Evaluated = true
+}
+
 // follow adds a unit, or brings it up to the candidate.
-func (c *Case) follow(candidate *Candidate, pushed bool) *Unit {
-	unit := c.units[candidate.State]
+func (e *Evaluation) follow(candidate *Candidate, pushed bool) *Unit {
+	unit := e.units[candidate.State]
 	if unit == nil {
-		unit = &Unit{Shown: c.Pull.Dropped[candidate.State]}
-		c.units[candidate.State] = unit
-		delete(c.Pull.Dropped, candidate.State)
+		unit = &Unit{Phase: PhaseUnplanned, History: History{Published: e.Pull.Dropped[candidate.State]}}
+		e.units[candidate.State] = unit
+		delete(e.Pull.Dropped, candidate.State)
 	}
 	if pushed && unit.Plan != nil {
-		unit.Previous = unit.Plan.Digest
+		unit.PreviousDigest = unit.Plan.Digest
 	}
 	if unit.Fingerprint != candidate.Fingerprint {
-		if unit.Touched && unit.Live == nil {
-			unit.Live = &Live{unit.Spec, unit.Source}
-		}
-		unit.restart()
-		c.attribute(unit, candidate, pushed)
+		e.takeNewCode(unit, candidate, pushed)
 	} else if unit.Spec.Environment != candidate.Spec.Environment {
 		unit.Planning = nil
-		unit.replan("It now belongs to another environment.")
+		unit.replan(PlanOutdated, Reason{Kind: EnvironmentChanged})
 	}
-	unit.Candidate, unit.Source = *candidate, c.Survey.Source
+	unit.Candidate, unit.Source = *candidate, e.Changes.Source
 	if candidate.Removed {
-		unit.Source = Source{Base: c.Survey.Source.Base}
+		unit.Source = Source{Base: e.Changes.Source.Base}
 	}
 	return unit
 }
 
-// attribute notes which pushes a unit's new code is due to, so that their pushers cannot approve it.
-func (c *Case) attribute(unit *Unit, candidate *Candidate, pushed bool) {
-	// If a move of the base makes the unit read a changed file that it did not, any earlier push may be behind that.
-	drawnIn := !pushed && slices.ContainsFunc(candidate.Because, func(file string) bool { return !slices.Contains(unit.Because, file) })
-	edited := pushed && (candidate.Edit != unit.Edit || candidate.Edit == "" || c.Survey.Source.Base == unit.Source.Base)
-	for i, head := range c.Pull.Heads {
-		if drawnIn && head.Surveyed || edited && i == len(c.Pull.Heads)-1 {
-			for _, key := range []string{string(candidate.State), candidate.Spec.ID} {
-				c.Pull.Edits[key] = union(c.Pull.Edits[key], []int{i})
-			}
-		}
+// takeNewCode restarts a unit, and notes which pushes its new code is due to, so that their pushers cannot approve it.
+func (e *Evaluation) takeNewCode(unit *Unit, candidate *Candidate, pushed bool) {
+	if unit.Touched() && unit.Live == nil {
+		unit.Live = &Live{unit.Spec, unit.Source}
 	}
-}
-
-// restart forgets what held only for the unit's earlier code. An apply under way runs to its end.
-func (u *Unit) restart() {
-	u.Planning, u.Plan, u.Applied, u.Failure, u.Waiver, u.Promised = nil, nil, nil, nil, nil, nil
-	u.Destroy, u.Behind, u.Interrupted, u.Note, u.PolicyWaiver = false, false, false, "", ""
-	if !u.granted() {
-		u.Applying = nil
+	unit.restart()
+	edited := candidate.Edit != unit.Edit
+	if pushed && edited && unit.Hold == HoldAfterFailure {
+		unit.Hold = ""
+	}
+	// A push that only brings in the base leaves the changed files as they were, and is not the cause.
+	onlyBaseMoved := !edited && candidate.Edit != "" && e.Changes.Source.Base != unit.Source.Base
+	// If a move of the base makes the unit read another changed file, any earlier push may have changed that file.
+	readsMore := !subset(candidate.Because, unit.Because)
+	if pushed && !onlyBaseMoved {
+		e.Pull.noteEdit(presentHead, string(candidate.State), candidate.Spec.ID)
+	} else if !pushed && readsMore {
+		e.Pull.noteEdit(anyHead, string(candidate.State), candidate.Spec.ID)
 	}
 }
 
 // followVanished deals with a unit that neither the base nor the merge has. If this pull request applied it, it is
-// live, and is destroyed from the code that was applied: what was pushed in between may never have been cleared to run.
-func (c *Case) followVanished(unit *Unit, namesake *Candidate) {
-	if !unit.Touched {
-		c.drop(unit)
+// live. It is then destroyed from the code that was applied, since later code may never have been cleared to run.
+func (e *Evaluation) followVanished(unit *Unit, idTaken map[string]bool) {
+	if !unit.Touched() {
+		e.drop(unit)
 		return
 	}
 	if !unit.Removed {
@@ -111,49 +110,62 @@ func (c *Case) followVanished(unit *Unit, namesake *Candidate) {
 		unit.restart()
 		unit.Removed, unit.Upstreams, unit.Fingerprint = true, nil, digest("removed", unit.Fingerprint)
 	}
-	if unit.Alias, unit.Repo = "", nil; namesake != nil {
+	unit.Alias, unit.Repo = "", nil
+	if idTaken[unit.Spec.ID] {
 		unit.Alias = alias(&unit.Candidate)
 	}
 }
 
 // trackReaders adds the units that read outputs which the pull request changes, and drops those that nothing keeps.
-func (c *Case) trackReaders(surveyed map[State]bool) {
-	for _, candidate := range c.graph.sorted {
-		unit := c.units[candidate.State]
-		if !surveyed[candidate.State] || unit != nil && (unit.Changed || unit.Touched || unit.Requested) {
+func (e *Evaluation) trackReaders(inCode map[State]bool) {
+	for _, candidate := range e.graph.sorted {
+		unit := e.units[candidate.State]
+		staysAnyway := unit != nil && (unit.Changed || unit.Touched() || unit.Requested)
+		if !inCode[candidate.State] || staysAnyway {
 			continue
 		}
-		upstreams := c.changedUpstreams(candidate)
+		upstreams := e.changedUpstreams(candidate)
 		switch {
 		case len(upstreams) == 0 && unit != nil:
-			c.drop(unit)
+			e.drop(unit)
 		case len(upstreams) > 0 && unit == nil:
-			unit = c.follow(candidate, false)
-			unit.Behind = !slices.ContainsFunc(upstreams, func(up *Unit) bool { return !c.graph.later(&up.Candidate, candidate) })
+			unit = e.follow(candidate, false)
+			unit.Trailing = every(upstreams, func(up *Unit) bool { return e.graph.later(&up.Candidate, candidate) })
 		}
 	}
 }
 
-// drop keeps what was shown of the unit, so that its approval holds if the same content comes back.
-func (c *Case) drop(unit *Unit) {
-	if delete(c.units, unit.State); len(unit.Shown) > 0 {
-		c.Pull.Dropped[unit.State] = unit.Shown
+// drop keeps what was published of the unit, so that its approval holds if the same content comes back.
+func (e *Evaluation) drop(unit *Unit) {
+	delete(e.units, unit.State)
+	if len(unit.Published) > 0 {
+		e.Pull.Dropped[unit.State] = unit.Published
 	}
 }
 
-// changedUpstreams returns the units of this pull request that have changed, or will change, outputs it reads.
-func (c *Case) changedUpstreams(reader *Candidate) []*Unit {
+// changedUpstreams returns the units of this pull request that have changed, or will change, outputs that it reads.
+func (e *Evaluation) changedUpstreams(reader *Candidate) []*Unit {
 	var upstreams []*Unit
 	for _, edge := range reader.Upstreams {
-		upstream := c.units[edge.State]
-		if upstream != nil && (edge.reads(upstream.Published) || !c.graph.later(&upstream.Candidate, reader) && upstream.willChange(edge)) {
+		upstream := e.units[edge.State]
+		if upstream == nil {
+			continue
+		}
+		changesFirst := upstream.willChange(edge) && !e.graph.later(&upstream.Candidate, reader)
+		if changesFirst || edge.reads(upstream.ChangedOutputs) {
 			upstreams = append(upstreams, upstream)
 		}
 	}
 	return upstreams
 }
 
-// willChange says whether an apply that is still owed changes outputs that the edge reads.
-func (u *Unit) willChange(edge Edge) bool {
-	return u.owed() && edge.reads(u.Plan.Outputs)
+// takeSkips enters each newly approved skip in the ledger, and says whether there was one. A skipped unit may have
+// been applied by hand, so what reads it must be planned again.
+func (e *Evaluation) takeSkips() bool {
+	approved := slices.DeleteFunc(withStatus(e.Pull.Units, Skipped), func(u *Unit) bool { return u.Skip.Taken })
+	for _, unit := range approved {
+		unit.Skip.Taken = true
+		e.Ledger.noteWrite(unit, unit.PlannedOutputs)
+	}
+	return len(approved) > 0
 }

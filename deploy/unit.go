@@ -1,123 +1,125 @@
 package deploy
 
 import (
-	"cmp"
+	"slices"
 	"time"
 
 	"github.com/terrace/terrace/planner"
-	"github.com/terrace/terrace/summarizer"
 )
 
-// Unit is a candidate that is part of a pull request, with its progress.
+// Unit is a candidate that is part of a pull request. What is known of it is split by how long it holds.
 type Unit struct {
 	Candidate
-	Source   Source // the code it is planned from
-	Status   Status
-	Note     string   `json:",omitempty"` // why it was planned again
-	Others   []int    `json:",omitempty"` // other open pull requests on its state
-	WaitsFor []string `json:",omitempty"`
+	Source Source // the code that it is planned from
+	Phase  Phase
 
-	Requested   bool `json:",omitempty"` // added by /plan LAYER
-	Destroy     bool `json:",omitempty"` // removed, and /destroy was given
-	Touched     bool `json:",omitempty"` // an apply has started, so it stays until the pull request ends
-	Interrupted bool `json:",omitempty"` // until someone asks for a fresh plan
-	// Behind marks a unit that was settled until a later environment applied. It is owed, but holds up nothing:
-	// that would stop the very promotion it waits for.
-	Behind bool `json:",omitempty"`
-
-	Planning *Attempt `json:",omitempty"`
-	Plan     *Plan    `json:",omitempty"` // the last one at this fingerprint
-	Applying *Attempt `json:",omitempty"`
-	Applied  *Applied `json:",omitempty"`
-	Failure  *Failure `json:",omitempty"`
-	Lost     *Attempt `json:",omitempty"` // an interrupted apply, whose result may yet arrive
-	Live     *Live    `json:",omitempty"`
-	Unlock   *Unlock  `json:",omitempty"`
-
-	AppliedAt    time.Time `json:",omitzero"`
-	LastApply    string    `json:",omitempty"` // the job last granted, for its log
-	Published    []string  `json:",omitempty"` // outputs that have changed for this pull request's sake
-	Promised     []string  `json:",omitempty"` // outputs that its last plan would change
-	Version      string    `json:",omitempty"` // of its state after its last apply, to notice other writers
-	Previous     string    `json:",omitempty"` // the digest before the last push
-	Shown        []Showing `json:",omitempty"`
-	Waiver       *Waiver   `json:",omitempty"`
-	PolicyWaiver string    `json:",omitempty"` // the content whose violations an owner waived
-	Commanded    string    `json:",omitempty"` // the content that a run last took on
+	Progress
+	History
+	Standing
 }
 
-// Attempt is a job that has been asked for.
-type Attempt struct {
+// Progress holds for one fingerprint. New code discards all of it.
+type Progress struct {
+	Planning *PendingPlan
+	Plan     *Plan    // the last one, which stays on show while another is made
+	Note     Reason   // why it was planned again, or was not
+	Queued   *Apply   // asked for, and not yet granted
+	Applied  *Applied // set in PhaseApplied and PhaseRechecking
+	Failure  *Failure // of the last apply, until another begins or nothing is left to do
+	Partial  []*Plan  // the plans whose applies began and did not finish, oldest first
+
+	Skip    *Skip
+	Waiver  *Waiver
+	Destroy bool // it is removed, and /destroy was given
+
+	// PlannedOutputs are the outputs that its last successful plan would change.
+	PlannedOutputs []string
+	// Trailing marks a unit that was settled until a later environment applied. It is owed, but holds up only the
+	// merge: holding up promotion would block the environment that it waits for.
+	Trailing bool
+}
+
+// History holds for the unit's state, whatever its code, until the pull request ends.
+type History struct {
+	Requested bool // it was added by /plan LAYER
+
+	Running   *Apply // set in PhaseApplying
+	Lost      *Apply // an interrupted apply, whose result may yet arrive
+	LastGrant Grant
+	Applies   int       // how many of this pull request's may have changed something
+	AppliedAt time.Time // of the last success
+	Live      *Live
+	Unlock    *Unlock
+
+	StateVersion   string   // after its last apply, to notice other writers
+	ChangedOutputs []string // the outputs that have changed for this pull request's sake
+	FailedAt       []string // the resources at which its applies have failed, and which they may have tainted
+
+	Published      Published
+	PreviousDigest string // of its plan before the last push
+	Commanded      string // the content that a run last took on, which auto_apply does not try again
+	Hold           Hold
+}
+
+// Standing is derived by each evaluation, or by [Pull.Derive]. It is never stored.
+type Standing struct {
+	Status     Status
+	WaitsFor   []string
+	OtherPulls []int // the other open pull requests that change its state
+}
+
+// Hold says why auto_apply leaves a unit to a person. Any /apply of the unit lifts it.
+type Hold string
+
+// The holds.
+const (
+	HoldAfterFailure      Hold = "failure" // a push that edits the unit lifts it too
+	HoldAfterInterruption Hold = "interruption"
+)
+
+// Apply is the job that applies a saved plan.
+type Apply struct {
 	Job         string
-	Source      Source
-	Seen        map[State]int `json:",omitempty"` // of a plan
-	Policies    string        `json:",omitempty"` // of a plan
-	Plan        *Plan         `json:",omitempty"` // of an apply
-	Fingerprint string        `json:",omitempty"` // of an apply
-	Run         int64         `json:",omitempty"` // of an apply
-	Granted     string        `json:",omitempty"` // the one worker's attempt that may apply
+	Plan        *Plan
+	Fingerprint string
+	Run         int64
+	Attempt     string // the one worker's attempt that has the grant; empty before that
 }
 
-// Plan is what the gate needs to know of a finished plan.
-type Plan struct {
-	Job      string
-	Source   Source
-	At       time.Time
-	Seen     map[State]int // the applies it has seen of its own and its upstreams' states
-	Policies string        `json:",omitempty"`
-
-	Error      string `json:",omitempty"`
-	File       string `json:",omitempty"` // where the error is
-	Line       int    `json:",omitempty"`
-	Validated  bool   `json:",omitempty"`
-	Changes    bool   `json:",omitempty"`
-	NewState   bool   `json:",omitempty"`
-	Violations int    `json:",omitempty"`
-
-	Content  string   `json:",omitempty"` // what an approval covers
-	Finishes []string `json:",omitempty"` // contents whose failed applies it only completes
-	Digest   string   `json:",omitempty"`
-	Resolved string   `json:",omitempty"`
-	Bundle   string   `json:",omitempty"` // the saved plan's hash
-	Outputs  []string `json:",omitempty"`
-
-	Spent bool `json:",omitempty"`
-	Stale bool `json:",omitempty"`
-
-	// Result is stored apart, being large. The caller fills it in for every plan that Plans lists.
-	Result *Result `json:"-"`
-}
-
-func (p *Plan) summary() *summarizer.Plan {
-	if p == nil || p.Result == nil {
-		return nil
-	}
-	return p.Result.Summary
-}
+// Grant names the jobs of an apply that was granted, and of the plan that it spent.
+type Grant struct{ Job, Plan string }
 
 // Applied is a successful apply at the unit's present fingerprint.
 type Applied struct {
-	Plan *Plan
-	Seen map[State]int
+	Plan    *Plan
+	Partial []*Plan // the unfinished applies before it
+	Seen    Seen
 }
 
-// Live is the code that a unit was last applied from, kept once the pull request has moved on from it.
+// Failure is an apply that failed.
+type Failure struct {
+	Plan  *Plan
+	Error string
+	Done  []string // the resources that it finished
+}
+
+// Live is the code that a unit was last applied from. It is kept once the pull request has other code.
 type Live struct {
 	Spec   planner.Unit
 	Source Source
 }
 
-// Failure is an apply that failed.
-type Failure struct {
-	Plan         *Plan
-	Error        string   `json:",omitempty"`
-	Done, Failed []string `json:",omitempty"`
+// Skip lets a unit stop blocking without an apply, once that is approved.
+type Skip struct {
+	Verb       Verb // VerbSkip or VerbAbandon
+	By, Reason string
+	Taken      bool // it has been approved at some time
 }
 
-// Waiver lets a unit stop blocking without an apply, once it is approved.
+// Waiver accepts some policy failures of one content.
 type Waiver struct {
-	Verb, By, Reason string
-	Taken            bool `json:",omitempty"` // it has been approved at some time
+	Content    string
+	Violations []string // see violationKey
 }
 
 // Unlock is a request to free Terraform's own lock.
@@ -126,40 +128,71 @@ type Unlock struct {
 	Command     int64
 }
 
-// Plans lists every plan in the record.
-func (p *Pull) Plans() []*Plan {
-	plans := make([]*Plan, 0, len(p.Units))
-	add := func(plan *Plan) {
-		if plan != nil {
-			plans = append(plans, plan)
-		}
-	}
-	for _, unit := range p.Units {
-		add(unit.Plan)
-		if unit.Applying != nil {
-			add(unit.Applying.Plan)
-		}
-		if unit.Applied != nil {
-			add(unit.Applied.Plan)
-		}
-		if unit.Failure != nil {
-			add(unit.Failure.Plan)
-		}
-	}
-	return plans
+// Touched says whether an apply of the unit has ever begun. It then stays until the pull request ends.
+func (u *Unit) Touched() bool { return u.LastGrant.Job != "" }
+
+// Spent says whether the plan has been granted to a worker. It is never granted again.
+func (u *Unit) Spent(plan *Plan) bool { return plan.Job == u.LastGrant.Plan }
+
+// HasUnappliedPlan says whether its plan has changes that nobody has begun to apply.
+func (u *Unit) HasUnappliedPlan() bool { return u.Plan.is(PlanChanges) && !u.Spent(u.Plan) }
+
+func (u *Unit) applying() bool { return u.Phase == PhaseApplying }
+
+// restart forgets what held only for the unit's earlier code.
+func (u *Unit) restart() {
+	u.Progress = Progress{}
+	u.fire(CodeChanged)
 }
 
-// ID is the unit's name in comments and commands.
-func (c *Candidate) ID() string { return cmp.Or(c.Alias, c.Spec.ID) }
-
-func (u *Unit) granted() bool { return u.Applying != nil && u.Applying.Granted != "" }
-
-// unapplied says whether its plan has changes that nobody has begun to apply.
-func (u *Unit) unapplied() bool { return u.Plan != nil && u.Plan.Changes && !u.Plan.Spent }
-
-// replan keeps the plan on show but asks for another.
-func (u *Unit) replan(why string) {
+// replan keeps the plan on show, but has another made.
+func (u *Unit) replan(trigger Trigger, why Reason) {
+	u.fire(trigger)
 	if u.Plan != nil {
-		u.Plan.Stale, u.Note = true, why
+		u.Note = why
 	}
+}
+
+// ShownPlans returns the plan that stands for the unit, which may be nil. Once a retry is under way or done, it also
+// returns the plans of the unfinished applies before it.
+func (u *Unit) ShownPlans() (plan *Plan, partial []*Plan) {
+	switch {
+	case u.applying():
+		return u.Running.Plan, u.Partial
+	case u.Status == Done && !u.HasUnappliedPlan():
+		return u.Applied.Plan, u.Applied.Partial
+	case u.Status == Unchanged:
+		return u.Plan, u.Partial
+	}
+	return u.Plan, nil
+}
+
+// ShowsEverything says whether ShownPlans has all that the pull request does to the unit, with nothing applied before.
+func (u *Unit) ShowsEverything() bool {
+	plan, partial := u.ShownPlans()
+	shown := len(partial)
+	if u.Applied != nil && plan == u.Applied.Plan {
+		shown++
+	}
+	return shown >= u.Applies
+}
+
+// Plans lists every plan that the pull request refers to.
+func (p *Pull) Plans() []*Plan {
+	plans := make([]*Plan, 0, len(p.Units))
+	for _, unit := range p.Units {
+		plans = append(append(plans, unit.Plan), unit.Partial...)
+		for _, apply := range []*Apply{unit.Queued, unit.Running} {
+			if apply != nil {
+				plans = append(plans, apply.Plan)
+			}
+		}
+		if unit.Applied != nil {
+			plans = append(append(plans, unit.Applied.Plan), unit.Applied.Partial...)
+		}
+		if unit.Failure != nil {
+			plans = append(plans, unit.Failure.Plan)
+		}
+	}
+	return slices.DeleteFunc(plans, func(plan *Plan) bool { return plan == nil })
 }

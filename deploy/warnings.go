@@ -6,22 +6,24 @@ import (
 	"github.com/terrace/terrace/planner"
 )
 
-// Warnings says, in Markdown, what a reviewer should know that no plan will show.
-func (d Discoveries) Warnings(candidates []*Candidate) []string {
+const maxWarnings = 4
+
+// Warnings says what a reviewer should know that no plan will show.
+func (d Discoveries) Warnings(candidates []*Candidate) []Reason {
 	warnings := slices.Concat(d.orphanedReaders(candidates), d.dormant())
 	for _, warning := range d.Proposed.Warnings {
-		warnings = append(warnings, "⚠️ "+code(warning))
+		warnings = append(warnings, Reason{Kind: DiscoveryWarning, Text: warning})
 	}
 	for _, cycle := range d.Proposed.Cycles {
 		if slices.ContainsFunc(candidates, func(c *Candidate) bool { return c.Changed && slices.Contains(cycle, c.Spec.ID) }) {
-			warnings = append(warnings, "🔁 "+codeList(cycle)+" read each other's state. They are applied one at a time, and planned again in between.")
+			warnings = append(warnings, Reason{Kind: ReadEachOther, Units: cycle})
 		}
 	}
-	return warnings[:min(len(warnings), maxListed)]
+	return warnings[:min(len(warnings), maxWarnings)]
 }
 
 // orphanedReaders names the units that the merge leaves as they are, though it removes what they read.
-func (d Discoveries) orphanedReaders(candidates []*Candidate) []string {
+func (d Discoveries) orphanedReaders(candidates []*Candidate) []Reason {
 	removed := map[string]bool{}
 	for _, candidate := range candidates {
 		if candidate.Removed {
@@ -33,17 +35,17 @@ func (d Discoveries) orphanedReaders(candidates []*Candidate) []string {
 		before, _ := d.Base.Unit(candidate.Spec.ID)
 		for _, read := range before.Reads {
 			if removed[read.Upstream] && !candidate.Changed {
-				readers, upstreams = union(readers, []string{candidate.ID()}), union(upstreams, []string{read.Upstream})
+				readers, upstreams = append(readers, candidate.ID()), append(upstreams, read.Upstream)
 			}
 		}
 	}
 	if len(readers) == 0 {
 		return nil
 	}
-	return []string{"⚠️ **Removed, but still read:** " + codeList(upstreams) + ", by " + codeList(readers) + "."}
+	return []Reason{{Kind: RemovedButRead, Units: union(upstreams, nil), Names: union(readers, nil)}}
 }
 
-func (d Discoveries) dormant() []string {
+func (d Discoveries) dormant() []Reason {
 	var names []string
 	if slices.ContainsFunc(d.Proposed.Units, func(u planner.Unit) bool { return u.Dormant }) {
 		for _, change := range planner.Compare(d.Base, d.Proposed) {
@@ -55,5 +57,5 @@ func (d Discoveries) dormant() []string {
 	if len(names) == 0 {
 		return nil
 	}
-	return []string{"Never deployed, so not planned: " + codeList(names) + "."}
+	return []Reason{{Kind: NeverDeployed, Units: names}}
 }

@@ -116,7 +116,7 @@ func TestARefusalSaysWhenNobodyCouldApprove(t *testing.T) {
 func TestAnUnknownPusherCostsOneMoreApprover(t *testing.T) {
 	w := withApp(t, nil, "dev")
 	pull := w.open(image("v2"))
-	w.hub.LoseWebhooks(1)
+	w.hub.LoseWebhooks(2) // the pull request's and the branch's
 	pull.Push(ben, image("v3"))
 	w.say(pull, ana, "/plan", "Planned")
 	pull.Approve(ben)

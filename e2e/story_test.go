@@ -89,7 +89,7 @@ func TestABrokenConfigIsShownAndCanBeRepaired(t *testing.T) {
 	w.check(change, planCheck, "failure")
 	w.refuses(change, ana, "/apply dev", "default branch's `terrace.yaml` is not valid")
 	w.check(w.repo.Open(ana, join(image("v2"), config("ignore: [\"layers/**\"]\n"))), planCheck, "failure")
-	w.mergeable(w.open(config("environments: [{name: dev}]\n")))
+	w.mergeable(w.approved(config("environments: [{name: dev}]\n")))
 }
 
 func TestSecretsAreNeverShown(t *testing.T) {

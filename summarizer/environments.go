@@ -45,7 +45,7 @@ func (u *unit) comparable() bool {
 	}
 	partial := u.Plan.Errored || u.Plan.Incomplete || u.Status == Planning || u.Status == Failed
 	mayLackChanges := (u.Status == Applied || u.Status == Waiting) && !u.Plan.HasChanges()
-	return !partial && !u.Recurring && !mayLackChanges
+	return !partial && !u.Recurring && !u.PartlyApplied && !mayLackChanges
 }
 
 // comparedRanks lists the environments in which every unit of a layer has a whole plan.

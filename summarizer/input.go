@@ -51,6 +51,9 @@ type Unit struct {
 	Violations  []Violation `json:"violations,omitempty"`
 	Extras      []Extra     `json:"extras,omitempty"`
 	URL         string      `json:"url,omitempty"`
+
+	// PartlyApplied says that some of its changes were applied earlier, and are missing from Plan.
+	PartlyApplied bool `json:"-"`
 }
 
 // StateRead says which outputs of another unit a unit reads.

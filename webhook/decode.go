@@ -25,6 +25,7 @@ type payload struct {
 	}
 	Ref, Before, After  string
 	Deleted             bool
+	Commits             []struct{} // of a push; nil if the payload has no list
 	SHA, State, Context string
 	Changes             struct {
 		Base *struct{}
@@ -143,6 +144,9 @@ func (p *payload) comment(e *Event) bool {
 func (p *payload) push(e *Event) bool {
 	branch, isBranch := strings.CutPrefix(p.Ref, "refs/heads/")
 	e.Branch, e.Head, e.Before, e.DefaultBranch = branch, p.After, p.Before, p.Repository.DefaultBranch
+	if isNew := strings.Trim(p.Before, "0") == ""; isNew {
+		e.Before, e.NoCommits = "", p.Commits != nil && len(p.Commits) == 0
+	}
 	return isBranch && !p.Deleted && !strings.HasPrefix(branch, "gh-readonly-queue/")
 }
 

@@ -6,47 +6,49 @@ import (
 	"github.com/terrace/terrace/internal/github"
 )
 
-// Event says where to look. These are stored, with these fields beside Delivery, Repo and Sender:
+// Event says what to reconcile. These are stored, with these fields beside Delivery, Repo and Sender:
 //
 //	pull_request         Pull, Head; Before on "synchronize". "edited" is always a change of base
 //	pull_request_review  Pull, Head, Review: "submitted" (but no mere comment) or "dismissed"
 //	issue_comment        Pull, Comment: "created" by a person, and a command or a try at one
 //	issue_comment        Pull, and no Comment: someone "edited" or "deleted" a comment of Terrace's
-//	push                 Branch, Head, Before, DefaultBranch
+//	push                 Branch, Head, DefaultBranch, NoCommits; Before unless the branch is new
 //	merge_group          Group, Head: "checks_requested"
 //	check_run            Head, Check: ours is "rerequested", or another app's is "completed"
 //	check_suite          Head: ours is "rerequested"
 //	status               Head, Check: a commit status has a result
 //
-// The last three have Pull only if the payload names exactly one; otherwise look for Head.
+// The last three have Pull only if the payload names exactly one; otherwise go by Head.
 type Event struct {
-	Delivery      string
-	Name          string
-	Action        string `json:",omitempty"`
-	Repo          github.RepoID
-	Sender        github.User
-	Pull          int            `json:",omitempty"`
-	Head          string         `json:",omitempty"`
-	Before        string         `json:",omitempty"`
-	Branch        string         `json:",omitempty"`
-	DefaultBranch string         `json:",omitempty"`
-	Check         string         `json:",omitempty"`
-	Comment       *Comment       `json:",omitempty"`
-	Review        *github.Review `json:",omitempty"`
-	Group         *Group         `json:",omitempty"`
+	Delivery      string         `json:"Delivery"`
+	Name          string         `json:"Name"`
+	Action        string         `json:"Action,omitempty"`
+	Repo          github.RepoID  `json:"Repo"`
+	Sender        github.User    `json:"Sender"`
+	Pull          int            `json:"Pull,omitempty"`
+	Head          string         `json:"Head,omitempty"`
+	Before        string         `json:"Before,omitempty"`
+	Branch        string         `json:"Branch,omitempty"`
+	DefaultBranch string         `json:"DefaultBranch,omitempty"`
+	NoCommits     bool           `json:"NoCommits,omitempty"` // the push only started a branch at an existing commit
+	Check         string         `json:"Check,omitempty"`
+	Comment       *Comment       `json:"Comment,omitempty"`
+	Review        *github.Review `json:"Review,omitempty"`
+	Group         *Group         `json:"Group,omitempty"`
 }
 
 // Comment is a command as it was first written.
 type Comment struct {
-	ID     int64
-	Body   string // only the line that ParseCommand reads
-	At     time.Time
-	Author github.User
+	ID     int64       `json:"ID"`
+	Body   string      `json:"Body"` // only the line that ParseCommand reads
+	At     time.Time   `json:"At"`
+	Author github.User `json:"Author"`
 }
 
 // Group is a merge queue's candidate for the base branch.
 type Group struct {
-	Head, Base string // commits
-	BaseBranch string
-	Pull       int // the last pull request in it; 0 if the group's branch name does not say
+	Head       string `json:"Head"` // a commit
+	Base       string `json:"Base"` // a commit
+	BaseBranch string `json:"BaseBranch"`
+	Pull       int    `json:"Pull"` // the last pull request in it; 0 if the group's branch name does not say
 }

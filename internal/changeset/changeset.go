@@ -55,7 +55,7 @@ func newDiscoverer() discoverer {
 }
 
 // compare adds to set the units of the merge and those that it removes. It returns the views that they come from.
-func (d discoverer) compare(trees snapshots, set *deploy.Survey) (deploy.Discoveries, error) {
+func (d discoverer) compare(trees snapshots, set *deploy.ChangeSet) (deploy.Discoveries, error) {
 	codeOwners, err := owners.Load(trees.defaultBranch.tree)
 	if err != nil {
 		return deploy.Discoveries{}, err
@@ -68,7 +68,7 @@ func (d discoverer) compare(trees snapshots, set *deploy.Survey) (deploy.Discove
 	}{
 		{&found.Default, trees.defaultBranch, rules},
 		{&found.Base, trees.base, rules},
-		{&found.Ruled, trees.merged, rules},
+		{&found.Merged, trees.merged, rules},
 		{&found.Proposed, trees.merged, trees.merged.config},
 	} {
 		if *view.into, err = d.discover(view.of, view.config); err != nil {

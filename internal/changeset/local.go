@@ -48,7 +48,7 @@ func OfWorkingTree(ctx context.Context, working *git.Local, base string) (*Local
 	} else if err != nil {
 		return nil, err
 	}
-	var set deploy.Survey
+	var set deploy.ChangeSet
 	found, err := newDiscoverer().compare(snapshots{old, old, now}, &set)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func listChanges(found deploy.Discoveries, candidates []*deploy.Candidate) []Cha
 	}
 	compared := map[key]planner.Change{}
 	var dormant []Change
-	for _, repo := range []*planner.Repo{found.Ruled, found.Proposed} {
+	for _, repo := range []*planner.Repo{found.Merged, found.Proposed} {
 		dormant = nil
 		for _, change := range planner.Compare(found.Base, repo) {
 			compared[key{repo, change.Unit.ID}] = change

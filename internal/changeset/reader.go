@@ -25,7 +25,7 @@ type Commits struct{ Head, Base, Default string }
 type Reader struct {
 	discoverer
 	mirrors *git.Mirrors
-	sets    *unitCache[setKey, *deploy.Survey]
+	sets    *unitCache[setKey, *deploy.ChangeSet]
 }
 
 type setKey struct {
@@ -38,18 +38,18 @@ func NewReader(mirrors *git.Mirrors) *Reader {
 	return &Reader{
 		discoverer: newDiscoverer(),
 		mirrors:    mirrors,
-		sets:       newUnitCache[setKey](func(s *deploy.Survey) int { return len(s.Candidates) }),
+		sets:       newUnitCache[setKey](func(s *deploy.ChangeSet) int { return len(s.Candidates) }),
 	}
 }
 
 // Read returns the change set of a head merged with its base. The result is shared, and must not be changed.
 // Read fails only for what may work next time. What people must put right is the result's Obstacle.
-func (r *Reader) Read(ctx context.Context, repo int64, remote git.Remote, commits Commits) (*deploy.Survey, error) {
+func (r *Reader) Read(ctx context.Context, repo int64, remote git.Remote, commits Commits) (*deploy.ChangeSet, error) {
 	key := setKey{repo, commits}
 	if set, ok := r.sets.Get(key); ok {
 		return set, nil
 	}
-	set := &deploy.Survey{Source: deploy.Source{Base: commits.Base, Head: commits.Head}}
+	set := &deploy.ChangeSet{Source: deploy.Source{Base: commits.Base, Head: commits.Head}}
 	if err := r.fill(ctx, r.mirrors.Of(repo), remote, commits, set); err != nil {
 		if set.Obstacle = obstacleOf(err); set.Obstacle == "" {
 			return nil, err
@@ -83,7 +83,7 @@ func obstacleOf(err error) string {
 }
 
 func (r *Reader) fill(
-	ctx context.Context, mirror *git.Mirror, remote git.Remote, at Commits, set *deploy.Survey,
+	ctx context.Context, mirror *git.Mirror, remote git.Remote, at Commits, set *deploy.ChangeSet,
 ) error {
 	wanted := slices.DeleteFunc([]string{at.Default, at.Base, at.Head}, func(commit string) bool { return commit == "" })
 	if err := mirror.Fetch(ctx, remote, slices.Compact(wanted)...); err != nil {
@@ -112,7 +112,11 @@ func (r *Reader) fill(
 		return obstacle("`terrace.yaml` is not valid:\n\n" + markdown.Fence(merged.configErr.Error()))
 	}
 	trees := snapshots{defaultBranch, base, merged}
-	if _, err := r.compare(trees, set); err != nil {
+	found, err := r.compare(trees, set)
+	if err != nil {
+		return err
+	}
+	if set.RuleChange, err = ruleChange(found, trees, set); err != nil {
 		return err
 	}
 	if err := r.checkPlannable(trees, countChanged(set)); err != nil {
@@ -145,7 +149,7 @@ func (r *Reader) checkPlannable(trees snapshots, changed int) error {
 	if configErr != nil && changed == 0 {
 		// The repaired config could hide a change, so the trees are also compared without any.
 		bare := func(s snapshot) snapshot { return snapshot{id: s.id, tree: s.tree} }
-		var set deploy.Survey
+		var set deploy.ChangeSet
 		if _, err := r.compare(snapshots{bare(trees.base), bare(trees.base), bare(trees.merged)}, &set); err != nil {
 			return err
 		}
@@ -162,7 +166,7 @@ func (r *Reader) checkPlannable(trees snapshots, changed int) error {
 	return nil
 }
 
-func countChanged(set *deploy.Survey) (n int) {
+func countChanged(set *deploy.ChangeSet) (n int) {
 	for _, candidate := range set.Candidates {
 		if candidate.Changed {
 			n++

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,6 +13,7 @@ type Gates struct {
 	Environments   []Environment `yaml:"environments,omitempty" doc:"The steps of promotion, in order, with their rules."`
 	Branches       []string      `yaml:"branches,omitempty" check:"glob" doc:"Base branches other than the default that may apply, as globs."`
 	TrustedAuthors []string      `yaml:"trusted_authors,omitempty" check:"login" doc:"Logins whose pull requests are planned although they cannot write, such as renovate[bot]."`
+	RoutineBots    []string      `yaml:"routine_bots,omitempty" check:"login" doc:"Bots that nobody tells what to write, besides renovate[bot] and dependabot[bot]."`
 	EmergencyTeam  string        `yaml:"emergency_team,omitempty" check:"team" doc:"The @org/team that may apply with --emergency, besides admins."`
 	PlanExpiry     time.Duration `yaml:"plan_expiry,omitempty" doc:"How long a saved plan may be applied. The default is 24h."`
 	AutoMerge      string        `yaml:"auto_merge,omitempty" check:"merge" doc:"Merges the pull request by this method once everything is applied."`
@@ -50,6 +52,19 @@ func (g Gates) Environment(name string) Environment {
 		}
 	}
 	return Environment{Name: name}
+}
+
+// IsRoutineBot says whether a bot works to its own schedule, so that no person is behind what it pushes.
+func (g Gates) IsRoutineBot(login string) bool {
+	return listsLogin(append([]string{"renovate[bot]", "dependabot[bot]"}, g.RoutineBots...), login)
+}
+
+// IsTrustedAuthor says whether someone's pull requests are planned although they cannot write.
+func (g Gates) IsTrustedAuthor(login string) bool { return listsLogin(g.TrustedAuthors, login) }
+
+func listsLogin(names []string, login string) bool {
+	isLogin := func(name string) bool { return strings.EqualFold(strings.TrimPrefix(name, "@"), login) }
+	return slices.ContainsFunc(names, isLogin)
 }
 
 // Expiry is how long a saved plan may be applied.

@@ -78,6 +78,7 @@ type runJSON struct {
 	ID                       int64
 	Name, Status, Conclusion string
 	App                      struct{ ID int64 }
+	Suite                    struct{ ID int64 } `json:"check_suite"`
 	Output                   struct {
 		Annotations int `json:"annotations_count"`
 	}
@@ -164,15 +165,15 @@ func (r *Repo) editableRun(ctx context.Context, want checkRequest) (id int64, mi
 
 func byID(a, b runJSON) int { return cmp.Compare(a.ID, b.ID) }
 
-// Checks maps the name of every check run and commit status on commit to its conclusion, InProgress
-// while it has none. Where several apps, or a run and a status, share a name, one that does not pass wins.
+// Checks maps the name of every check run and commit status on commit to its conclusion, InProgress while it has none.
+// Where several apps or workflows, or a run and a status, share a name, one that does not pass wins.
 func (r *Repo) Checks(ctx context.Context, commit string) (map[string]string, error) {
-	runs, err := list[runJSON](ctx, r.api, r.path("/commits/%s/check-runs", url.PathEscape(commit)), "check_runs")
+	commit = url.PathEscape(commit)
+	runs, err := list[runJSON](ctx, r.api, r.path("/commits/%s/check-runs?filter=all", commit), "check_runs")
 	if err != nil {
 		return nil, err
 	}
-	path := r.path("/commits/%s/status", url.PathEscape(commit))
-	statuses, err := list[struct{ Context, State string }](ctx, r.api, path, "statuses")
+	statuses, err := list[struct{ Context, State string }](ctx, r.api, r.path("/commits/%s/status", commit), "statuses")
 	if err != nil {
 		return nil, err
 	}
@@ -182,15 +183,9 @@ func (r *Repo) Checks(ctx context.Context, commit string) (map[string]string, er
 			results[name] = conclusion
 		}
 	}
-	type source struct {
-		app  int64
-		name string
-	}
-	seen := map[source]bool{}
 	slices.SortFunc(runs, byID)
-	for _, run := range slices.Backward(runs) {
-		if from := (source{run.App.ID, run.Name}); !seen[from] {
-			seen[from] = true
+	for i, run := range slices.Backward(runs) {
+		if !slices.ContainsFunc(runs[i+1:], run.supersededBy) {
 			record(run.Name, run.Conclusion)
 		}
 	}
@@ -198,4 +193,15 @@ func (r *Repo) Checks(ctx context.Context, commit string) (map[string]string, er
 		record(status.Context, map[string]string{"success": Success, "failure": Failure, "error": Failure}[status.State])
 	}
 	return results, nil
+}
+
+// supersededBy says whether a later run stands in for this one. A re-run in the same suite does. A run in another
+// suite may be another workflow's, so it stands in only for one that gave no verdict. A skipped run checked nothing, and
+// stands in for none.
+func (run runJSON) supersededBy(later runJSON) bool {
+	if later.Name != run.Name || later.App != run.App || later.Conclusion == "skipped" {
+		return false
+	}
+	gaveNoVerdict := run.Conclusion == "cancelled" || run.Conclusion == "stale"
+	return later.Suite == run.Suite || gaveNoVerdict
 }

@@ -10,9 +10,9 @@ import (
 
 // User is a person or a bot. Logins can change hands; IDs cannot. A deleted account is the zero User.
 type User struct {
-	ID    int64
-	Login string
-	Bot   bool
+	ID    int64  `json:"ID"`
+	Login string `json:"Login"`
+	Bot   bool   `json:"Bot"`
 }
 
 type userJSON struct {

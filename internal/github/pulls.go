@@ -69,11 +69,11 @@ const (
 
 // Review is someone's verdict on a pull request.
 type Review struct {
-	ID     int64
-	User   User
-	State  string
-	Commit string // no proof of what was reviewed: GitHub may re-point it at a later commit
-	At     time.Time
+	ID     int64     `json:"ID"`
+	User   User      `json:"User"`
+	State  string    `json:"State"`
+	Commit string    `json:"Commit"` // no proof of what was reviewed: GitHub may re-point it at a later commit
+	At     time.Time `json:"At"`
 }
 
 type reviewJSON struct {

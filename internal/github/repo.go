@@ -10,8 +10,10 @@ import (
 
 // RepoID names a repository, and the installation through which the App reaches it.
 type RepoID struct {
-	Installation, ID int64
-	Owner, Name      string
+	Installation int64  `json:"Installation"`
+	ID           int64  `json:"ID"`
+	Owner        string `json:"Owner"`
+	Name         string `json:"Name"`
 }
 
 func (id RepoID) String() string { return id.Owner + "/" + id.Name }

@@ -10,9 +10,9 @@ import (
 	"github.com/terrace/terrace/internal/server/reconcile"
 )
 
-// Admin is an operator's hold on running servers. Its Reviewer leaves requests for them, and is not to be run.
+// Admin is an operator's hold on running servers. Its Reconciler leaves requests for them, and is not to be run.
 type Admin struct {
-	*reconcile.Reviewer
+	*reconcile.Reconciler
 	backend *Backend
 }
 

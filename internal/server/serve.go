@@ -14,8 +14,8 @@ import (
 	"github.com/terrace/terrace/webhook"
 )
 
-// lastLooks is how long a stopping server goes on publishing, at most, once its workers have drained.
-const lastLooks = 5 * time.Second
+// lastPasses is how long a stopping server goes on publishing, at most, once its workers have drained.
+const lastPasses = 5 * time.Second
 
 // Records returns the records in the backend, as that App's servers sign them.
 func (b *Backend) Records(app *github.App) *record.Records {
@@ -43,11 +43,11 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 	n.metrics = metrics.New(n.Queue.Jobs, app)
 	records := n.Records(app)
 	changes := changeset.NewReader(n.mirrors)
-	reviewer := reconcile.New(reconcile.Options{
+	reconciler := reconcile.New(reconcile.Options{
 		App: app, Queue: n.Queue, Records: records, Changes: changes, Metrics: n.metrics, Log: n.Log,
 		PublicURL: settings.pagesURL(), Sweep: settings.Sweep,
 	})
-	receiver, err := webhook.Handler(settings.WebhookSecret, reviewer.Accept)
+	receiver, err := webhook.Handler(settings.WebhookSecret, reconciler.Accept)
 	if err != nil {
 		return badSetting("TERRACE_WEBHOOK_SECRET: %w", err)
 	}
@@ -67,17 +67,17 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 		return err
 	}
 	defer stopListening()
-	if err := reviewer.Announce(ctx); err != nil {
+	if err := reconciler.Announce(ctx); err != nil {
 		return err
 	}
-	n.Log.Info("serving", "listen", settings.Listen, "workers", settings.Workers, "server_key", hex.EncodeToString(reviewer.PublicKey()))
+	n.Log.Info("serving", "listen", settings.Listen, "workers", settings.Workers, "server_key", hex.EncodeToString(reconciler.PublicKey()))
 
-	// The reviewer outlives the signal, so that draining applies still get their grants and are still reported.
-	reviewing, stopReviewing := context.WithCancel(context.WithoutCancel(ctx))
+	// The reconciler outlives the signal, so that draining applies still get their grants and are still reported.
+	reconciling, stopReconciling := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
-		defer stopReviewing()
-		n.runWorkers(ctx, reviewer.PublicKey())
-		reviewer.Settle(lastLooks)
+		defer stopReconciling()
+		n.runWorkers(ctx, reconciler.PublicKey())
+		reconciler.Settle(lastPasses)
 	}()
-	return reviewer.Run(reviewing)
+	return reconciler.Run(reconciling)
 }

@@ -2,10 +2,8 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/runner"
@@ -34,22 +32,30 @@ func (t *task) apply(ctx context.Context, work runner.Job, result *deploy.Result
 	if errors.Is(err, runner.ErrStale) && t.granted == "" && refusal == nil {
 		// The plan does not fit this worker. Planned anywhere else, it might not fit the next one either.
 		planned, planErr := t.Runner.Plan(ctx, work)
-		if planErr == nil && planned.Bundle != nil && planned.Summary.Digest == t.order.Digest && planned.Resolved == t.order.Resolved {
+		if planErr == nil && t.isOrderedPlan(planned) {
 			applied, err = t.Runner.Apply(ctx, work, planned.Bundle, grant)
 		}
 	}
 	if refusal != nil {
 		return refusal
 	}
-	result.Version, result.Done, result.Failed, result.Stale = applied.Version, applied.Done, applied.Failed, errors.Is(err, runner.ErrStale)
+	result.Version, result.Done, result.Failed = applied.Version, applied.Done, applied.Failed
+	result.Stale = errors.Is(err, runner.ErrStale)
 	if len(applied.ErroredState) > 0 {
 		result.Rescued = true
-		t.logIfFailed("storing errored.tfstate, of which the data directory keeps a copy,", t.rescue(context.WithoutCancel(ctx), applied.ErroredState))
+		const storing = "storing errored.tfstate, of which the data directory keeps a copy,"
+		t.logIfFailed(storing, t.rescue(ctx, applied.ErroredState))
 	}
 	if lock, ok := errors.AsType[*runner.LockError](err); ok {
-		return fmt.Errorf("%w\nIf its holder is gone, an admin can comment: /unlock --state %s %s", err, t.order.Unit.ID, lock.ID)
+		const remedy = "%w\nIf its holder is gone, an admin can comment: /unlock --state %s %s"
+		return fmt.Errorf(remedy, err, t.order.Unit.ID, lock.ID)
 	}
 	return err
+}
+
+// isOrderedPlan says whether a new plan does exactly what the ordered one does.
+func (t *task) isOrderedPlan(planned runner.Planned) bool {
+	return planned.Bundle != nil && planned.Summary.Digest == t.order.Digest && planned.Resolved == t.order.Resolved
 }
 
 // awaitGrant stops watching for shutdown before it asks: a grant that is given and not used would be reported as an
@@ -71,14 +77,10 @@ func (t *task) awaitGrant(ctx context.Context, detach func() bool) error {
 	return nil
 }
 
+// rescue stores the state that Terraform could not save. It does so even after the drain has timed out.
 func (t *task) rescue(ctx context.Context, state []byte) error {
-	data, err := json.Marshal(job.Rescue{
-		Job: t.lease.ID, RepoID: t.order.Repo.ID, Repo: t.order.Repo.String(), Unit: t.order.Unit.ID, Address: t.order.Unit.State, At: time.Now(), State: state,
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, t.DrainTimeout)
+	ctx, cancel := outlast(ctx)
 	defer cancel()
+	data := job.NewRescue(t.lease.ID, t.order.Repo, t.order.Unit, state).Encode()
 	return persist(ctx, func() error { return t.Store.Put(ctx, job.RescuePrefix+t.lease.ID, data, 0) })
 }

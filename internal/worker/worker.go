@@ -4,7 +4,6 @@ package worker
 import (
 	"context"
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,8 +21,12 @@ import (
 	"github.com/terrace/terrace/queue"
 )
 
-// maxTries bounds how many workers one job may take down with it.
-const maxTries = 4
+const (
+	// maxTries bounds how many workers one job may take down with it.
+	maxTries = 4
+	// lastWrites is how long a worker keeps trying to store a state or a result once its drain has timed out.
+	lastWrites = 20 * time.Second
+)
 
 // Runner runs Terraform for one unit.
 type Runner interface {
@@ -92,35 +95,60 @@ func (w *Worker) handle(serving, lastResort context.Context, lease *queue.Lease)
 	started := time.Now()
 	t := &task{Worker: w, lease: lease, log: w.Log.With("job", lease.ID)}
 	result, err := t.run(serving, lastResort)
+	// The result of an apply that the drain cut short matters most, so it is stored even then.
+	ctx, cancel := outlast(lastResort)
+	defer cancel()
 	if err != nil {
 		t.log.Info("job put back", "why", err)
 		if !errors.Is(err, errStopped) {
 			pause(serving, time.Second)
 		}
-		t.logIfFailed("putting the job back", lease.Release(lastResort))
+		t.logIfFailed("putting the job back", lease.Release(ctx))
 		return
 	}
 	if result != nil {
 		result.Seconds = time.Since(started).Seconds()
-		w.Metrics.Jobs.WithLabelValues(string(t.order.Kind), metrics.Outcome(result.Error != "")).Observe(result.Seconds)
-		t.log.Info("job finished", "seconds", fmt.Sprintf("%.2f", result.Seconds), "failed", result.Error != "")
-		t.logIfFailed("storing the result", persist(lastResort, func() error { return t.report(lastResort, result) }))
+		t.logIfFailed("storing the result", t.report(ctx, result))
 	}
-	left, err := lease.Done(lastResort)
+	left, err := lease.Done(ctx)
 	t.logIfFailed("ending the job", err)
-	// The server looks every few seconds anyway; waking it for each of hundreds of plans would only cost time.
-	if t.order.Mailbox != "" && (left == 0 || t.order.Prompt || t.order.Kind != deploy.PlanJob) {
-		t.logIfFailed("waking the server", w.Queue.Inbox.Wake(lastResort, t.order.Mailbox, time.Duration(min(left, 1))*100*time.Millisecond))
-	}
+	t.logIfFailed("waking the server", t.wakeServer(ctx, left))
 }
 
 // report stores a result unless an earlier attempt has.
 func (t *task) report(ctx context.Context, result *deploy.Result) error {
-	data, err := json.Marshal(result)
-	if err == nil {
-		_, err = t.Store.Keep(ctx, job.ResultName(t.lease.ID, t.granted), data, job.ResultLife)
+	failed := result.Error != ""
+	t.Metrics.Jobs.WithLabelValues(string(t.order.Kind), metrics.Outcome(failed)).Observe(result.Seconds)
+	t.log.Info("job finished", "seconds", fmt.Sprintf("%.2f", result.Seconds), "failed", failed)
+	data := job.EncodeResult(result)
+	return persist(ctx, func() error {
+		_, err := t.Store.Keep(ctx, job.ResultName(t.lease.ID, t.granted), data, job.ResultLife)
+		return err
+	})
+}
+
+// wakeServer is given how many jobs of the same group are left. The server looks at results every few seconds anyway,
+// so it is not woken for each of hundreds of plans.
+func (t *task) wakeServer(ctx context.Context, left int) error {
+	awaited := left == 0 || t.order.Prompt || t.order.Kind != deploy.PlanJob
+	if t.order.Mailbox == "" || !awaited {
+		return nil
 	}
-	return err
+	var delay time.Duration
+	if left > 0 {
+		delay = 100 * time.Millisecond // so that results which come together are handled together
+	}
+	return t.Queue.Inbox.Wake(ctx, t.order.Mailbox, delay)
+}
+
+// outlast returns a context that ends lastWrites after ctx does, or that long from now if ctx has ended.
+func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWrites, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
 }
 
 func (t *task) logIfFailed(doing string, err error) {

@@ -19,6 +19,9 @@ var (
 	owner = regexp.MustCompile(`^(@[\w.-]+(/[\w.-]+)?|[^@\s]+@[^@\s]+)$`)
 )
 
+// Files are the places where GitHub looks for CODEOWNERS, in order.
+var Files = []string{".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"}
+
 // Rules are the lines of a CODEOWNERS file.
 type Rules []rule
 
@@ -29,7 +32,7 @@ type rule struct {
 
 // Load reads the first CODEOWNERS file that GitHub would find.
 func Load(tree fs.FS) (Rules, error) {
-	for _, name := range []string{".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"} {
+	for _, name := range Files {
 		data, err := fs.ReadFile(tree, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue

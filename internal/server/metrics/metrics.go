@@ -33,7 +33,7 @@ func New(jobs *queue.Jobs, app *github.App) *Metrics {
 		Registry: registry,
 		Webhooks: with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_webhooks_total", Help: "Webhooks stored."}, []string{"event"}),
 		Handled:  with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_events_handled_total", Help: "Events acted on."}, []string{"event"}),
-		Passes: with.NewHistogramVec(prometheus.HistogramOpts{Name: "terrace_review_seconds", Help: "Time of one look at a mailbox."},
+		Passes: with.NewHistogramVec(prometheus.HistogramOpts{Name: "terrace_review_seconds", Help: "Time of one pass over a mailbox."},
 			[]string{"mailbox", "outcome"}),
 		Jobs: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "terrace_job_seconds", Help: "Time of one job on a worker.", Buckets: prometheus.ExponentialBuckets(0.25, 2, 15),

@@ -9,62 +9,73 @@ import (
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/summarizer"
 )
 
-// publishChecks writes the checks that differ from what GitHub has. Until the comment is written, some must wait.
-func (p *pass) publishChecks(ctx context.Context, report func() *summarizer.Report, commented bool) error {
-	published := p.pull.Published.Checks
-	if !p.pull.Facts.Open {
-		clear(published)
+const maxAnnotationBytes = 2000
+
+// checks returns what the head commit's two checks should say, the apply's first.
+func (p *pass) checks() []github.Check {
+	plan, apply := p.ledger.Value.Checks(p.pull.Pull, p.verdict)
+	named := func(name string, check deploy.Check) github.Check {
+		return github.Check{Name: name, Conclusion: string(check.Conclusion), Title: wording.TitleCheck(check).Title}
+	}
+	return []github.Check{named(deploy.ApplyCheck, apply), named(deploy.PlanCheck, plan)}
+}
+
+// goesFirst says whether a check blocks the merge, and has nothing to show that the comment should show before it.
+func goesFirst(check github.Check) bool {
+	return check.Conclusion == github.InProgress || check.Name == deploy.ApplyCheck && check.Conclusion == github.Failure
+}
+
+func anyCheck(github.Check) bool { return true }
+
+// publishChecks writes those of the chosen checks that differ from what GitHub has.
+func (p *pass) publishChecks(ctx context.Context, report reporter, chosen func(github.Check) bool) error {
+	if !p.pull.Facts.Open() {
+		clear(p.pull.OnGitHub.Checks)
 		return nil
 	}
-	plan, apply := p.ledger.Value.Checks(p.pull.Pull)
-	subject := p.checkSubject()
-	for _, check := range []github.Check{
-		{Name: deploy.ApplyCheck, Conclusion: string(apply.Conclusion), Title: apply.Title},
-		{Name: deploy.PlanCheck, Conclusion: string(plan.Conclusion), Title: plan.Title},
-	} {
-		written := published[check.Name]
-		if written.For != subject {
-			written = record.Written{For: subject}
-		}
-		describesPlans := check.Name == deploy.PlanCheck && check.Conclusion != github.InProgress && (len(p.pull.Units) > 0 || p.pull.Obstacle != "")
-		state := hash(check.Conclusion, check.Title)
-		if describesPlans {
-			state = hash(state, p.pull.Contents(), p.pull.Obstacle)
-		}
-		blocks := check.Conclusion == github.InProgress || check.Name == deploy.ApplyCheck && check.Conclusion == github.Failure
-		if !commented && !blocks || written.Hash == state {
+	for _, check := range p.checks() {
+		if !chosen(check) {
 			continue
 		}
-		check.ID, check.Commit, check.URL, check.ExternalID = written.ID, p.pull.Facts.Head, p.pageURL(), strconv.Itoa(p.pull.Number)
-		check.Summary = p.checkSummary()
-		if describesPlans {
-			check.Summary, check.Annotations = report().Details(github.MaxCheckText), p.annotations(report())
-		}
-		id, err := p.repo.PutCheck(ctx, check)
-		if err != nil {
+		if err := p.publishCheck(ctx, report, check); err != nil {
 			return err
 		}
-		published[check.Name] = record.Written{ID: id, Hash: state, For: subject}
 	}
 	return nil
+}
+
+func (p *pass) publishCheck(ctx context.Context, report reporter, check github.Check) error {
+	subject, written := p.checkSubject(), p.pull.OnGitHub.Checks[check.Name]
+	if written.For != subject {
+		written = record.Written{}
+	}
+	showsPlans := check.Name == deploy.PlanCheck && check.Conclusion != github.InProgress && p.pull.HasContent()
+	state := hash(check.Conclusion, check.Title)
+	if showsPlans {
+		state = hash(state, p.pull.Contents(), p.pull.Obstacle)
+	}
+	if written.Hash == state {
+		return nil
+	}
+	check.ID, check.Commit, check.URL = written.ID, p.pull.Facts.Head, p.pageURL()
+	check.ExternalID, check.Summary = strconv.Itoa(p.pull.Number), wording.CheckSummary(p.pull.Pull)
+	if showsPlans {
+		check.Summary, check.Annotations = report().Details(github.MaxCheckText), p.annotations(report())
+	}
+	id, err := p.repo.PutCheck(ctx, check)
+	if err == nil {
+		p.pull.OnGitHub.Checks[check.Name] = record.Written{ID: id, Hash: state, For: subject}
+	}
+	return err
 }
 
 // checkSubject changes when the check runs written so far no longer decide.
 func (p *pass) checkSubject() string {
 	return fmt.Sprint(p.pull.Facts.Head, " ", p.ledger.Value.Pulls[p.pull.Number].Inherited)
-}
-
-func (p *pass) checkSummary() string {
-	if reason := p.pull.BaseProblem(); reason != "" {
-		return reason
-	}
-	if len(p.pull.Units) == 0 && p.pull.Obstacle == "" {
-		return "No layer reads a file that this pull request changes."
-	}
-	return "Terrace's comment on the pull request shows each environment and what it waits for."
 }
 
 // annotations mark the lines of errors, then of risky resources.
@@ -78,16 +89,20 @@ func (p *pass) annotations(report *summarizer.Report) []github.Annotation {
 	}
 	units := map[string]*deploy.Unit{}
 	for _, unit := range p.pull.Units {
-		if units[unit.ID()] = unit; unit.Status == deploy.Failed && unit.Plan != nil {
-			message := strings.ToValidUTF8(unit.Plan.Error[:min(len(unit.Plan.Error), 2000)], "")
-			add(github.Annotation{Path: unit.Plan.File, Line: max(unit.Plan.Line, 1), Level: "failure", Title: unit.ID(), Message: message})
+		units[unit.ID()] = unit
+		if plan := unit.Plan; unit.Status == deploy.Failed && plan != nil {
+			message := strings.ToValidUTF8(plan.Error[:min(len(plan.Error), maxAnnotationBytes)], "")
+			add(github.Annotation{Path: plan.File, Line: max(plan.Line, 1), Level: "failure", Title: unit.ID(), Message: message})
 		}
 	}
 	for _, danger := range report.Dangers() {
-		if unit := units[danger.Unit]; unit != nil && unit.Repo != nil && !unit.Removed && len(annotations) < github.MaxAnnotations {
-			if file, line, ok := unit.Repo.Locate(unit.Spec.ID, danger.Module, danger.Type, danger.Name); ok {
-				add(github.Annotation{Path: file, Line: line, Title: danger.Address + " in " + danger.Unit, Message: danger.Reason})
-			}
+		unit := units[danger.Unit]
+		inCode := unit != nil && unit.Repo != nil && !unit.Removed
+		if !inCode || len(annotations) >= github.MaxAnnotations {
+			continue
+		}
+		if file, line, ok := unit.Repo.Locate(unit.Spec.ID, danger.Module, danger.Type, danger.Name); ok {
+			add(github.Annotation{Path: file, Line: line, Title: danger.Address + " in " + danger.Unit, Message: danger.Reason})
 		}
 	}
 	return annotations

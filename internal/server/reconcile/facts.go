@@ -3,8 +3,8 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -12,8 +12,9 @@ import (
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/markdown"
 	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/wording"
+	"github.com/terrace/terrace/webhook"
 )
 
 const (
@@ -27,54 +28,142 @@ func gone(err error) bool {
 	return errors.Is(err, github.ErrNotFound) || errors.Is(err, github.ErrUninstalled)
 }
 
-// ask reads the pull request, its branches and its reviews from GitHub. The calls are conditional, so they cost no
-// quota while nothing changes.
+// gather loads the record and brings its facts up to date. It says whether there is anything to decide.
+func (p *pass) gather(ctx context.Context, repo int64, number int) (wanted bool, err error) {
+	if p.stored, err = p.Records.Pull(ctx, repo, number); err != nil {
+		return false, err
+	}
+	p.pull, p.wasUnsure = p.stored.Value, p.stored.Value.Unsure
+	if !p.stored.Exists() && len(p.mail.events) == 0 {
+		return false, nil
+	}
+	// A grant must rest on what GitHub says now. Results alone need no call.
+	reliable := p.stored.Exists() && p.stored.Authentic && !p.pull.Unsure
+	mustAsk := !reliable || p.needsThread()
+	var deliveries []string
+	for _, event := range p.mail.events {
+		p.pull.Repo, deliveries = event.Repo, append(deliveries, event.Delivery)
+		mustAsk = p.note(event.Event) || mustAsk
+	}
+	p.repo = place{p.App.Repo(p.pull.Repo), p.pull.CloneURL}
+	p.log = p.Log.With("repo", p.pull.Repo.String(), "pull", number, "deliveries", deliveries)
+	if !p.stored.Authentic {
+		p.log.Warn("the record is not signed with this App key, so its approvals no longer count")
+		p.pull.Distrust()
+	}
+	switch {
+	case mustAsk:
+		err = p.ask(ctx)
+	case p.pull.NeedsChangeSet():
+		err = p.readChanges(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, errors.Join(p.learnPushes(ctx), p.Records.Hydrate(ctx, p.pull.Pull))
+}
+
+// needsThread says whether an apply may be about to begin or to resume, so that later commands must be looked for.
+func (p *pass) needsThread() bool { return len(p.mail.requests) > 0 || p.pull.Resuming(time.Now()) }
+
+// note takes from an event what only events tell, and says whether GitHub must be asked for the rest.
+func (p *pass) note(event webhook.Event) bool {
+	push := deploy.Push{Kind: deploy.ToOwnBranch, From: event.Before, To: event.Head, By: deploy.Person(event.Sender)}
+	switch {
+	case event.Name == "pull_request" && event.Action == "opened":
+		push.Kind = deploy.Opening
+		p.pull.SawPush(push)
+	case event.Name == "pull_request" && event.Action == "synchronize":
+		p.pull.SawPush(push)
+	case event.Review != nil && event.Action == "submitted":
+		p.pull.SawReview(event.Review.ID, event.Review.Commit)
+	case event.Name == "issue_comment" && event.Comment == nil:
+		p.pull.OnGitHub.Comment.Hash = ""
+	case event.Action == "rerequested":
+		clear(p.pull.OnGitHub.Checks)
+	case event.Name == "check_run" || event.Name == "status":
+		return namesChecks(p.pull.Config.Gates)
+	}
+	return true
+}
+
+// ask reads the pull request, its branches and its reviews from GitHub, and if need be its comments. The calls are
+// conditional, so they cost no quota while nothing changes.
 func (p *pass) ask(ctx context.Context) error {
 	var reviews []github.Review
-	var group errgroup.Group
-	defer group.Wait() //nolint:errcheck // read below, unless an earlier error is returned
-	group.Go(func() (err error) {
+	var beside errgroup.Group
+	defer beside.Wait() //nolint:errcheck // read below, unless an earlier error is returned
+	beside.Go(func() (err error) {
 		reviews, err = p.repo.Reviews(ctx, p.pull.Number)
 		return err
 	})
+	if p.needsThread() {
+		beside.Go(func() (err error) {
+			p.thread, err = p.repo.Thread(ctx, p.pull.Number)
+			return err
+		})
+	}
 	pull, err := p.repo.Pull(ctx, p.pull.Number)
 	if err != nil {
 		return err
 	}
 	p.pull.CloneURL, p.repo.cloneURL, p.pull.Unsure = pull.CloneURL, pull.CloneURL, false
+	if !pull.Open {
+		return p.observeEnded(ctx, pull)
+	}
+	if p.pull.Commits, err = tips(ctx, p.repo, pull); err != nil {
+		return err
+	}
+	if err := p.readChanges(ctx); err != nil {
+		return err
+	}
+	if err := beside.Wait(); err != nil {
+		return err
+	}
+	return p.observeOpen(ctx, pull, reviews)
+}
+
+func factsOf(pull github.Pull) deploy.Facts {
 	facts := deploy.Facts{
-		Title: pull.Title, URL: pull.URL, Open: pull.Open, Merged: pull.Merged, Draft: pull.Draft, Author: deploy.Person(pull.Author),
+		Title: pull.Title, URL: pull.URL, State: deploy.Closed, Draft: pull.Draft, Author: deploy.Person(pull.Author),
 		Head: pull.Head, Branch: pull.HeadBranch, Base: pull.Base, DefaultBranch: pull.DefaultBranch,
 	}
-	if !pull.Open {
-		facts.Reviews = p.pull.Facts.Reviews // they still decide what counts as skipped
-		p.pull.Observe(facts)
+	if pull.Open {
+		facts.State = deploy.Open
+	} else if pull.Merged {
+		facts.State = deploy.Merged
+	}
+	return facts
+}
+
+// observeEnded compares a head that was merged unseen with the last base that Terrace knew. Today's base has it.
+func (p *pass) observeEnded(ctx context.Context, pull github.Pull) error {
+	facts := factsOf(pull)
+	facts.Reviews = p.pull.Facts.Reviews // they still decide what counts as skipped
+	if p.pull.Observe(facts); !p.pull.NeedsChangeSet() || p.pull.Commits.Base == "" {
 		return nil
 	}
-	if p.pull.Commits, err = tips(ctx, p.repo, pull.Head, pull.Base, pull.DefaultBranch); err != nil {
-		return err
-	}
-	if err := p.surveyHead(ctx); err != nil {
-		return err
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
+	p.pull.Commits.Head = pull.Head
+	return p.readChanges(ctx)
+}
+
+func (p *pass) observeOpen(ctx context.Context, pull github.Pull, reviews []github.Review) error {
 	author, err := p.member(ctx, pull.Author)
 	if err != nil {
 		return err
 	}
-	gates := p.survey.Config.Gates
-	facts.Trusted = !pull.Fork && (author.Writer || slices.ContainsFunc(gates.TrustedAuthors, func(login string) bool {
-		return strings.EqualFold(strings.TrimPrefix(login, "@"), pull.Author.Login)
-	}))
+	facts, gates := factsOf(pull), p.changes.Config.Gates
+	facts.Trusted = !pull.Fork && (author.Writer || gates.IsTrustedAuthor(pull.Author.Login))
 	if facts.Reviews, err = p.reviews(ctx, reviews); err != nil {
 		return err
 	}
 	if namesChecks(gates) {
-		if facts.Checks, err = p.repo.Checks(ctx, pull.Head); err != nil {
+		checks, err := p.repo.Checks(ctx, pull.Head)
+		if err != nil {
 			return err
 		}
+		maps.DeleteFunc(checks, func(_, conclusion string) bool { return !github.Passes(conclusion) })
+		facts.PassedChecks = slices.Sorted(maps.Keys(checks))
 	}
 	facts.MissingTeams = p.missingTeams
 	p.pull.Observe(facts)
@@ -85,48 +174,47 @@ func namesChecks(gates config.Gates) bool {
 	return slices.ContainsFunc(gates.Environments, func(e config.Environment) bool { return len(e.Checks) > 0 })
 }
 
-func tips(ctx context.Context, repo place, head, base, defaultBranch string) (commits record.Commits, err error) {
-	commits.Head = head
-	if commits.Base, err = repo.BranchTip(ctx, base); err != nil || base == defaultBranch {
+func tips(ctx context.Context, repo place, pull github.Pull) (commits record.Commits, err error) {
+	commits.Head = pull.Head
+	if commits.Base, err = repo.BranchTip(ctx, pull.Base); err != nil || pull.Base == pull.DefaultBranch {
 		commits.Default = commits.Base
 		return commits, err
 	}
-	commits.Default, err = repo.BranchTip(ctx, defaultBranch)
+	commits.Default, err = repo.BranchTip(ctx, pull.DefaultBranch)
 	return commits, err
 }
 
-// surveyHead tells the pull request once fetching has failed for a while, so that no old result stays green.
-func (p *pass) surveyHead(ctx context.Context) (err error) {
-	if p.survey, err = p.changeSet(ctx, p.repo, p.pull.Commits); err == nil || ctx.Err() != nil {
+// readChanges makes an obstacle of a fetch that has failed for a while, so that no old result stays green.
+func (p *pass) readChanges(ctx context.Context) (err error) {
+	if p.changes, err = p.changeSet(ctx, p.repo, p.pull.Commits); err == nil || ctx.Err() != nil {
 		return err
 	}
 	if p.mail.waited() < explainAfter && !p.wasUnsure {
 		return err
 	}
 	p.pull.Unsure = true
-	p.survey = &deploy.Survey{
-		Source: p.pull.Source, Config: config.Config{Gates: p.pull.Gates},
-		Obstacle: "Terrace cannot read the repository, and keeps trying:\n\n" + markdown.Fence(err.Error()),
-	}
+	p.changes = &deploy.ChangeSet{Source: p.pull.Source, Config: p.pull.Config, Obstacle: wording.Unreadable(err)}
 	return nil
 }
 
 func (p *pass) reviews(ctx context.Context, all []github.Review) ([]deploy.Review, error) {
 	var reviews []deploy.Review
 	for _, review := range all {
-		if review.State == github.Commented || review.State == github.Pending || review.User.ID == 0 {
+		state := deploy.ReviewState(review.State)
+		isVerdict := state == deploy.Approved || state == deploy.ChangesRequested || state == deploy.Dismissed
+		if !isVerdict || review.User.ID == 0 {
 			continue
 		}
 		by, err := p.member(ctx, review.User)
 		if err != nil {
 			return nil, err
 		}
-		reviews = append(reviews, deploy.Review{ID: review.ID, By: by, State: review.State, Commit: review.Commit, At: review.At})
+		reviews = append(reviews, deploy.Review{ID: review.ID, By: by, State: state, Commit: review.Commit, At: review.At})
 	}
 	return reviews, nil
 }
 
-// member looks up what someone may do now, once per pass.
+// member looks up what someone may do now, once in each pass.
 func (p *pass) member(ctx context.Context, user github.User) (deploy.Member, error) {
 	member, known := p.members[user.ID]
 	if known {
@@ -141,30 +229,26 @@ func (p *pass) member(ctx context.Context, user github.User) (deploy.Member, err
 		return member, err
 	}
 	member.Writer, member.Admin = permission >= github.Write, permission == github.Admin
-	if member.Writer && p.survey != nil {
-		for _, team := range p.survey.Teams() {
-			switch in, err := p.repo.InTeam(ctx, team, user.Login); {
-			case errors.Is(err, github.ErrNoTeam):
-				p.missingTeams = append(p.missingTeams, team)
-			case err != nil:
-				return member, err
-			case in:
-				member.Teams = append(member.Teams, team)
-			}
+	if member.Writer && p.changes != nil {
+		if member.Teams, err = p.teamsOf(ctx, user.Login); err != nil {
+			return member, err
 		}
 	}
 	p.members[user.ID] = member
 	return member, nil
 }
 
-// writers lets a refusal say that nobody could approve. It is only a hint, so it is not waited for.
-func (p *pass) writers(ctx context.Context) []deploy.Person {
-	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-	defer cancel()
-	users, _ := p.repo.Writers(ctx)
-	var writers []deploy.Person
-	for _, user := range users {
-		writers = append(writers, deploy.Person(user))
+// teamsOf returns those of the teams that the rules name which someone is in.
+func (p *pass) teamsOf(ctx context.Context, login string) (teams []string, err error) {
+	for _, team := range p.changes.Teams() {
+		switch in, err := p.repo.InTeam(ctx, team, login); {
+		case errors.Is(err, github.ErrNoTeam):
+			p.missingTeams = append(p.missingTeams, team)
+		case err != nil:
+			return nil, err
+		case in:
+			teams = append(teams, team)
+		}
 	}
-	return writers
+	return teams, nil
 }

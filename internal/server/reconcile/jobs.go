@@ -18,6 +18,8 @@ type watched struct {
 	deploy.Work
 	status queue.Status
 	result *deploy.Result
+	// leftState says that an apply has no result, but stored a state that waits for rescue.
+	leftState bool
 }
 
 // lost says whether an apply's one attempt no longer holds its job.
@@ -38,30 +40,53 @@ func (p *pass) watchJobs(ctx context.Context) ([]watched, error) {
 		return nil, err
 	}
 	var ended []*watched
-	var names []string
 	for i := range work {
-		if jobs[i] = (watched{Work: work[i], status: statuses[i]}); statuses[i].State == queue.Gone || jobs[i].lost() {
-			ended, names = append(ended, &jobs[i]), append(names, job.ResultName(work[i].Job, work[i].Granted))
+		jobs[i] = watched{Work: work[i], status: statuses[i]}
+		if statuses[i].State == queue.Gone || jobs[i].lost() {
+			ended = append(ended, &jobs[i])
 		}
 	}
-	results, err := p.Records.Results(ctx, names)
-	for i, result := range results {
-		ended[i].result = result
-	}
-	return jobs, err
+	return jobs, p.collect(ctx, ended)
 }
 
-func (p *pass) reportResults(c *deploy.Case, jobs []watched) {
+// collect fills in what jobs that have ended left in the store.
+func (p *pass) collect(ctx context.Context, ended []*watched) error {
+	names := make([]string, len(ended))
+	for i, w := range ended {
+		names[i] = job.ResultName(w.Job, w.Granted)
+	}
+	results, err := p.Records.Results(ctx, names)
+	if err != nil {
+		return err
+	}
+	for i, w := range ended {
+		if w.result = results[i]; w.result == nil && w.lost() {
+			rescue, found, err := p.findRescue(ctx, w.Job)
+			if err != nil {
+				return err
+			}
+			w.leftState = found && !rescue.Released
+		}
+	}
+	return nil
+}
+
+func (p *pass) reportResults(e *deploy.Evaluation, jobs []watched) {
 	for _, w := range jobs {
 		switch {
 		case w.result != nil:
-			c.Report(w.Work, w.result)
+			e.Report(w.Work, w.result)
 			if w.Kind == deploy.PlanJob {
 				p.durations.Add(w.Unit.State, w.result.Seconds)
 			}
 		case w.lost() && !w.Lost:
 			p.log.Error("an apply was interrupted", "job", w.Job, "unit", w.Unit.ID())
-			c.Interrupt(w.Work)
+			e.Interrupt(w.Work)
+		case w.status.State == queue.Running:
+			e.Working = true
+		}
+		if w.leftState {
+			e.Ledger.AwaitRescue(w.Unit, w.Job)
 		}
 	}
 }
@@ -70,25 +95,25 @@ func (p *pass) reportResults(c *deploy.Case, jobs []watched) {
 type answers map[string]job.Answer
 
 func (a answers) anyGranted() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(a)), func(answer job.Answer) bool { return answer.Value != nil })
+	granted := func(answer job.Answer) bool { return answer.Value != nil }
+	return slices.ContainsFunc(slices.Collect(maps.Values(a)), granted)
 }
 
-func (p *pass) decideGrants(c *deploy.Case, jobs []watched) answers {
+func (p *pass) decideGrants(e *deploy.Evaluation, jobs []watched) answers {
 	decided := answers{}
 	for _, request := range p.mail.requests {
-		holds := slices.ContainsFunc(jobs, func(w watched) bool { return w.Job == request.Job && w.status.Attempt == request.Attempt })
+		holds := slices.ContainsFunc(jobs, func(w watched) bool {
+			return w.Job == request.Job && w.status.Attempt == request.Attempt
+		})
 		decided[request.ReplyTo] = job.Answer{Refusal: "the gate is no longer open"}
-		if holds && c.Grant(request.Job, request.Attempt) {
+		if holds && e.Grant(request.Job, request.Attempt) {
 			decided[request.ReplyTo] = job.Answer{Value: job.Grant(p.key, request.Job, request.Attempt)}
 		}
-	}
-	if decided.anyGranted() {
-		c.Advance()
 	}
 	return decided
 }
 
-func (r *Reviewer) answer(ctx context.Context, decided answers) error {
+func (r *Reconciler) answer(ctx context.Context, decided answers) error {
 	for replyTo, answer := range decided {
 		if err := r.Queue.Replies.Send(ctx, replyTo, job.Pack(r.db, job.AnswerPurpose+replyTo, answer)); err != nil {
 			return err
@@ -141,7 +166,8 @@ func (p *pass) noteUnserved(before []watched, cancelled map[string]bool) {
 		return
 	}
 	for _, w := range before {
-		if environment := w.Unit.Spec.Environment; w.status.State == queue.Queued && !cancelled[w.Job] && !slices.Contains(p.unserved, environment) {
+		waits, environment := w.status.State == queue.Queued && !cancelled[w.Job], w.Unit.Spec.Environment
+		if waits && !slices.Contains(p.unserved, environment) {
 			p.unserved = append(p.unserved, environment)
 		}
 	}
@@ -167,10 +193,11 @@ func (p *pass) order(work deploy.Work) job.Order {
 	}
 	switch work.Kind {
 	case deploy.PlanJob:
-		order.Keep, order.Prompt = p.pull.Gates.Expiry(), p.pull.Commanded(work.Unit)
-		order.PoliciesCommit, order.PoliciesDir = p.pull.Commits.Default, p.pull.Gates.Policies.Dir
+		order.Keep, order.Prompt = p.pull.Config.Expiry(), p.pull.InRun(work.Unit)
+		order.PoliciesCommit, order.PoliciesDir = p.pull.Commits.Default, p.pull.Config.Policies.Dir
 	case deploy.ApplyJob:
-		order.Plan, order.Bundle, order.Digest, order.Resolved = work.Plan.Job, work.Plan.Bundle, work.Plan.Digest, work.Plan.Resolved
+		plan := work.Plan
+		order.Plan, order.Bundle, order.Digest, order.Resolved = plan.Job, plan.Bundle, plan.Digest, plan.Resolved
 	case deploy.UnlockJob:
 		order.LockID = work.Unit.Unlock.LockID
 	}
@@ -178,9 +205,10 @@ func (p *pass) order(work deploy.Work) job.Order {
 }
 
 // seal gives each kind of work its own group, so that the end of a round of plans is noticed while applies run.
-func (r *Reviewer) seal(order job.Order, priority queue.Priority) queue.Job {
+func (r *Reconciler) seal(order job.Order, priority queue.Priority) queue.Job {
 	return queue.Job{
-		ID: order.Job, Lane: order.Unit.Environment, Group: order.Mailbox + "/" + string(order.Kind), Priority: priority, Payload: order.Seal(r.db, r.key),
+		ID: order.Job, Lane: order.Unit.Environment, Group: order.Mailbox + "/" + string(order.Kind),
+		Priority: priority, Payload: order.Seal(r.db, r.key),
 	}
 }
 
@@ -194,8 +222,11 @@ func (p *pass) products() map[string]bool {
 		names[job.ResultName(work.Job, work.Granted)] = true
 	}
 	for _, unit := range p.pull.Units {
-		if plan := unit.Plan; plan != nil && plan.Bundle != "" && (!plan.Spent || unit.Applying != nil) {
-			names[job.BundleName(plan.Bundle)] = true
+		if unit.HasUnappliedPlan() {
+			names[job.BundleName(unit.Plan.Bundle)] = true
+		}
+		if unit.Running != nil {
+			names[job.BundleName(unit.Running.Plan.Bundle)] = true
 		}
 	}
 	return names
@@ -207,7 +238,7 @@ func (p *pass) discard(ctx context.Context, before map[string]bool) error {
 		delete(before, name)
 	}
 	names := slices.Collect(maps.Keys(before))
-	if p.pull.Facts.Merged && p.pull.Announce {
+	if p.pull.Facts.State == deploy.Merged && p.pull.LedgerChanged {
 		pins, err := p.db.Names(ctx, job.PinPrefix(p.pull.Nonce))
 		if err != nil {
 			return err

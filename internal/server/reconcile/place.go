@@ -18,6 +18,6 @@ type place struct {
 
 func (p place) remote() git.Remote { return git.Remote{URL: p.cloneURL, Token: p.GitToken} }
 
-func (r *Reviewer) changeSet(ctx context.Context, repo place, commits record.Commits) (*deploy.Survey, error) {
+func (r *Reconciler) changeSet(ctx context.Context, repo place, commits record.Commits) (*deploy.ChangeSet, error) {
 	return r.Changes.Read(ctx, repo.ID().ID, repo.remote(), changeset.Commits(commits))
 }

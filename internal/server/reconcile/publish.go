@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -13,54 +14,59 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
-	"github.com/terrace/terrace/internal/markdown"
-	"github.com/terrace/terrace/internal/server/web/view"
 	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/summarizer"
 )
 
 const (
-	// Progress is shown after this long, then at doubling intervals: a dozen edits last ten hours.
+	// Progress is shown after this long, then at doubling intervals, so that a dozen edits last ten hours.
 	firstProgress = 8 * time.Second
 	commentBudget = github.MaxBody - 100
 	summaryMarker = "summary"
+	// runEndedMark is hidden at the end of a run's last reply. A record that still has the run is from a backup.
+	runEndedMark = "<!-- ended -->"
 )
 
+func replyMarker(command int64) string { return fmt.Sprintf("reply-%d", command) }
+
+// A reporter builds the report when it is first needed.
+type reporter func() *summarizer.Report
+
 // publish writes what differs from what GitHub shows. What blocks the merge is written first, so that no fault can
-// leave an old result green. The rest turns only after the comment shows why.
+// leave an old result green. Other checks change only after the comment shows why.
 func (p *pass) publish(ctx context.Context) error {
-	published := &p.pull.Published
-	phase := p.phase()
-	due := phase != published.Phase || !p.pull.Busy() || p.asked() || p.progressDue()
-	if !due {
+	shown, stage := &p.pull.OnGitHub, p.stage()
+	personWaits := p.mail.has("pull_request_review", "issue_comment")
+	if due := stage != shown.Stage || !p.pull.Busy() || personWaits || p.progressDue(); !due {
 		return nil
 	}
 	report := sync.OnceValue(p.report)
-	if err := p.publishChecks(ctx, report, false); err != nil {
+	if err := p.publishChecks(ctx, report, goesFirst); err != nil {
 		return err
 	}
 	p.react(ctx)
 	if err := p.publishComment(ctx, report); err != nil {
 		return err
 	}
-	if err := errors.Join(p.publishChecks(ctx, report, true), p.publishReplies(ctx)); err != nil {
+	if err := errors.Join(p.publishChecks(ctx, report, anyCheck), p.publishReplies(ctx)); err != nil {
 		return err
 	}
-	if published.Edits++; phase != published.Phase {
-		published.Edits = 0
+	if shown.Edits++; stage != shown.Stage {
+		shown.Edits = 0
 	}
-	published.Phase, published.At = phase, time.Now()
+	shown.Stage, shown.At = stage, time.Now()
 	return p.merge(ctx)
 }
 
-// phase changes whenever something happens that people wait for.
-func (p *pass) phase() string {
-	plan, apply := p.ledger.Value.Checks(p.pull.Pull)
-	parts := []string{p.checkSubject(), fmt.Sprint(p.pull.Facts.Open), string(plan.Conclusion), string(apply.Conclusion)}
+// stage changes whenever something happens that people wait for.
+func (p *pass) stage() string {
+	parts := []string{p.checkSubject(), string(p.pull.Facts.State)}
+	for _, check := range p.checks() {
+		parts = append(parts, check.Conclusion)
+	}
 	for _, reply := range p.pull.Replies {
-		if !reply.Final || p.pull.Published.Replies[reply.Command].Hash != hash(reply.Text) {
-			parts = append(parts, fmt.Sprint(reply.Command, reply.Final))
-		}
+		parts = append(parts, fmt.Sprint(reply.Command, reply.Final()))
 	}
 	for _, unit := range p.pull.Units {
 		if unit.Status == deploy.Interrupted {
@@ -70,26 +76,16 @@ func (p *pass) phase() string {
 	return hash(parts...)
 }
 
-// asked says whether a person did something that the comment should answer at once.
-func (p *pass) asked() bool {
-	return slices.ContainsFunc(p.mail.looks, func(event look) bool { return event.Review != nil || event.Name == "issue_comment" })
-}
-
 func (p *pass) progressDue() bool {
-	published, quota := p.pull.Published, p.repo.Quota()
+	shown, quota := p.pull.OnGitHub, p.repo.Quota()
 	spare := quota.WritesLastHour < github.WritesPerHour/2 && quota.WritesLastMinute < github.WritesPerMinute/2
-	return spare && time.Since(published.At) >= firstProgress<<min(published.Edits, 16)
+	return spare && time.Since(shown.At) >= firstProgress<<min(shown.Edits, 16)
 }
 
 func (p *pass) report() *summarizer.Report {
-	input := p.pull.Input()
-	if input.URL = p.pageURL(); input.URL != "" {
-		for i, unit := range input.Units {
-			input.Units[i].URL = view.UnitHref(input.URL, unit.ID)
-		}
-	}
+	input := wording.Input(p.pull.Pull, p.pull.Summary, p.pageURL())
 	if len(p.unserved) > 0 {
-		input.Notices = append(slices.Clip(input.Notices), "⏳ Waiting for a free worker that takes "+markdown.Code(strings.Join(p.unserved, ", "))+".")
+		input.Notices = append(input.Notices, wording.WaitingForWorker(p.unserved))
 	}
 	return summarizer.Build(input)
 }
@@ -101,15 +97,15 @@ func (p *pass) pageURL() string {
 	return fmt.Sprintf("%s/r/%s/pull/%d", p.PublicURL, p.pull.Repo, p.pull.Number)
 }
 
-func (p *pass) publishComment(ctx context.Context, report func() *summarizer.Report) error {
-	written := &p.pull.Published.Comment
-	if written.ID == 0 && (len(p.pull.Units) == 0 && p.pull.Obstacle == "" || !p.pull.Facts.Open) {
+func (p *pass) publishComment(ctx context.Context, report reporter) error {
+	written := &p.pull.OnGitHub.Comment
+	if deserved := p.pull.HasContent() && p.pull.Facts.Open(); written.ID == 0 && !deserved {
 		return nil
 	}
 	body := report().Markdown(commentBudget) + "\n<!-- " + p.pull.Contents() + " -->"
-	if hash(body) == written.Hash && !p.pull.Unshown() {
+	if hash(body) == written.Hash && !p.pull.Unpublished() {
 		// A sweep also notices an edit or deletion whose webhook was lost.
-		if !slices.ContainsFunc(p.mail.looks, func(event look) bool { return event.Name == sweepEvent }) {
+		if !p.mail.has(sweepEvent) {
 			return nil
 		}
 		if intact, err := p.repo.HasComment(ctx, written.ID, summaryMarker, body); intact || err != nil {
@@ -121,50 +117,56 @@ func (p *pass) publishComment(ctx context.Context, report func() *summarizer.Rep
 		return err
 	}
 	*written = record.Written{ID: comment.ID, Hash: hash(body)}
-	p.pull.MarkShown(comment.At)
+	p.pull.MarkPublished(comment.At)
 	return nil
 }
 
-// react is best effort: the reply says everything.
+// react tries once for each command. A failure does not matter, since the reply says everything.
 func (p *pass) react(ctx context.Context) {
 	for _, reply := range p.pull.Replies {
-		if reply.Command > 0 && reply.Reaction != "" {
-			if err := p.repo.React(ctx, reply.Command, reply.Reaction); err != nil {
-				p.log.Info("reacting failed", "error", err)
-			}
-			reply.Reaction = ""
+		if _, reacted := p.pull.OnGitHub.Replies[reply.Command]; reacted || reply.Command < 0 {
+			continue
 		}
+		if err := p.repo.React(ctx, reply.Command, wording.Reaction(reply)); err != nil {
+			p.log.Info("reacting failed", "error", err)
+		}
+		p.pull.OnGitHub.Replies[reply.Command] = record.Written{}
 	}
 }
 
 func (p *pass) publishReplies(ctx context.Context) error {
 	for _, reply := range slices.Clone(p.pull.Replies) {
-		if written := p.pull.Published.Replies[reply.Command]; written.Hash != hash(reply.Text) {
-			comment, err := p.repo.PutComment(ctx, p.pull.Number, written.ID, fmt.Sprintf("reply-%d", reply.Command), reply.Text)
+		text := wording.Reply(p.pull.Pull, reply)
+		if reply.Kind == deploy.ReplyRunEnded {
+			text += "\n\n" + runEndedMark
+		}
+		if written := p.pull.OnGitHub.Replies[reply.Command]; written.Hash != hash(text) {
+			comment, err := p.repo.PutComment(ctx, p.pull.Number, written.ID, replyMarker(reply.Command), text)
 			if err != nil {
 				return err
 			}
-			p.pull.Published.Replies[reply.Command] = record.Written{ID: comment.ID, Hash: hash(reply.Text)}
+			p.pull.OnGitHub.Replies[reply.Command] = record.Written{ID: comment.ID, Hash: hash(text)}
 		}
-		if reply.Final {
-			p.recordDeployment(ctx, reply.Deployment)
-			delete(p.pull.Published.Replies, reply.Command)
+		if reply.Final() {
+			p.recordDeployment(ctx, reply.Run)
+			delete(p.pull.OnGitHub.Replies, reply.Command)
 			p.pull.Replies = slices.DeleteFunc(p.pull.Replies, func(other *deploy.Reply) bool { return other == reply })
 		}
 	}
 	return nil
 }
 
-// recordDeployment is best effort: a deployment is a record, never a gate.
-func (p *pass) recordDeployment(ctx context.Context, deployment *deploy.Deployment) {
-	if deployment == nil {
+// recordDeployment lists a run that changed something among GitHub's deployments. That is a record and never a gate,
+// so a failure is only logged.
+func (p *pass) recordDeployment(ctx context.Context, run *deploy.Run) {
+	if run == nil || run.Count(deploy.StepApplied)+run.Count(deploy.StepFailed) == 0 {
 		return
 	}
-	state := github.Failure
-	if deployment.Succeeded {
-		state = github.Success
+	state := github.Success
+	if run.Count(deploy.StepFailed) > 0 {
+		state = github.Failure
 	}
-	if err := p.repo.Deployment(ctx, deployment.Commit, deployment.Environment, state, p.pageURL()); err != nil {
+	if err := p.repo.Deployment(ctx, run.Commit, run.Environment, state, p.pageURL()); err != nil {
 		p.log.Warn("recording a deployment failed", "error", err)
 	}
 }
@@ -172,20 +174,20 @@ func (p *pass) recordDeployment(ctx context.Context, deployment *deploy.Deployme
 // merge tries auto_merge once for each head. Branch protection still has the last word.
 func (p *pass) merge(ctx context.Context) error {
 	pull := p.pull
-	plan, apply := p.ledger.Value.Checks(pull.Pull)
-	if pull.Gates.AutoMerge == "" || !pull.Facts.Open || pull.Facts.Draft || !pull.Touched() || pull.Published.Merged == pull.Facts.Head ||
-		plan.Conclusion != deploy.Success || apply.Conclusion != deploy.Success {
+	green := !slices.ContainsFunc(p.checks(), func(check github.Check) bool { return check.Conclusion != github.Success })
+	ready := green && pull.Facts.Open() && !pull.Facts.Draft && pull.Touched()
+	if pull.Config.AutoMerge == "" || !ready || pull.OnGitHub.Merged == pull.Facts.Head {
 		return nil
 	}
-	err := p.repo.Merge(ctx, pull.Number, pull.Facts.Head, pull.Gates.AutoMerge)
-	if status := github.Status(err); errors.Is(err, github.ErrNotMergeable) || status == 403 || status == 404 {
-		text := "Everything is applied, but `auto_merge` failed. Merge by hand.\n\n" + markdown.Fence(err.Error())
-		_, err = p.repo.PutComment(ctx, pull.Number, 0, "auto-merge", text)
+	err := p.repo.Merge(ctx, pull.Number, pull.Facts.Head, pull.Config.AutoMerge)
+	notPermitted := github.Status(err) == http.StatusForbidden || github.Status(err) == http.StatusNotFound
+	if notPermitted || errors.Is(err, github.ErrNotMergeable) {
+		_, err = p.repo.PutComment(ctx, pull.Number, 0, "auto-merge", wording.AutoMergeFailed(err))
 	}
 	if err != nil && !errors.Is(err, github.ErrHeadMoved) {
 		return err
 	}
-	pull.Published.Merged = pull.Facts.Head
+	pull.OnGitHub.Merged = pull.Facts.Head
 	return nil
 }
 

@@ -18,18 +18,18 @@ import (
 const releasedLife = 90 * 24 * time.Hour
 
 // Rescues returns the states that wait for an operator.
-func (r *Reviewer) Rescues(ctx context.Context) ([]job.Rescue, error) {
+func (r *Reconciler) Rescues(ctx context.Context) ([]job.Rescue, error) {
 	names, err := r.db.Names(ctx, job.RescuePrefix)
 	if err != nil {
 		return nil, err
 	}
 	var rescues []job.Rescue
 	for _, name := range names {
-		rescue, err := r.Rescue(ctx, strings.TrimPrefix(name, job.RescuePrefix))
+		rescue, found, err := r.findRescue(ctx, strings.TrimPrefix(name, job.RescuePrefix))
 		if err != nil {
 			return nil, err
 		}
-		if !rescue.Released {
+		if found && !rescue.Released {
 			rescues = append(rescues, rescue)
 		}
 	}
@@ -37,20 +37,66 @@ func (r *Reviewer) Rescues(ctx context.Context) ([]job.Rescue, error) {
 }
 
 // Rescue returns the state that a job could not save.
-func (r *Reviewer) Rescue(ctx context.Context, id string) (rescue job.Rescue, err error) {
+func (r *Reconciler) Rescue(ctx context.Context, id string) (job.Rescue, error) {
+	rescue, err := r.needRescue(ctx, id)
+	if err == nil && len(rescue.State) == 0 {
+		const text = "job %q could not store its state in Redis. Take its errored.tfstate from the data directory of " +
+			"the worker that ran it, push that, then release the job"
+		return rescue, fmt.Errorf(text, id)
+	}
+	return rescue, err
+}
+
+func (r *Reconciler) needRescue(ctx context.Context, id string) (job.Rescue, error) {
+	rescue, found, err := r.findRescue(ctx, id)
+	if err == nil && !found {
+		return rescue, fmt.Errorf(`job %q left no state; "terrace rescue" lists those that did`, id)
+	}
+	return rescue, err
+}
+
+func (r *Reconciler) findRescue(ctx context.Context, id string) (rescue job.Rescue, found bool, err error) {
 	data, err := r.db.Get(ctx, job.RescuePrefix+id)
 	if errors.Is(err, store.ErrNotFound) {
-		return rescue, fmt.Errorf(`job %q left no state; "terrace rescue" lists those that did`, id)
+		return rescue, false, nil
 	} else if err != nil {
-		return rescue, err
+		return rescue, false, err
 	}
-	return rescue, json.Unmarshal(data, &rescue)
+	return rescue, true, json.Unmarshal(data, &rescue)
+}
+
+// matchRescues makes sure that an operator can release every blocked unit of the pull request. A state that its worker
+// could not store gets an entry without it, and one that was released before its result arrived is unblocked.
+func (p *pass) matchRescues(ctx context.Context) error {
+	for _, unit := range p.pull.Units {
+		id := p.ledger.Value.Account(unit.State).Rescue
+		if id == "" {
+			continue
+		}
+		rescue, found, err := p.findRescue(ctx, id)
+		if err == nil && !found {
+			entry := job.NewRescue(id, p.pull.Repo, unit.Spec, nil)
+			_, err = p.db.Keep(ctx, job.RescuePrefix+id, entry.Encode(), 0)
+		}
+		if err != nil {
+			return err
+		}
+		if rescue.Released {
+			p.ledger.Value.Restored(id)
+		}
+	}
+	return nil
 }
 
 // Release unblocks the unit whose state a job could not save, and has every plan of it made again.
-func (r *Reviewer) Release(ctx context.Context, id string) error {
-	rescue, err := r.Rescue(ctx, id)
+func (r *Reconciler) Release(ctx context.Context, id string) error {
+	rescue, err := r.needRescue(ctx, id)
 	if err != nil {
+		return err
+	}
+	// The mark goes first. A pass that found the state still waiting after the ledger's change would block it again.
+	rescue.Released = true
+	if err := r.db.Put(ctx, job.RescuePrefix+id, rescue.Encode(), releasedLife); err != nil {
 		return err
 	}
 	var ledger *record.Stored[*deploy.Ledger]
@@ -66,11 +112,6 @@ func (r *Reviewer) Release(ctx context.Context, id string) error {
 	for number := range ledger.Value.Pulls {
 		err = errors.Join(err, r.Queue.Inbox.Wake(ctx, record.PullName(rescue.RepoID, number), 0))
 	}
-	rescue.Released = true
-	data, encodeErr := json.Marshal(rescue)
-	if err = errors.Join(err, encodeErr); err != nil {
-		return err
-	}
-	return errors.Join(r.db.Put(ctx, job.RescuePrefix+id, data, releasedLife),
-		r.Records.File(ctx, rescue.RepoID, []deploy.Entry{{At: time.Now(), Who: "operator", Action: "release rescued state", Unit: rescue.Unit}}))
+	entry := record.Entry{At: time.Now(), Who: "operator", Action: "release rescued state", Unit: rescue.Unit}
+	return errors.Join(err, r.Records.File(ctx, rescue.RepoID, []record.Entry{entry}))
 }

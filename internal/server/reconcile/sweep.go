@@ -3,26 +3,25 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/storage/record"
 	"github.com/terrace/terrace/webhook"
 )
 
+// GitHub keeps deliveries for three days, and lists one only some time after it was tried.
 const (
-	sweepMailbox = "sweep"
-	// GitHub keeps deliveries for three days, and lists one only some time after it was tried.
 	redeliveryReach   = 72 * time.Hour
 	redeliveryOverlap = 10 * time.Minute
 )
 
-func repoMailbox(repo int64) string { return fmt.Sprintf("repo/%d", repo) }
-
-// sweep asks for the webhooks that never arrived, and has every repository looked at in case that misses any.
-func (r *Reviewer) sweep(ctx context.Context) (time.Duration, error) {
+// sweep asks for the webhooks that never arrived, and has every repository reconciled in case that misses any.
+func (r *Reconciler) sweep(ctx context.Context) (time.Duration, error) {
 	started := time.Now()
-	last, err := record.Load(ctx, r.Records, "sweep", started.Add(-time.Hour))
+	last, err := r.Records.LastSweep(ctx, started.Add(-time.Hour))
 	if err != nil {
 		return 0, err
 	}
@@ -46,12 +45,17 @@ func (r *Reviewer) sweep(ctx context.Context) (time.Duration, error) {
 	return r.Sweep, nil
 }
 
-// lookAtRepo passes each event that names no pull request on to those it may concern.
-func (r *Reviewer) lookAtRepo(ctx context.Context, mail mail) error {
-	if len(mail.looks) == 0 {
+// reconcileRepo passes each event that names no pull request on to those that it may concern.
+func (r *Reconciler) reconcileRepo(ctx context.Context, mail mail) error {
+	if len(mail.events) == 0 {
 		return nil
 	}
-	repo := mail.looks[len(mail.looks)-1].Repo
+	for _, event := range mail.events {
+		if err := r.notePush(ctx, event.Event); err != nil {
+			return err
+		}
+	}
+	repo := mail.events[len(mail.events)-1].Repo
 	open, err := r.App.Repo(repo).OpenPulls(ctx)
 	if err != nil {
 		return err
@@ -60,34 +64,41 @@ func (r *Reviewer) lookAtRepo(ctx context.Context, mail mail) error {
 	if err != nil {
 		return err
 	}
-	for _, event := range mail.looks {
-		concerned := map[int]bool{}
+	for _, event := range mail.events {
+		for _, mailbox := range concerned(event.Event, open, ledger.Value) {
+			err = errors.Join(err, r.post(ctx, mailbox, event.Event))
+		}
+		// A push to a pull request's own branch tells it only who pushed, which needs no call to GitHub.
 		for _, pull := range open {
-			concerned[pull.Number] = event.Name == sweepEvent || event.Name != "push" && event.Head == pull.Head ||
-				event.Name == "push" && (event.Branch == pull.Base || event.Branch == pull.DefaultBranch)
-		}
-		for number := range ledger.Value.Pulls {
-			if _, stillOpen := concerned[number]; !stillOpen {
-				concerned[number] = event.Name == sweepEvent
-			}
-		}
-		var mailboxes []string
-		for number, concerns := range concerned {
-			if concerns {
-				mailboxes = append(mailboxes, record.PullName(repo.ID, number))
-			}
-		}
-		switch {
-		case event.Name == sweepEvent:
-			mailboxes = append(mailboxes, driftMailbox(repo.ID))
-		case event.Action == "rerequested" && len(mailboxes) == 0:
-			mailboxes = append(mailboxes, groupMailbox(repo.ID, event.Head))
-		}
-		for _, mailbox := range mailboxes {
-			if err := r.post(ctx, mailbox, event.Event); err != nil {
-				return err
+			if event.Name == "push" && event.Branch == pull.HeadBranch && !pull.Fork {
+				err = errors.Join(err, r.Queue.Inbox.Wake(ctx, record.PullName(repo.ID, pull.Number), watchEvery))
 			}
 		}
 	}
-	return nil
+	return err
+}
+
+// concerned returns the mailboxes that an event of a whole repository goes on to.
+func concerned(event webhook.Event, open []github.Pull, ledger *deploy.Ledger) []string {
+	repo := event.Repo.ID
+	var mailboxes []string
+	for _, pull := range open {
+		concerns := event.Name == sweepEvent || event.Head == pull.Head
+		if event.Name == "push" {
+			concerns = event.Branch == pull.Base || event.Branch == pull.DefaultBranch
+		}
+		if concerns {
+			mailboxes = append(mailboxes, record.PullName(repo, pull.Number))
+		}
+	}
+	switch {
+	case event.Name == sweepEvent:
+		for number := range ledger.Pulls { // any of these may have ended unseen
+			mailboxes = append(mailboxes, record.PullName(repo, number))
+		}
+		mailboxes = append(mailboxes, record.DriftName(repo))
+	case event.Action == "rerequested" && len(mailboxes) == 0:
+		mailboxes = append(mailboxes, record.GroupName(repo, event.Head))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(mailboxes)))
 }

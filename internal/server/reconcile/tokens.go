@@ -8,7 +8,7 @@ import (
 )
 
 // issueTokens gives read-only git tokens to workers that hold a job for the repository.
-func (r *Reviewer) issueTokens(ctx context.Context, mail mail) error {
+func (r *Reconciler) issueTokens(ctx context.Context, mail mail) error {
 	decided := answers{}
 	for _, request := range mail.requests {
 		if token, err := r.tokenFor(ctx, request); err != nil {
@@ -20,7 +20,7 @@ func (r *Reviewer) issueTokens(ctx context.Context, mail mail) error {
 	return r.answer(ctx, decided)
 }
 
-func (r *Reviewer) tokenFor(ctx context.Context, request job.Request) (string, error) {
+func (r *Reconciler) tokenFor(ctx context.Context, request job.Request) (string, error) {
 	order, err := job.OpenOrder(r.db, r.PublicKey(), request.Order)
 	if err != nil {
 		return "", err

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/server/web/view"
 	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -50,5 +52,6 @@ func BenchmarkPages(b *testing.B) {
 
 func (f *fixture) report() *summarizer.Report {
 	f.check(f.Records.Hydrate(f.Context(), f.pull.Value.Pull))
-	return summarizer.Build(f.pull.Value.Input())
+	f.pull.Value.Derive(deploy.NewLedger())
+	return summarizer.Build(wording.Input(f.pull.Value.Pull, f.pull.Value.Summary, ""))
 }

@@ -29,7 +29,7 @@ func TestInABrowser(t *testing.T) {
 	b.Await(`document.querySelectorAll(".grid tbody tr").length === 12`)
 	b.Await(`document.querySelector(".grid .unit").focus() ?? true`)
 	b.Type(kb.ArrowDown + kb.ArrowRight + kb.ArrowRight)
-	f.change(func(p *record.Pull) { unitOf(p, "search@staging").Status = deploy.Interrupted })
+	f.change(func(p *record.Pull) { unitOf(p, "search@staging").Phase = deploy.PhaseInterrupted })
 	b.Await(`document.querySelector(".grid").innerText.includes("interrupted")`)
 	b.Type(kb.Enter)
 	b.Await(`document.title.startsWith("billing@prod")`)

@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -24,6 +23,7 @@ import (
 	"github.com/terrace/terrace/internal/storage/store"
 	"github.com/terrace/terrace/internal/testkit/fakegithub"
 	"github.com/terrace/terrace/internal/testkit/testenv"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/internal/worker/job"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/queue"
@@ -109,17 +109,17 @@ func layers(services int) fstest.MapFS {
 func (f *fixture) openPull(specs []planner.Unit, lines int) {
 	opened := f.repo.Open("ana", fakegithub.Files{"README.md": "changed"})
 	f.pull = must(f.Records.Pull(f.Context(), f.repo.ID().ID, opened.Number))
-	p := f.pull.Value
-	p.Repo, p.CloneURL, p.Source = f.repo.ID(), f.repo.CloneURL(), deploy.Source{Base: f.repo.Tip(fakegithub.Main), Head: opened.Head()}
-	p.Commits = record.Commits{Head: p.Source.Head, Base: p.Source.Base, Default: p.Source.Base}
-	p.Facts = deploy.Facts{Title: "Roll out the new base image", URL: opened.URL(), Open: true, Author: deploy.Person{Login: "ana"}, Head: opened.Head(), Base: "main"}
-	p.Plan, p.Apply = deploy.Check{Title: "Planning"}, deploy.Check{Title: "Waiting for the apply of staging"}
-	p.Gates.Environments = []config.Environment{{Name: "dev", Approvals: new(0)}, {Name: "prod", Approvers: []string{"@acme/platform"}, Soak: 30 * time.Minute}}
-	p.Verdicts = []summarizer.Environment{
-		{Name: "dev", Next: "✅ applied"},
-		{Name: "staging", Next: "approve, then `/apply staging`", Blockers: []string{"Needs an approval from someone with write access."}},
-		{Name: "prod", Next: "waits for `staging`", Blockers: []string{"Needs an approval from one of the environment's approvers: `@acme/platform`."}},
+	p, base, head := f.pull.Value, f.repo.Tip(fakegithub.Main), opened.Head()
+	p.Repo, p.CloneURL, p.Source = f.repo.ID(), f.repo.CloneURL(), deploy.Source{Base: base, Head: head}
+	p.Commits, p.Environments = record.Commits{Head: head, Base: base, Default: base}, environments
+	p.Observe(deploy.Facts{
+		Title: "Roll out the new base image", URL: opened.URL(), State: deploy.Open, Author: deploy.Person{Login: "ana"},
+		Trusted: true, Head: head, Base: "main",
+	})
+	p.Config.Environments = []config.Environment{
+		{Name: "dev", Approvals: new(0)}, {Name: "prod", Approvers: []string{"@acme/platform"}, Soak: 30 * time.Minute},
 	}
+	p.Summary = halfway()
 	ledger := must(f.Records.Ledger(f.Context(), p.Repo.ID))
 	ledger.Value.Pulls[p.Number] = deploy.Presence{}
 	for _, spec := range specs {
@@ -133,39 +133,60 @@ func (f *fixture) openPull(specs []planner.Unit, lines int) {
 	f.check(f.Records.Save(f.Context(), f.pull, ledger))
 	f.check(f.Jobs.Submit(f.Context(), queue.Job{ID: "running", Lane: "prod", Group: "1", Priority: queue.Plan}))
 	f.log("running", "Initializing the backend...\n")
-	f.check(f.Records.File(f.Context(), p.Repo.ID, []deploy.Entry{
-		{At: time.Now(), Pull: 1, Who: "ana", Action: "refused apply", Commit: opened.Head(), Detail: "prod"},
-		{At: time.Now(), Pull: 1, Who: "ana", Action: "grant", Unit: "billing@dev", Commit: opened.Head(), Approvers: []string{"cleo"}},
+	f.check(f.Records.File(f.Context(), p.Repo.ID, []record.Entry{
+		{At: time.Now(), Pull: 1, Who: "ana", Action: "refused apply", Commit: head, Detail: "prod"},
+		{At: time.Now(), Pull: 1, Who: "ana", Action: "grant", Unit: "billing@dev", Commit: head, Approvers: []string{"cleo"}},
 	}))
 }
 
+func halfway() wording.Summary {
+	anyone := []string{"Needs an approval from someone with write access."}
+	platform := []string{"Needs an approval from one of the environment's approvers: `@acme/platform`."}
+	return wording.Summary{
+		Plan: wording.Check{Title: "Planning"}, Apply: wording.Check{Title: "Waiting for the apply of staging"},
+		Environments: []summarizer.Environment{
+			{Name: "dev", Next: "✅ applied"},
+			{Name: "staging", Next: "approve, then `/apply staging`", Blockers: anyone},
+			{Name: "prod", Next: "waits for `staging`", Blockers: platform},
+		},
+	}
+}
+
 func (f *fixture) newUnit(spec planner.Unit, lines int) *deploy.Unit {
-	plan := &deploy.Plan{Job: "plan-" + spec.ID, Changes: true}
-	unit := &deploy.Unit{Candidate: deploy.Candidate{Spec: spec, State: deploy.State(spec.ID), Because: []string{"modules/service/main.tf"}}, Status: deploy.Planned, Plan: plan}
+	plan := &deploy.Plan{Job: "plan-" + spec.ID, Kind: deploy.PlanChanges}
+	unit := &deploy.Unit{Phase: deploy.PhasePlanned, Progress: deploy.Progress{Plan: plan}}
+	unit.Spec, unit.State, unit.Because = spec, deploy.State(spec.ID), []string{"modules/service/main.tf"}
 	changes, outputs := servers(2), ""
 	switch {
 	case spec.Layer == "reports":
-		unit.Because, unit.Upstreams = nil, []deploy.Edge{{State: deploy.State("billing@" + spec.Environment), Outputs: []string{"id"}}}
+		edge := deploy.Edge{State: deploy.State("billing@" + spec.Environment), Outputs: []string{"id"}}
+		unit.Because, unit.Upstreams = nil, []deploy.Edge{edge}
 		if spec.Environment != "dev" {
-			unit.Status, unit.Plan, unit.WaitsFor = deploy.Waiting, nil, []string{"billing@" + spec.Environment}
+			unit.Phase, unit.Plan = deploy.PhaseUnplanned, nil
 			return unit
 		}
 	case spec.ID == "search@prod":
-		unit.Status, unit.Plan, unit.Planning = deploy.Planning, nil, &deploy.Attempt{Job: "running"}
+		unit.Phase, unit.Plan, unit.Planning = deploy.PhaseUnplanned, nil, &deploy.PendingPlan{Job: "running"}
 		return unit
 	case spec.ID == "checkout@prod":
-		unit.Status, plan.Changes, plan.Error = deploy.Failed, false, "Error: Invalid value for variable\n\n  on main.tf line 4: replicas must be odd"
+		plan.Kind = deploy.PlanFailed
+		plan.Error = "Error: Invalid value for variable\n\n  on main.tf line 4: replicas must be odd"
 		return unit
 	case spec.ID == "billing@prod":
 		unit.Because = append(unit.Because, "billing/prod.tfvars")
 		changes, outputs = append(servers(lines/5), database), `"id": {"actions": ["update"], "before": 1, "after": 2}`
 	}
-	if spec.Environment == "dev" {
-		unit.Status, unit.Applied, unit.LastApply, plan.Spent = deploy.Done, &deploy.Applied{Plan: plan}, "apply-"+spec.ID, true
+	if spec.Layer == "billing" {
+		plan.Outputs = []string{"id"}
 	}
-	document := fmt.Sprintf(`{"format_version": "1.2", "terraform_version": "1.9.0", "planned_values": {}, "resource_changes": [%s], "output_changes": {%s}}`, strings.Join(changes, ","), outputs)
-	result := deploy.Result{Summary: must(summarizer.Read([]byte(document), nil))}
-	f.check(f.Records.Store().Put(f.Context(), job.ResultName(plan.Job, ""), must(json.Marshal(result)), time.Hour))
+	if spec.Environment == "dev" {
+		unit.Phase, unit.Applied = deploy.PhaseApplied, &deploy.Applied{Plan: plan}
+		unit.LastGrant = deploy.Grant{Job: "apply-" + spec.ID, Plan: plan.Job}
+	}
+	document := fmt.Sprintf(`{"format_version": "1.2", "terraform_version": "1.9.0", "planned_values": {},
+		"resource_changes": [%s], "output_changes": {%s}}`, strings.Join(changes, ","), outputs)
+	result := job.EncodeResult(&deploy.Result{Summary: must(summarizer.Read([]byte(document), nil))})
+	f.check(f.Records.Store().Put(f.Context(), job.ResultName(plan.Job, ""), result, time.Hour))
 	return unit
 }
 

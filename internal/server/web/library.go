@@ -17,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/keylock"
 	"github.com/terrace/terrace/internal/server/web/view"
 	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
@@ -64,9 +65,20 @@ func (m memo[T]) get(ctx context.Context, name, version string, create func() (T
 	return value, err
 }
 
-// derive decodes a pull request's record only if it has changed, since that is most of the work.
-func derive[T any](ctx context.Context, l *library, m memo[T], repo int64, number int, create func(*record.Stored[*record.Pull]) (T, error)) (none T, err error) {
-	doc, err := l.Records.Store().Load(ctx, record.PullName(repo, number))
+// storedPull is a pull request's record as it was loaded.
+type storedPull = record.Stored[*record.Pull]
+
+// pullKey names a pull request.
+type pullKey struct {
+	repo   int64
+	number int
+}
+
+// fromRecord decodes a pull request's record only if it has changed, since that is most of the work.
+func fromRecord[T any](
+	ctx context.Context, l *library, m memo[T], key pullKey, create func(*storedPull) (T, error),
+) (none T, err error) {
+	doc, err := l.Records.Store().Load(ctx, record.PullName(key.repo, key.number))
 	if err != nil {
 		return none, err
 	}
@@ -74,7 +86,7 @@ func derive[T any](ctx context.Context, l *library, m memo[T], repo int64, numbe
 		return none, errNotFound
 	}
 	return m.get(ctx, doc.Name, fmt.Sprintf("%x", sha256.Sum256(doc.Data)), func() (T, error) {
-		stored, err := l.Records.Pull(ctx, repo, number)
+		stored, err := l.Records.Pull(ctx, key.repo, key.number)
 		if err != nil {
 			return none, err
 		}
@@ -91,33 +103,43 @@ type pull struct {
 	authentic bool
 }
 
+const (
+	doubtSignature = "**This record's signature does not hold**, as happens when the App's key is replaced. " +
+		"Do not approve from this page."
+	doubtPlans = "**Some plans are no longer kept**, so their changes are missing here."
+)
+
 func (l *library) pull(ctx context.Context, repo int64, number int, address *url.URL) (*pull, error) {
-	return derive(ctx, l, l.pulls, repo, number, func(stored *record.Stored[*record.Pull]) (*pull, error) {
+	return fromRecord(ctx, l, l.pulls, pullKey{repo, number}, func(stored *storedPull) (*pull, error) {
 		p := &pull{Pull: stored.Value, href: path.Join("/", address.EscapedPath()), authentic: stored.Authentic}
+		ledger, err := l.Records.Ledger(ctx, repo)
+		if err != nil {
+			return nil, err
+		}
 		if err := l.Records.Hydrate(ctx, p.Pull.Pull); err != nil {
 			return nil, err
 		}
-		input := p.Input()
-		input.URL = address.String() + "/diffs"
-		for i, unit := range input.Units {
-			input.Units[i].URL = view.UnitHref(address.String(), unit.ID)
-		}
+		p.Derive(ledger.Value)
+		input := wording.Input(p.Pull.Pull, p.Summary, address.String())
+		input.URL += "/diffs"
 		p.report = view.NewReport(summarizer.Build(input), p.href)
 		if !p.authentic {
-			p.doubts = append(p.doubts, "**This record's signature does not hold**, as happens when the App's key is replaced. Do not approve from this page.")
+			p.doubts = append(p.doubts, doubtSignature)
 		}
-		if slices.ContainsFunc(p.Plans(), func(plan *deploy.Plan) bool { return plan.Changes && plan.Result == nil }) {
-			p.doubts = append(p.doubts, "**Some plans are no longer kept**, so their changes are missing here.")
+		expired := func(plan *deploy.Plan) bool { return plan.Kind == deploy.PlanChanges && plan.Result == nil }
+		if slices.ContainsFunc(p.Plans(), expired) {
+			p.doubts = append(p.doubts, doubtPlans)
 		}
 		return p, nil
 	})
 }
 
 func (l *library) brief(ctx context.Context, repo int64, number int) (*view.Brief, error) {
-	return derive(ctx, l, l.briefs, repo, number, func(stored *record.Stored[*record.Pull]) (*view.Brief, error) {
+	return fromRecord(ctx, l, l.briefs, pullKey{repo, number}, func(stored *storedPull) (*view.Brief, error) {
 		p := stored.Value
 		brief := &view.Brief{
-			Number: number, Units: len(p.Units), Title: p.Facts.Title, Author: p.Facts.Author.Login, Draft: p.Facts.Draft, Plan: p.Plan, Apply: p.Apply,
+			Number: number, Units: len(p.Units), Title: p.Facts.Title, Author: p.Facts.Author.Login, Draft: p.Facts.Draft,
+			Plan: p.Summary.Plan, Apply: p.Summary.Apply,
 		}
 		for _, work := range p.Work() {
 			brief.Jobs = append(brief.Jobs, view.Job{ID: work.Job, Unit: work.Unit.ID(), Kind: work.Kind, Pull: number})

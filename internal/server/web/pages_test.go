@@ -58,7 +58,7 @@ func TestALogIsFollowedFromWhereItStopped(t *testing.T) {
 	f.check(f.Jobs.Cancel(t.Context(), "running"))
 	f.change(func(p *record.Pull) {
 		unit := unitOf(p, "search@prod")
-		unit.Planning, unit.Plan = nil, &deploy.Plan{Job: "running"}
+		unit.Planning, unit.Plan = nil, &deploy.Plan{Job: "running", Kind: deploy.PlanClean}
 	})
 	last := ana.expect(log+"&from="+first.header.Get("Terrace-Pieces"), http.StatusOK, "2 to change", "!Initializing")
 	if first.header.Get("Terrace-Running") != "true" || last.header.Get("Terrace-Running") != "false" {
@@ -79,15 +79,19 @@ func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "../\"><img src=x>`](javascript:x)</details>&id=#"
 	f := newFixture(t, 0, 10)
 	f.log("running", hostile)
-	f.check(f.Records.File(t.Context(), f.repo.ID().ID, []deploy.Entry{{Who: hostile, Action: hostile, Unit: hostile, Detail: hostile}}))
+	entry := record.Entry{Who: hostile, Action: hostile, Unit: hostile, Detail: hostile}
+	f.check(f.Records.File(t.Context(), f.repo.ID().ID, []record.Entry{entry}))
 	f.change(func(p *record.Pull) {
-		p.Facts.Title, p.Facts.Base, p.Facts.URL, p.Plan.Title = hostile, hostile, "javascript:x", hostile
-		p.Notices, p.Verdicts[1].Blockers = []string{markdown.Code(hostile), hostile}, []string{"[a" + hostile}
+		p.Facts.Title, p.Facts.Base, p.Facts.URL, p.Summary.Plan.Title = hostile, hostile, "javascript:x", hostile
+		p.Summary.Notices = []string{markdown.Code(hostile), hostile}
+		p.Summary.Environments[1].Blockers = []string{"[a" + hostile}
 		unit := unitOf(p, "checkout@prod")
-		unit.Spec.ID, unit.Spec.Layer, unit.Spec.Environment, unit.Spec.Dir, unit.Because, unit.Plan.Error = hostile, hostile, hostile, hostile, []string{hostile}, hostile
+		unit.Spec.ID, unit.Spec.Layer, unit.Spec.Environment, unit.Spec.Dir = hostile, hostile, hostile, hostile
+		unit.Because, unit.Plan.Error = []string{hostile}, hostile
 	})
 	ana := f.as("ana")
-	for _, path := range append(everyPage, pullPath+"/unit?id="+url.QueryEscape(hostile), pullPath+"/diffs?"+url.Values{"q": {hostile}, "layer": {hostile}}.Encode()) {
+	search := url.Values{"q": {hostile}, "layer": {hostile}}.Encode()
+	for _, path := range append(everyPage, pullPath+"/unit?id="+url.QueryEscape(hostile), pullPath+"/diffs?"+search) {
 		if !strings.Contains(path, ".txt") {
 			ana.expect(path, http.StatusOK, "&lt;img src=x&gt;", "!<img", `!="javascript:`)
 		}
@@ -102,7 +106,7 @@ func TestAPlanThatHasExpiredIsNotTakenForOneWithoutChanges(t *testing.T) {
 
 func TestAPullRequestThatAffectsNothingHasPagesToo(t *testing.T) {
 	f := newFixture(t, 0, 10)
-	f.change(func(p *record.Pull) { p.Units, p.Verdicts = nil, nil })
+	f.change(func(p *record.Pull) { p.Units, p.Summary.Environments = nil, nil })
 	ana := f.as("ana")
 	ana.expect(pullPath, http.StatusOK, "No layer is affected")
 	ana.expect(pullPath+"/graph", http.StatusOK, "No layer is affected", "10 unrelated layers")

@@ -24,7 +24,7 @@ func (s *site) inPull(next func(*visit, *pull) error) handler {
 		v.frame.Crumbs = append(v.frame.Crumbs, view.Link{Label: fmt.Sprint("#", number), Href: p.href})
 		if p.Busy() {
 			v.frame.Refresh = whileBusy
-		} else if p.Facts.Open {
+		} else if p.Facts.Open() {
 			v.frame.Refresh = whileIdle
 		}
 		return next(v, p)
@@ -39,11 +39,11 @@ func showTab[T any](v *visit, p *pull, page view.Page[view.OfPull[T]], current s
 	for i := range tabs {
 		tabs[i].Current = tabs[i].Label == current
 	}
-	return page.Serve(v.w, http.StatusOK, v.frame, view.OfPull[T]{Pull: p.Pull.Pull, Tabs: tabs, Doubts: slices.Concat(p.doubts, doubts), Tab: tab})
+	return page.Serve(v.w, http.StatusOK, v.frame, view.OfPull[T]{Pull: p.Pull.Pull, Summary: p.Summary, Tabs: tabs, Doubts: slices.Concat(p.doubts, doubts), Tab: tab})
 }
 
 func (s *site) overview(v *visit, p *pull) error {
-	return showTab(v, p, view.OverviewPage, "Overview", view.Overview{Report: p.report, Gates: p.report.Gates(&p.Gates), Grid: p.report.Grid(v.query)})
+	return showTab(v, p, view.OverviewPage, "Overview", view.Overview{Report: p.report, Gates: p.report.Gates(&p.Config.Gates), Grid: p.report.Grid(v.query)})
 }
 
 func (s *site) summary(v *visit, p *pull) error {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"net/url"
 	"slices"
@@ -25,18 +26,20 @@ func logsOf(unit *deploy.Unit) []logged {
 			logs = append(logs, logged{label, job})
 		}
 	}
-	addAttempt := func(label string, attempt *deploy.Attempt) {
-		if attempt != nil {
-			add(label, attempt.Job)
+	addApply := func(label string, apply *deploy.Apply) {
+		if apply != nil {
+			add(label, apply.Job)
 		}
 	}
 	if unit.Plan != nil {
 		add("Plan log", unit.Plan.Job)
 	}
-	addAttempt("Running plan", unit.Planning)
-	addAttempt("Running apply", unit.Applying)
-	addAttempt("Interrupted apply", unit.Lost)
-	add("Apply log", unit.LastApply)
+	if unit.Planning != nil {
+		add("Running plan", unit.Planning.Job)
+	}
+	addApply("Running apply", cmp.Or(unit.Running, unit.Queued))
+	addApply("Interrupted apply", unit.Lost)
+	add("Apply log", unit.LastGrant.Job)
 	return logs
 }
 

@@ -5,16 +5,27 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
-
-	"github.com/terrace/terrace/deploy"
 )
 
 const auditLife = 400 * 24 * time.Hour
 
+// Entry is one line of the audit trail, as it is stored and as terrace audit prints it.
+type Entry struct {
+	At        time.Time `json:"at"`
+	Pull      int       `json:"pull,omitempty"`
+	Who       string    `json:"who"`
+	Action    string    `json:"action"`
+	Unit      string    `json:"unit,omitempty"`
+	Commit    string    `json:"commit,omitempty"`
+	Content   string    `json:"content,omitempty"`
+	Approvers []string  `json:"approvers,omitempty"`
+	Detail    string    `json:"detail,omitempty"`
+}
+
 func auditName(repo int64) string { return fmt.Sprintf("audit/%d", repo) }
 
 // File adds entries to a repository's audit trail.
-func (r *Records) File(ctx context.Context, repo int64, entries []deploy.Entry) error {
+func (r *Records) File(ctx context.Context, repo int64, entries []Entry) error {
 	for _, entry := range entries {
 		data, err := json.Marshal(entry)
 		if err != nil {
@@ -28,12 +39,12 @@ func (r *Records) File(ctx context.Context, repo int64, entries []deploy.Entry) 
 }
 
 // Audit returns the last entries of a repository's audit trail, oldest first, or all for zero.
-func (r *Records) Audit(ctx context.Context, repo int64, last int) ([]deploy.Entry, error) {
+func (r *Records) Audit(ctx context.Context, repo int64, last int) ([]Entry, error) {
 	values, err := r.db.Entries(ctx, auditName(repo), -last)
 	if err != nil {
 		return nil, err
 	}
-	entries := make([]deploy.Entry, len(values))
+	entries := make([]Entry, len(values))
 	for i, data := range values {
 		if err := json.Unmarshal(data, &entries[i]); err != nil {
 			return nil, err

@@ -3,75 +3,84 @@ package record
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/internal/worker/job"
 )
 
 // ClosedLife is how long a closed pull request is remembered.
 const ClosedLife = 90 * 24 * time.Hour
 
-// Pull is a pull request's gate, with where it is and what GitHub has been told.
+// Pull is a pull request's gate, with where it is and what people have been told.
 type Pull struct {
 	*deploy.Pull
-	Repo      github.RepoID
-	CloneURL  string
-	Commits   Commits
-	Unsure    bool `json:",omitempty"` // GitHub must be asked again before anything is decided
-	Announce  bool `json:",omitempty"` // the ledger changed, and other pull requests have yet to hear
-	Published Published
+	Repo     github.RepoID
+	CloneURL string
+	Commits  Commits
+	Unsure   bool // GitHub must be asked again before anything is decided
+	// LedgerChanged says that other pull requests have yet to hear of a change that this one made.
+	LedgerChanged bool
+	Outbox        []Entry         // for the audit trail, and not yet filed
+	Summary       wording.Summary // the last verdict, for the pages
+	OnGitHub      OnGitHub
 }
 
-// Commits are the three that a survey depends on.
-type Commits struct{ Head, Base, Default string }
+// Commits are the three that a change set depends on.
+type Commits struct {
+	Head    string `json:"Head"`
+	Base    string `json:"Base"`
+	Default string `json:"Default"`
+}
 
-// Published is what GitHub shows, so that only differences are written.
-type Published struct {
-	Comment Written
-	Phase   string    // the comment is edited at once when this changes
-	At      time.Time `json:",omitzero"`
-	Edits   int       // of progress, in this phase
-	Checks  map[string]Written
-	Replies map[int64]Written
-	Merged  string `json:",omitempty"` // the head that auto_merge was tried on
+// OnGitHub is what GitHub shows, so that only differences are written.
+type OnGitHub struct {
+	Comment Written            `json:"Comment"`
+	Stage   string             `json:"Phase"` // the comment is edited at once when this changes
+	At      time.Time          `json:"At,omitzero"`
+	Edits   int                `json:"Edits"` // of progress, in this stage
+	Checks  map[string]Written `json:"Checks"`
+	Replies map[int64]Written  `json:"Replies"`
+	Merged  string             `json:"Merged,omitempty"` // the head that auto_merge was tried on
 }
 
 // Written is a comment or check run, and a hash of its text.
 type Written struct {
-	ID   int64
-	Hash string
-	For  string `json:",omitempty"` // what a check run was made for
+	ID   int64  `json:"ID"`
+	Hash string `json:"Hash"`
+	For  string `json:"For,omitempty"` // what a check run was made for
+}
+
+func (o OnGitHub) writable() OnGitHub {
+	o.Checks, o.Replies = orEmpty(o.Checks), orEmpty(o.Replies)
+	return o
 }
 
 // PullName names a pull request's record and its mailbox.
 func PullName(repo int64, number int) string { return fmt.Sprintf("pull/%d/%d", repo, number) }
 
-// Pull loads a pull request, without the results of its plans.
+// Pull loads a pull request, without the results of its plans and the standings of its units.
 func (r *Records) Pull(ctx context.Context, repo int64, number int) (*Stored[*Pull], error) {
-	empty := &Pull{Pull: deploy.NewPull(number, rand.Text()), Published: Published{Checks: map[string]Written{}, Replies: map[int64]Written{}}}
-	return Load(ctx, r, PullName(repo, number), empty)
+	empty := &Pull{Pull: deploy.NewPull(number, rand.Text()), OnGitHub: OnGitHub{}.writable()}
+	pullCodec := via(storePull, storedPull.load)
+	pullCodec.decode = decodePull
+	return load(ctx, r, PullName(repo, number), empty, pullCodec)
 }
 
-// ExpireAfter sets how long the value is kept after its next save. Zero keeps it.
-func (s *Stored[T]) ExpireAfter(ttl time.Duration) { s.doc.TTL = ttl }
-
-// Ledger loads what a repository's pull requests share.
-func (r *Records) Ledger(ctx context.Context, repo int64) (*Stored[*deploy.Ledger], error) {
-	return Load(ctx, r, fmt.Sprintf("ledger/%d", repo), deploy.NewLedger())
+func decodePull(format int, data []byte) (*Pull, error) {
+	if format == 1 {
+		return decodeVia(data, pullV1.load)
+	}
+	return decodeVia(data, storedPull.load)
 }
 
 // Hydrate fills in the results of a pull request's plans. One that has expired stays nil.
 func (r *Records) Hydrate(ctx context.Context, pull *deploy.Pull) error {
 	plans := pull.Plans()
-	names := make([]string, len(plans))
-	for i, plan := range plans {
-		names[i] = job.ResultName(plan.Job, "")
-	}
-	results, err := r.Results(ctx, names)
+	results, err := r.Results(ctx, each(plans, func(plan *deploy.Plan) string { return job.ResultName(plan.Job, "") }))
 	for i, result := range results {
 		plans[i].Result = result
 	}
@@ -99,7 +108,7 @@ func (r *Records) Results(ctx context.Context, names []string) ([]*deploy.Result
 		if data == nil {
 			continue
 		}
-		if err := json.Unmarshal(data, &results[places[i]]); err != nil {
+		if results[places[i]], err = job.DecodeResult(data); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", missing[i], err)
 		}
 		r.results.Add(missing[i], results[places[i]])

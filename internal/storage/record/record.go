@@ -1,4 +1,7 @@
 // Package record loads and saves what servers know: pull requests, each repository's ledger, and its audit trail.
+//
+// What is stored has types of its own here, with a tag on every field. Renaming a field elsewhere therefore cannot
+// change stored data.
 package record
 
 import (
@@ -7,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -15,7 +19,8 @@ import (
 )
 
 // format is the version of the JSON in records. Raise it, with a migration, for a change that older data does not fit.
-const format = 1
+// Formats 1 and 2 differ only in pull requests.
+const format = 2
 
 const cachedResults = 8192
 
@@ -35,20 +40,52 @@ func New(db *store.Store, key []byte) *Records {
 // Store is where the records are kept.
 func (r *Records) Store() *store.Store { return r.db }
 
-// Stored is a value with the version it had when it was loaded.
+// Stored is a value with the version that it had when it was loaded.
 type Stored[T any] struct {
 	Value T
 	// Authentic is false if the signature does not hold, as after the App's key was replaced.
 	Authentic bool
 	doc       store.Doc
+	codec     codec[T]
 }
 
 // Exists says whether the value has ever been saved.
 func (s *Stored[T]) Exists() bool { return s.doc.Version > 0 }
 
+// ExpireAfter sets how long the value is kept after its next save. Zero keeps it.
+func (s *Stored[T]) ExpireAfter(ttl time.Duration) { s.doc.TTL = ttl }
+
 type envelope[T any] struct {
-	Format int
-	Value  T
+	Format int `json:"Format"`
+	Value  T   `json:"Value"`
+}
+
+// A codec turns a value into its stored form and back.
+type codec[T any] struct {
+	encode func(T) ([]byte, error)
+	decode func(format int, value []byte) (T, error)
+}
+
+// via returns the codec of a value whose stored form is an S in every format.
+func via[T, S any](toStored func(T) S, fromStored func(S) T) codec[T] {
+	return codec[T]{
+		encode: func(value T) ([]byte, error) { return json.Marshal(envelope[S]{format, toStored(value)}) },
+		decode: func(_ int, data []byte) (T, error) { return decodeVia(data, fromStored) },
+	}
+}
+
+func decodeVia[T, S any](data []byte, fromStored func(S) T) (value T, err error) {
+	var stored S
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return value, err
+	}
+	return fromStored(stored), nil
+}
+
+// asItIs returns the codec of a type that is a stored form itself.
+func asItIs[T any]() codec[T] {
+	same := func(value T) T { return value }
+	return via(same, same)
 }
 
 // Sign returns data behind a signature that binds it to a name.
@@ -72,26 +109,32 @@ func (r *Records) signature(name string, data []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Load reads the value of a name, which is empty if it has none.
-func Load[T any](ctx context.Context, r *Records, name string, empty T) (*Stored[T], error) {
+// load reads the value of a name, or returns the empty one if it has none.
+func load[T any](ctx context.Context, r *Records, name string, empty T, codec codec[T]) (*Stored[T], error) {
 	doc, err := r.db.Load(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	stored := &Stored[T]{Value: empty, Authentic: true, doc: doc}
-	if doc.Version == 0 {
-		return stored, nil
+	stored := &Stored[T]{Value: empty, Authentic: true, doc: doc, codec: codec}
+	if stored.Exists() {
+		stored.Value, stored.Authentic, err = open(r, name, doc.Data, codec)
 	}
-	var data []byte
-	data, stored.Authentic = r.Verify(name, doc.Data)
-	opened := envelope[T]{Value: empty}
-	if err := json.Unmarshal(data, &opened); opened.Format > format {
-		return nil, fmt.Errorf("%s has format %d, from a newer Terrace; upgrade this process", name, opened.Format)
-	} else if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+	return stored, err
+}
+
+func open[T any](r *Records, name string, signed []byte, codec codec[T]) (value T, authentic bool, err error) {
+	data, authentic := r.Verify(name, signed)
+	var opened envelope[json.RawMessage]
+	if err = json.Unmarshal(data, &opened); opened.Format > format {
+		return value, false, fmt.Errorf("%s has format %d, from a newer Terrace; upgrade this process", name, opened.Format)
 	}
-	stored.Value = opened.Value
-	return stored, nil
+	if err == nil {
+		value, err = codec.decode(opened.Format, opened.Value)
+	}
+	if err != nil {
+		return value, false, fmt.Errorf("reading %s: %w", name, err)
+	}
+	return value, authentic, nil
 }
 
 // A Saver is a Stored value of any type.
@@ -101,7 +144,13 @@ type Saver interface {
 }
 
 func (s *Stored[T]) document() *store.Doc    { return &s.doc }
-func (s *Stored[T]) encode() ([]byte, error) { return json.Marshal(envelope[T]{format, s.Value}) }
+func (s *Stored[T]) encode() ([]byte, error) { return s.codec.encode(s.Value) }
+
+// Hash changes whenever the value does.
+func (s *Stored[T]) Hash() [sha256.Size]byte {
+	data, _ := s.encode() // stored forms always encode
+	return sha256.Sum256(data)
+}
 
 // Save writes those of the values that have changed, all or none. It fails with store.ErrConflict if someone else
 // wrote one of them first.
@@ -114,7 +163,9 @@ func (r *Records) SaveDurably(ctx context.Context, values ...Saver) error {
 	return r.save(ctx, r.db.CommitDurably, true, values)
 }
 
-func (r *Records) save(ctx context.Context, commit func(context.Context, ...store.Doc) error, always bool, values []Saver) error {
+type committer func(context.Context, ...store.Doc) error
+
+func (r *Records) save(ctx context.Context, commit committer, always bool, values []Saver) error {
 	var docs []store.Doc
 	var written []Saver
 	for _, value := range values {

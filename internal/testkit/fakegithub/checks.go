@@ -19,7 +19,7 @@ const (
 
 // Check is a check run.
 type Check struct {
-	ID, App              int64
+	ID, App, Suite       int64
 	Name, Commit         string
 	Conclusion           string // "" until it completes
 	Title, Summary, Text string
@@ -76,9 +76,12 @@ func (r *Repo) newestCheck(commit, name string) (Check, bool) {
 }
 
 // PostCheck has another app report on a commit. A conclusion of "" leaves it running.
-func (r *Repo) PostCheck(commit, name, conclusion string) {
+func (r *Repo) PostCheck(commit, name, conclusion string) { r.PostCheckIn(1, commit, name, conclusion) }
+
+// PostCheckIn is PostCheck in one of that app's suites. GitHub Actions has a suite for each run of a workflow.
+func (r *Repo) PostCheckIn(suite int64, commit, name, conclusion string) {
 	r.hub.act(func() error {
-		check := &Check{ID: r.hub.nextID(), App: otherApp, Name: name, Commit: commit, Conclusion: conclusion}
+		check := &Check{ID: r.hub.nextID(), App: otherApp, Suite: suite, Name: name, Commit: commit, Conclusion: conclusion}
 		r.checks = append(r.checks, check)
 		if conclusion != "" {
 			r.raise("check_run", "completed", "ci[bot]", object{"check_run": r.checkJSON(check)})

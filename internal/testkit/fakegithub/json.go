@@ -129,6 +129,7 @@ func (r *Repo) checkJSON(c *Check) object {
 		"id": c.ID, "name": c.Name, "head_sha": c.Commit, "status": status, "conclusion": orNull(c.Conclusion),
 		"external_id": c.ExternalID, "details_url": c.URL, "app": object{"id": c.App},
 		"pull_requests": r.pullsAtJSON(c.Commit),
+		"check_suite":   object{"id": c.Suite},
 		"output": object{
 			"title":             orNull(c.Title),
 			"summary":           orNull(c.Summary),

@@ -18,8 +18,8 @@ const PublicKeyName = "servers/public-key"
 // RescuePrefix starts the name of every rescued state.
 const RescuePrefix = "rescue/"
 
-// ResultName holds a deploy.Result. The one attempt that was granted an apply has a name of its own, which no
-// retry can take from it.
+// ResultName holds what EncodeResult returns. The one attempt that was granted an apply has a name of its own,
+// which no retry can take from it.
 func ResultName(job, granted string) string { return "result/" + job + "/" + granted }
 
 // BundleName holds a saved plan, by its hash.
@@ -30,17 +30,6 @@ func LogName(job string) string { return "log/" + job }
 
 // TokenMailbox takes a repository's requests for git tokens.
 func TokenMailbox(repo int64) string { return "token/" + strconv.FormatInt(repo, 10) }
-
-// Rescue is a state that Terraform could not save to its backend.
-type Rescue struct {
-	Job           string
-	RepoID        int64
-	Repo          string
-	Unit, Address string
-	At            time.Time
-	State         []byte
-	Released      bool `json:",omitempty"`
-}
 
 // PinPrefix starts the names of what was resolved within a scope.
 func PinPrefix(scope string) string { return "pin/" + scope + "/" }

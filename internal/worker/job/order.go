@@ -16,33 +16,38 @@ import (
 
 // Order is everything a worker needs for one job.
 type Order struct {
-	Kind     deploy.Kind
-	Job      string
-	Mailbox  string // who waits for the result
-	Repo     github.RepoID
-	CloneURL string
-	Source   deploy.Source
+	Kind     deploy.Kind   `json:"Kind"`
+	Job      string        `json:"Job"`
+	Mailbox  string        `json:"Mailbox"` // who waits for the result
+	Repo     github.RepoID `json:"Repo"`
+	CloneURL string        `json:"CloneURL"`
+	Source   deploy.Source `json:"Source"`
 	// Branch is what git calls the checkout: the pull request's branch, or for drift the default one.
-	Branch, BaseBranch string
-	Unit               planner.Unit
-	Inputs             []string
-	Pins               string `json:",omitempty"` // the scope within which floating versions are resolved once
+	Branch     string       `json:"Branch"`
+	BaseBranch string       `json:"BaseBranch"`
+	Unit       planner.Unit `json:"Unit"`
+	Inputs     []string     `json:"Inputs"`
+	Pins       string       `json:"Pins,omitempty"` // the scope within which floating versions are resolved once
 
 	// Of a plan.
-	Destroy        bool          `json:",omitempty"`
-	PoliciesCommit string        `json:",omitempty"`
-	PoliciesDir    string        `json:",omitempty"`
-	Keep           time.Duration `json:",omitempty"` // how long its saved plan is wanted; zero if not at all
-	Prompt         bool          `json:",omitempty"` // an apply waits for it
+	Destroy        bool          `json:"Destroy,omitempty"`
+	PoliciesCommit string        `json:"PoliciesCommit,omitempty"`
+	PoliciesDir    string        `json:"PoliciesDir,omitempty"`
+	Keep           time.Duration `json:"Keep,omitempty"`   // how long its saved plan is wanted; zero if not at all
+	Prompt         bool          `json:"Prompt,omitempty"` // an apply waits for it
 
 	// Of an apply.
-	Plan, Bundle, Digest, Resolved string `json:",omitempty"`
+	Plan     string `json:"Plan,omitempty"`
+	Bundle   string `json:"Bundle,omitempty"`
+	Digest   string `json:"Digest,omitempty"`
+	Resolved string `json:"Resolved,omitempty"`
 
-	LockID string `json:",omitempty"`
+	LockID string `json:"LockID,omitempty"`
 }
 
 // ErrForged means that an order or a grant was not signed by a server with the expected App key.
-var ErrForged = errors.New("the job is not signed with the App key that this worker knows. If the key was replaced, restart the workers")
+var ErrForged = errors.New("the job is not signed with the App key that this worker knows. " +
+	"If the key was replaced, restart the workers")
 
 // SigningKey is derived from the App's key, which workers lack, so no worker can give orders to another.
 func SigningKey(app *github.App) ed25519.PrivateKey {
@@ -62,7 +67,8 @@ func OpenOrder(db *store.Store, key ed25519.PublicKey, payload []byte) (Order, e
 	if err != nil {
 		return order, err
 	}
-	signature, data := signed[:min(len(signed), ed25519.SignatureSize)], signed[min(len(signed), ed25519.SignatureSize):]
+	split := min(len(signed), ed25519.SignatureSize)
+	signature, data := signed[:split], signed[split:]
 	if err := json.Unmarshal(data, &order); err != nil {
 		return order, err
 	}

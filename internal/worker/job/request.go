@@ -8,16 +8,17 @@ import (
 
 // Request is a worker's question to a server: for a grant, in its order's mailbox, or for a git token.
 type Request struct {
-	Job, Attempt string
-	ReplyTo      string
-	Order        []byte `json:",omitempty"` // the sealed order, as proof that the job needs the repository
-	Modules      bool   `json:",omitempty"` // a token for private modules, not just the job's repository
+	Job     string `json:"Job"`
+	Attempt string `json:"Attempt"`
+	ReplyTo string `json:"ReplyTo"`
+	Order   []byte `json:"Order,omitempty"`   // the sealed order, as proof that the job needs the repository
+	Modules bool   `json:"Modules,omitempty"` // a token for private modules, not just the job's repository
 }
 
 // Answer is a server's reply. Without a value, the request is refused.
 type Answer struct {
-	Value   []byte `json:",omitempty"`
-	Refusal string `json:",omitempty"`
+	Value   []byte `json:"Value,omitempty"`
+	Refusal string `json:"Refusal,omitempty"`
 }
 
 // The purposes under which messages are sealed.

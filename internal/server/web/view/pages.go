@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -34,10 +35,11 @@ type Message struct {
 
 // OfPull is one tab of a pull request.
 type OfPull[T any] struct {
-	Pull   *deploy.Pull
-	Tabs   []Link
-	Doubts []string // Markdown: why the page may be wrong or incomplete
-	Tab    T
+	Pull    *deploy.Pull
+	Summary wording.Summary
+	Tabs    []Link
+	Doubts  []string // Markdown: why the page may be wrong or incomplete
+	Tab     T
 }
 
 // Overview is a pull request's first tab.

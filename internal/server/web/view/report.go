@@ -3,13 +3,13 @@ package view
 import (
 	"fmt"
 	"html/template"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/internal/markdown"
+	"github.com/terrace/terrace/internal/wording"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -61,7 +61,7 @@ func NewReport(report *summarizer.Report, base string) *Report {
 	for i, summary := range report.Units {
 		unit := &Unit{UnitSummary: summary, Anchor: fmt.Sprint("unit-", i), Lines: sync.OnceValue(summary.Diff)}
 		if unit.Href = "#" + unit.Anchor; base != "" {
-			unit.Href = UnitHref(base, unit.ID)
+			unit.Href = wording.UnitURL(base, unit.ID)
 		}
 		r.units, r.byID[unit.ID] = append(r.units, unit), unit
 	}
@@ -75,9 +75,6 @@ func NewReport(report *summarizer.Report, base string) *Report {
 	slices.SortStableFunc(r.units, func(a, b *Unit) int { return a.Tone.urgency() - b.Tone.urgency() })
 	return r
 }
-
-// UnitHref is a unit's page. An id may hold anything, so it is no part of the path.
-func UnitHref(base, id string) string { return base + "/unit?id=" + url.QueryEscape(id) }
 
 // Unit finds a unit by its id, or returns nil.
 func (r *Report) Unit(id string) *Unit { return r.byID[id] }

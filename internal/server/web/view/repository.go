@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/wording"
 )
 
 const (
@@ -48,7 +50,7 @@ type Brief struct {
 	Number, Units int
 	Title, Author string
 	Draft         bool
-	Plan, Apply   deploy.Check
+	Plan, Apply   wording.Check
 	Jobs          []Job
 }
 
@@ -94,12 +96,12 @@ func locks(ledger *deploy.Ledger) []Lock {
 				units[r] = append(units[r], account.Unit)
 			}
 		}
-		locked := fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", account.HeldBy)
+		locked := fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", wording.Applier(account.HeldBy, ""))
 		note(account.Holder != 0, reason{Waiting, account.Holder, locked})
 		note(account.Unapplied != 0, reason{
 			Risky, account.Unapplied, "merged without being applied; /plan LAYER on another pull request puts it right",
 		})
-		note(account.Rescued != "", reason{
+		note(account.Rescue != "", reason{
 			Failed, 0, "Terraform could not save the state; an operator restores it with terrace rescue",
 		})
 	}
@@ -116,15 +118,15 @@ func locks(ledger *deploy.Ledger) []Lock {
 type Audit struct {
 	Href    string // of the repository
 	Query   Query
-	Entries []deploy.Entry
+	Entries []record.Entry
 	Pager   Pager
 	Read    int // how many entries were searched, if there may be older ones
 }
 
 // NewAudit searches entries, which come oldest first.
-func NewAudit(href string, entries []deploy.Entry, q Query) Audit {
+func NewAudit(href string, entries []record.Entry, q Query) Audit {
 	matches, audit := q.matcher(), Audit{Href: href, Query: q}
-	var found []deploy.Entry
+	var found []record.Entry
 	for _, e := range slices.Backward(entries) {
 		if matches(fmt.Sprintf("#%d %s %s %s %s %s %s", e.Pull, e.Who, e.Action, e.Unit, e.Commit, e.Detail, e.Approvers)) {
 			found = append(found, e)

@@ -1,0 +1,66 @@
+package deploy
+
+import "time"
+
+// An Event is something that belongs in the audit trail.
+type Event struct {
+	Action      Action
+	At          time.Time
+	Who         string // a login; empty for Terrace itself and for auto_apply
+	Units       []string
+	Environment string
+	Commit      string
+	Content     string
+	Approvers   []string
+	Verb        Verb
+	Args        []string
+	Count       int    // of locks
+	Pull        int    // from which a lock is taken
+	Text        string // a command's reason, a lock's ID, or an error
+}
+
+// Action tells events apart. The values are stored.
+type Action string
+
+// The actions of commands and applies.
+const (
+	Refused       Action = "refused" // Verb, Args
+	ClearedToRun  Action = "cleared"
+	RunStarted    Action = "run-started" // Environment, Units
+	RunsCancelled Action = "cancelled"
+	LockTakenOver Action = "lock-taken-over" // Units, Pull
+	GrantGiven    Action = "grant"           // Units, Content, Approvers
+	UnitApplied   Action = "applied"         // Units, Content
+	UnitFailed    Action = "failed"          // Units, Content, Text
+	UnitLost      Action = "lost"            // Units, Content
+	RulesMerged   Action = "rules-merged"    // Environment, Content; Approvers if they were enough
+)
+
+// The overrides, which go around the usual rules. The comment lists them too.
+const (
+	EmergencyUsed  Action = "emergency" // Environment, Text
+	UnitsAdded     Action = "add"       // Units
+	UnitsSkipped   Action = "skip"      // Units, Text
+	UnitsAbandoned Action = "abandon"   // Units
+	DestroyAsked   Action = "destroy"   // Units
+	PolicyWaived   Action = "waive"     // Units, Text
+	LocksReleased  Action = "unlock"    // Count
+	UnlockAsked    Action = "unlock-state"
+	// QuotedOverride is Markdown, in Text, that was stored before events had actions.
+	QuotedOverride Action = "quoted"
+)
+
+func (e *Evaluation) emit(event Event) Event {
+	event.At = e.Now
+	if event.Commit == "" {
+		event.Commit = e.Pull.Facts.Head
+	}
+	e.Events = append(e.Events, event)
+	return event
+}
+
+// override records a command's step around the usual rules, for the comment and for the audit trail.
+func (e *Evaluation) override(cmd Command, event Event) {
+	event.Who = cmd.By.Login
+	e.Pull.Overrides = append(e.Pull.Overrides, e.emit(event))
+}

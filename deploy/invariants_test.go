@@ -1,0 +1,194 @@
+package deploy_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/summarizer"
+)
+
+// comment is what the summary showed at some time, by unit.
+type comment = map[string]summarizer.Unit
+
+// account is what the simulation itself knows of a pull request. It shares no logic with the gate.
+type account struct {
+	pusher      map[string]string // by unit
+	objects     map[string]bool   // by reviewer
+	approved    map[string][]comment
+	waived      []comment
+	said        []deploy.Command
+	heard       map[int64]deploy.Command
+	lastCancel  int64
+	touched     map[string]bool
+	interrupted map[string]bool
+	appliedAt   map[string]time.Time // by environment
+}
+
+func newAccount() *account {
+	return &account{
+		pusher: map[string]string{}, objects: map[string]bool{}, approved: map[string][]comment{},
+		heard: map[int64]deploy.Command{}, touched: map[string]bool{}, interrupted: map[string]bool{},
+		appliedAt: map[string]time.Time{},
+	}
+}
+
+func (a *account) noteReview(by deploy.Member, state deploy.ReviewState, shown comment) {
+	if !by.Writer {
+		return
+	}
+	a.objects[by.Login] = state == deploy.ChangesRequested
+	if state != deploy.Approved || by.ID == ana.ID {
+		delete(a.approved, by.Login)
+		return
+	}
+	a.approved[by.Login] = append(a.approved[by.Login], shown)
+}
+
+func (a *account) noteCommand(command deploy.Command, shown comment) {
+	a.said = append(a.said, command)
+	if command.Verb == deploy.VerbWaive && command.By.ID == cat.ID {
+		a.waived = append(a.waived, comment{command.Args[0]: shown[command.Args[0]]})
+	}
+}
+
+func (a *account) noteDelivery(command deploy.Command) {
+	if !command.By.Writer {
+		return
+	}
+	a.heard[command.ID] = command
+	switch command.Verb {
+	case deploy.VerbCancel:
+		a.lastCancel = max(a.lastCancel, command.ID)
+	case deploy.VerbPlan:
+		clear(a.interrupted)
+	}
+}
+
+// hasApproval says whether someone who counts approved while the unit was shown in the given way.
+func (s *simulation) hasApproval(p *pull, id string, shownSo func(summarizer.Unit) bool) bool {
+	if s.config.Environment(environmentOf(id)).RequiredApprovals() == 0 {
+		return true
+	}
+	a, approved := s.accounts[p], false
+	for reviewer, objects := range a.objects {
+		if objects {
+			return false
+		}
+		saw := slices.ContainsFunc(a.approved[reviewer], func(shown comment) bool { return shownSo(shown[id]) })
+		approved = approved || saw && a.pusher[id] != reviewer
+	}
+	return approved
+}
+
+// checkGrant holds that only what was asked for and approved is applied, in order, and at most once.
+func (s *simulation) checkGrant(p *pull, work deploy.Work, grantedAgain bool) {
+	a, id, plan := s.accounts[p], work.Unit.ID(), changeOf(work.Plan.Summary())
+	fail := func(why string) { s.t.Fatalf("#%d applies %v to %s %s", p.record.Number, plan, id, why) }
+	switch {
+	case grantedAgain || s.spent[work.Plan.Job] || s.applying[id]:
+		fail("twice")
+	case !p.facts.Open() || plan.after != p.desired(id):
+		fail("though its code does not ask for that")
+	case a.interrupted[id]:
+		fail("with no /plan since its interruption")
+	case !s.hasApproval(p, id, func(u summarizer.Unit) bool { return u.Plan != nil && changeOf(u.Plan) == plan }):
+		fail("without approval")
+	}
+	s.spent[work.Plan.Job], s.applying[id] = true, true
+	s.reached["grant in "+environmentOf(id)]++
+	if s.upstreams[id] != "" && p.code[id] == 0 {
+		s.reached["grant of a reader"]++
+	}
+	if plan.after == (value{}) {
+		s.reached["grant of a destruction"]++
+	}
+	command := s.checkAsked(p, work, fail)
+	s.checkPolicies(p, work, fail)
+	s.checkOrder(p, id, command.Emergency && command.By.Admin, fail)
+}
+
+// checkAsked returns the command behind a grant, which is zero for auto_apply.
+func (s *simulation) checkAsked(p *pull, work deploy.Work, fail func(string)) deploy.Command {
+	a, environment := s.accounts[p], environmentOf(work.Unit.ID())
+	if run := work.Unit.Running.Run; run > 0 {
+		if command := a.heard[run]; command.Verb != deploy.VerbApply || command.Args[0] != environment {
+			fail("though no writer asked")
+		} else if run < a.lastCancel {
+			fail("after a /cancel")
+		}
+		return a.heard[run]
+	}
+	s.reached["automatic grant"]++
+	resumed := a.lastCancel == 0
+	for _, command := range a.heard {
+		resumed = resumed || command.Verb == deploy.VerbApply && command.ID > a.lastCancel
+	}
+	if !resumed || !s.config.Environment(environment).AutoApply {
+		fail("by itself")
+	}
+	return deploy.Command{}
+}
+
+func (s *simulation) checkPolicies(p *pull, work deploy.Work, fail func(string)) {
+	if work.Plan.Policies != s.policies {
+		fail("under older policies")
+	}
+	for _, violation := range work.Plan.Result.Violations {
+		s.reached["grant with a waiver"]++
+		covers := func(shown comment) bool {
+			unit := shown[work.Unit.ID()]
+			isIt := func(v summarizer.Violation) bool { return v.Message == violation.Message }
+			return slices.ContainsFunc(unit.Violations, isIt) && changeOf(unit.Plan) == changeOf(work.Plan.Summary())
+		}
+		if !slices.ContainsFunc(s.accounts[p].waived, covers) {
+			fail("against a policy")
+		}
+	}
+}
+
+func (s *simulation) checkOrder(p *pull, id string, emergency bool, fail func(string)) {
+	promotes := environmentOf(id) == "prod" && !emergency
+	for _, owed := range s.owed(p) {
+		if promotes && environmentOf(owed) == "dev" || owed == s.upstreams[id] {
+			fail("before " + owed)
+		}
+	}
+	if last := s.accounts[p].appliedAt["dev"]; promotes && !last.IsZero() && s.config.Environment("prod").Soak > 0 {
+		if s.reached["grant after a soak"]++; s.now.Sub(last) < soak {
+			fail("during the soak")
+		}
+	}
+}
+
+// checkGreen holds that terrace/apply passes only when nothing is owed.
+func (s *simulation) checkGreen(p *pull) {
+	if !p.facts.Open() || p.verdict.Apply.Conclusion != deploy.Success {
+		return
+	}
+	if owed := s.owed(p); len(owed) > 0 {
+		s.t.Fatalf("#%d is green with %v left", p.record.Number, owed)
+	}
+	if len(s.accounts[p].touched) > 0 {
+		s.reached["green after applying"]++
+	}
+	if slices.ContainsFunc(unitIDs, func(id string) bool { return s.skipped(p, id) }) {
+		s.reached["green with a skip"]++
+	}
+}
+
+// owed returns the units that the pull request changes, has applied, or has given new inputs, that are not live as
+// its code has them, and that are not skipped.
+func (s *simulation) owed(p *pull) []string {
+	touched := s.accounts[p].touched
+	return slices.DeleteFunc(slices.Clone(unitIDs), func(id string) bool {
+		concerned := p.codeOf(id) != s.main[id] || touched[id] || touched[s.upstreams[id]]
+		return !concerned || s.live[id] == p.desired(id) || s.skipped(p, id)
+	})
+}
+
+// skipped takes the gate's word that a unit is skipped only if someone approved while that was shown.
+func (s *simulation) skipped(p *pull, id string) bool {
+	shownSkipped := func(u summarizer.Unit) bool { return u.Status == summarizer.Skipped }
+	return p.unit(id) != nil && p.unit(id).Status == deploy.Skipped && s.hasApproval(p, id, shownSkipped)
+}

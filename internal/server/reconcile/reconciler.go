@@ -1,0 +1,119 @@
+// Package reconcile is the server's one loop. An event only names what to reconcile. Each pass reads the facts, lets
+// package deploy derive the next step, stores it, and publishes what differs. Lost, repeated and reordered events
+// therefore do no harm.
+package reconcile
+
+import (
+	"context"
+	"crypto/ed25519"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/changeset"
+	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/server/metrics"
+	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/worker/job"
+	"github.com/terrace/terrace/queue"
+)
+
+const (
+	// mailboxesAtOnce is how many mailboxes one server handles side by side. Most of a pass is waiting for GitHub.
+	mailboxesAtOnce = 16
+	// timedUnits is how many units' plan durations are remembered.
+	timedUnits = 20000
+)
+
+// Options are a Reconciler's connections and settings.
+type Options struct {
+	App       *github.App
+	Queue     *queue.Queue
+	Records   *record.Records
+	Changes   *changeset.Reader
+	Metrics   *metrics.Metrics
+	Log       *slog.Logger
+	PublicURL string        // of the pages; empty if there are none
+	Sweep     time.Duration // how often to look for what was missed
+}
+
+// A Reconciler handles mailboxes. Any number may share a Redis.
+type Reconciler struct {
+	Options
+	db        *store.Store
+	key       ed25519.PrivateKey
+	handling  atomic.Int64                      // how many mailboxes are being handled
+	durations *lru.Cache[deploy.State, float64] // of the last plans
+}
+
+// New makes no request.
+func New(options Options) *Reconciler {
+	durations, _ := lru.New[deploy.State, float64](timedUnits) // fails only for a size below one
+	return &Reconciler{
+		Options: options, db: options.Records.Store(), key: job.SigningKey(options.App), durations: durations,
+	}
+}
+
+// Announce publishes the key that workers verify orders with, and has a sweep made at once.
+func (r *Reconciler) Announce(ctx context.Context) error {
+	if err := r.db.Put(ctx, job.PublicKeyName, r.PublicKey(), 0); err != nil {
+		return err
+	}
+	return r.Queue.Inbox.Wake(ctx, sweepMailbox, 0)
+}
+
+// PublicKey verifies this server's orders and grants.
+func (r *Reconciler) PublicKey() ed25519.PublicKey { return r.key.Public().(ed25519.PublicKey) }
+
+// Run handles mailboxes until the context ends.
+func (r *Reconciler) Run(ctx context.Context) error {
+	return r.Queue.Inbox.Serve(ctx, mailboxesAtOnce, r.handle)
+}
+
+// Settle waits, up to a limit, until the results that workers have just stored are published.
+func (r *Reconciler) Settle(limit time.Duration) {
+	const poll, quietFor = 50 * time.Millisecond, 200 * time.Millisecond
+	started := time.Now()
+	for lastBusy := started; time.Since(lastBusy) < quietFor && time.Since(started) < limit; {
+		if time.Sleep(poll); r.handling.Load() > 0 {
+			lastBusy = time.Now()
+		}
+	}
+}
+
+func (r *Reconciler) handle(ctx context.Context, mailbox string, messages [][]byte) (again time.Duration, err error) {
+	r.handling.Add(1)
+	defer r.handling.Add(-1)
+	started, mail := time.Now(), r.open(mailbox, messages)
+	kind, _, _ := strings.Cut(mailbox, "/")
+	switch kind {
+	case "pull":
+		again, err = r.reconcilePull(ctx, mail)
+	case "repo":
+		err = r.reconcileRepo(ctx, mail)
+	case "group":
+		err = r.reconcileGroup(ctx, mail)
+	case "drift":
+		again, err = r.reconcileDrift(ctx, mail)
+	case "token":
+		err = r.issueTokens(ctx, mail)
+	case sweepMailbox:
+		again, err = r.sweep(ctx)
+	}
+	r.Metrics.Passes.WithLabelValues(kind, metrics.Outcome(err != nil)).Observe(time.Since(started).Seconds())
+	if err == nil {
+		for _, event := range mail.events {
+			r.Metrics.Handled.WithLabelValues(event.Name).Inc()
+		}
+	}
+	if gone(err) && mail.waited() > giveUpAfter {
+		r.Log.Warn("giving up on a mailbox whose repository is out of reach", "mailbox", mailbox, "error", err)
+		return 0, nil
+	}
+	return again, err
+}
