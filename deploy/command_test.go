@@ -138,8 +138,8 @@ func TestPlan(t *testing.T) {
 			rerun(p, ben).is("dns@dev", deploy.Planned).is("dns@prod", deploy.Planning)
 		}},
 		"or else all that is unapplied, but no interrupted unit": {noApprovals, func(w *world) {
-			p := w.open("dns@dev", "dns@prod").say(ana, "/apply dev").interrupt("dns@dev")
-			rerun(p, ben).is("dns@dev", deploy.Interrupted).is("dns@prod", deploy.Planning)
+			p := w.open("app@dev", "dns@prod").say(ana, "/apply dev").interrupt("app@dev")
+			rerun(p, ben).is("app@dev", deploy.Interrupted).is("dns@prod", deploy.Planning)
 		}},
 	})
 }
@@ -200,7 +200,8 @@ func TestSkip(t *testing.T) {
 		"needs an approval from after it, and lasts for one fingerprint": {"", func(w *world) {
 			w.failPlans("dns@dev")
 			p := w.open("dns@dev", "dns@prod").approve(ben).say(ana, "/skip dns@dev broken").answered(deploy.ReplySkipPending)
-			p.nextIn("dev", deploy.NextApproveSkip).say(ana, "/apply dev").refused(deploy.SkipNotApproved, deploy.TooFewApprovals)
+			p.nextIn("dev", deploy.NextApproveSkip)
+			p.say(ana, "/apply dev").refused(deploy.SkipNotApproved, deploy.TooFewApprovals)
 			p.approve(ben).nextIn("dev", deploy.NextSkipped).say(ana, "/apply prod").applies("dns@prod").green()
 			p.push(ana, "dns@dev").finish().is("dns@dev", deploy.Failed)
 		}},
@@ -232,7 +233,8 @@ func TestDestroyAndAbandon(t *testing.T) {
 	play(t, map[string]story{
 		"destruction is planned, approved and applied": {"", func(w *world) {
 			p := w.open("-dns@dev").approve(ben).say(ana, "/destroy dns").answered(deploy.ReplyDestroying).finish()
-			p.say(ana, "/apply dev").refused(deploy.TooFewApprovals).approve(ben).say(ana, "/apply dev").applies("dns@dev").green()
+			p.say(ana, "/apply dev").refused(deploy.TooFewApprovals)
+			p.approve(ben).say(ana, "/apply dev").applies("dns@dev").green()
 			same(w, "what is left", w.live["dns@dev"], value{})
 		}},
 		"abandoning needs approval, and applies nothing": {"", func(w *world) {

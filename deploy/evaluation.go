@@ -19,7 +19,7 @@ type Evaluation struct {
 	Now     time.Time
 	// Working says that a worker holds one of the pull request's jobs, so that its runs are not standing still.
 	Working bool
-	// Writers are all who have write access, or nil if that is not known. Refusals use it to say that nobody could approve.
+	// Writers are all who have write access, or nil if that is not known. A refusal can then say that none could approve.
 	Writers []Person
 
 	// Events are what the evaluation has done, for the audit trail.

@@ -322,9 +322,11 @@ func TestRuleUpstream(t *testing.T) {
 		}},
 		"a failure stops its dependents": {noApprovals, func(w *world) {
 			after(w, "app@dev", "dns@dev")
-			run := w.open("app@dev", "dns@dev").say(ana, "/apply dev")
-			run.fail("dns@dev")
-			run.ends(map[string]string{"dns@dev": string(deploy.ApplyError), "app@dev": string(deploy.UpstreamStuck)})
+			after(w, "dns@dev", "net@dev")
+			run := w.open("app@dev", "dns@dev", "net@dev").say(ana, "/apply dev")
+			run.fail("net@dev")
+			stuck := string(deploy.UpstreamStuck)
+			run.ends(map[string]string{"net@dev": string(deploy.ApplyError), "dns@dev": stuck, "app@dev": stuck})
 		}},
 		"a shared upstream refuses even an emergency": {noApprovals, func(w *world) {
 			w.units = append(w.units, "iam@shared")

@@ -101,7 +101,8 @@ func TestInterruption(t *testing.T) {
 		}},
 		"and a push": {"", func(w *world) { interrupted(w).push(ana, "dns@dev").finish().is("dns@dev", deploy.Interrupted) }},
 		"and a late result, which can still bring a state to rescue": {"", func(w *world) {
-			interrupted(w).report(deploy.ApplyJob, "dns@dev", deploy.Result{}).is("dns@dev", deploy.Interrupted).close(deploy.Closed)
+			interrupted(w).report(deploy.ApplyJob, "dns@dev", deploy.Result{}).is("dns@dev", deploy.Interrupted)
+			w.pulls[0].close(deploy.Closed)
 			p := interrupted(w).report(deploy.ApplyJob, "dns@dev", deploy.Result{Error: "no backend", Rescued: true})
 			p.is("dns@dev", deploy.NeedsRescue)
 		}},
@@ -315,7 +316,8 @@ func TestEnding(t *testing.T) {
 			told(p.close(deploy.Merged), deploy.MergedUnapplied)
 		}},
 		"merged during an apply that succeeds": {noApprovals, func(w *world) {
-			p := w.open("dns@dev").say(ana, "/apply dev").begin("dns@dev").close(deploy.Merged).notices(deploy.ClosedWhileApplying)
+			p := w.open("dns@dev").say(ana, "/apply dev").begin("dns@dev")
+			p.close(deploy.Merged).notices(deploy.ClosedWhileApplying)
 			told(p.finish())
 			account := w.ledger.Account("dns@dev")
 			same(w, "what the ledger holds", []int{account.Unapplied, account.Holder, len(account.Unmerged)}, []int{0, 0, 0})
@@ -325,7 +327,8 @@ func TestEnding(t *testing.T) {
 			told(p.report(deploy.ApplyJob, "dns@dev", deploy.Result{Error: "timeout"}), deploy.MergedUnapplied)
 		}},
 		"or that leaves a reader behind": {noApprovals, func(w *world) {
-			p := w.open("net@dev").say(ana, "/plan app@dev").say(ana, "/apply dev").begin("net@dev").close(deploy.Merged).finish()
+			p := w.open("net@dev").say(ana, "/plan app@dev").say(ana, "/apply dev").begin("net@dev")
+			p.close(deploy.Merged).finish()
 			same(w, "the units", p.verdict.Notices[0].Units, []string{"app@dev"})
 		}},
 	})

@@ -136,7 +136,7 @@ func (s said) refused(want ...deploy.ReasonKind) *pull {
 	return s.pull
 }
 
-// ends lets the workers finish, and expects each step of the run to end as given: by its outcome, or by its first reason.
+// ends lets the workers finish, and expects each step of the run to end with the given outcome or first reason.
 func (s said) ends(want map[string]string) *pull {
 	s.t.Helper()
 	s.finish()

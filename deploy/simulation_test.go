@@ -118,11 +118,11 @@ func (s *simulation) step() {
 		s.now = s.now.Add(pick(s, time.Minute, time.Hour, 48*time.Hour))
 	case n < 100 && p.facts.State != deploy.Merged:
 		p.facts.State = map[bool]deploy.PullState{true: deploy.Closed, false: deploy.Open}[p.facts.Open()]
-		s.pass(p, true)
+		s.pass(p)
 	case n < 108 && p.facts.Open():
 		s.merge(p)
 	case n < 112 && len(a.said) > 0:
-		s.pass(p, true, pick(s, a.said...)) // a repeat, or one that was delayed
+		s.pass(p, pick(s, a.said...)) // a repeat, or one that was delayed
 	default:
 		s.work(p)
 	}
@@ -152,7 +152,7 @@ func (s *simulation) push(p *pull, by deploy.Member) {
 		return
 	}
 	if p.record.SawPush(push); !s.chance(15) {
-		s.pass(p, true)
+		s.pass(p)
 	}
 }
 
@@ -163,7 +163,7 @@ func (s *simulation) review(p *pull, by deploy.Member, state deploy.ReviewState)
 		p.facts.Reviews[0].Commit = p.facts.Head // GitHub re-points old reviews
 	}
 	if !s.chance(20) {
-		s.pass(p, true)
+		s.pass(p)
 	}
 }
 
@@ -184,21 +184,21 @@ func (s *simulation) sayMore(p *pull) {
 func (s *simulation) say(p *pull, by deploy.Member, text string) {
 	a, command := s.accounts[p], p.write(by, text)
 	if a.noteCommand(command, p.shown); !s.chance(10) {
-		s.pass(p, true, command)
+		s.pass(p, command)
 	}
 }
 
 func (s *simulation) merge(p *pull) {
-	if s.pass(p, true); p.verdict.Apply.Conclusion == deploy.Success {
+	if s.pass(p); p.verdict.Apply.Conclusion == deploy.Success {
 		p.end(deploy.Merged)
 		s.reached["merge"]++
-		s.pass(p, true)
+		s.pass(p)
 	}
 }
 
-// pass is one of the server's, with or without asking GitHub. Sometimes its comment cannot be written.
-func (s *simulation) pass(p *pull, ask bool, commands ...deploy.Command) {
-	s.passWith(p, ask, func(e *deploy.Evaluation) {
+// pass is one of the server's, after an event.
+func (s *simulation) pass(p *pull, commands ...deploy.Command) {
+	s.passWith(p, true, func(e *deploy.Evaluation) {
 		for _, command := range commands {
 			s.accounts[p].noteDelivery(command)
 			e.Command(command)
@@ -206,6 +206,7 @@ func (s *simulation) pass(p *pull, ask bool, commands ...deploy.Command) {
 	})
 }
 
+// passWith is a pass with or without asking GitHub. Sometimes its comment cannot be written.
 func (s *simulation) passWith(p *pull, ask bool, happened func(*deploy.Evaluation)) {
 	if ask = ask || len(p.record.Heads) == 0; ask {
 		p.ask()

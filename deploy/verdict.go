@@ -114,7 +114,7 @@ func nextOfSettled(units []*Unit) Next {
 
 // blockers leaves out promotion order, which Next tells, and what is wrong with the pull request, which notices tell.
 func (e *Evaluation) blockers(r request, reasons []Reason) []Reason {
-	blockers := filter(reasons, func(reason Reason) bool { return reason.Rule() != RuleOrder && reason.Rule() != RuleOpen })
+	blockers := filter(reasons, func(why Reason) bool { return why.Rule() != RuleOrder && why.Rule() != RuleOpen })
 	if advice := e.needsLaterState(r.units); !advice.IsZero() {
 		return slices.Insert(blockers, 0, advice)
 	}

@@ -15,7 +15,8 @@ func (d Discoveries) Warnings(candidates []*Candidate) []Reason {
 		warnings = append(warnings, Reason{Kind: DiscoveryWarning, Text: warning})
 	}
 	for _, cycle := range d.Proposed.Cycles {
-		if slices.ContainsFunc(candidates, func(c *Candidate) bool { return c.Changed && slices.Contains(cycle, c.Spec.ID) }) {
+		changedInCycle := func(c *Candidate) bool { return c.Changed && slices.Contains(cycle, c.Spec.ID) }
+		if slices.ContainsFunc(candidates, changedInCycle) {
 			warnings = append(warnings, Reason{Kind: ReadEachOther, Units: cycle})
 		}
 	}

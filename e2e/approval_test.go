@@ -16,7 +16,8 @@ func TestOnlyOtherWritersApproveAndOnlyWritersCommand(t *testing.T) {
 	for _, by := range []string{eve, ana, cat, "helper[bot]"} {
 		pull.Approve(by)
 	}
-	w.refuses(pull, ana, "/apply dev", "`@eve` has no write access", "`@ana` wrote or pushed", "`@cat` wrote or pushed", "`@helper[bot]` is a bot")
+	w.refuses(pull, ana, "/apply dev",
+		"`@eve` has no write access", "`@ana` wrote or pushed", "`@cat` wrote or pushed", "`@helper[bot]` is a bot")
 	pull.Approve(ben)
 	w.refuses(pull, eve, "/apply dev", "no write access")
 	w.applies(pull, "/apply dev", "app-dev")
@@ -84,11 +85,12 @@ func TestCountsTeamsCodeOwnersAndChecksComeFromTheDefaultBranch(t *testing.T) {
 `)), "dev", "prod")
 	w.hub.SetTeam("acme/platform", cat)
 	w.hub.Invite("acme/platform", ben)
-	pull := w.open(join(image("v2"), files{".github/CODEOWNERS": ""}, config("environments: [{name: dev, approvals: 0}, {name: prod, approvals: 0}]\n")))
+	pull := w.open(join(image("v2"), files{".github/CODEOWNERS": ""}, config(noApprovals)))
 	w.applies(pull, "/apply dev", "app-dev")
 	pull.Approve(ben)
-	w.shows(pull, "Needs 2 approvals", "`@acme/platform`", "a code owner: `@root`", "`lint` must pass")
-	w.refuses(pull, ana, "/apply prod", "Needs 2 approvals", "`@acme/platform`", "a code owner: `@root`", "`lint` must pass")
+	unmet := []string{"Needs 2 approvals", "`@acme/platform`", "a code owner: `@root`", "`lint` must pass"}
+	w.shows(pull, unmet...)
+	w.refuses(pull, ana, "/apply prod", unmet...)
 	pull.Approve(cat)
 	pull.Approve(root)
 	w.repo.PostCheck(pull.Head(), "lint", "success")
@@ -108,7 +110,8 @@ func TestARefusalSaysWhenNobodyCouldApprove(t *testing.T) {
 	w := withApp(t, files{"CODEOWNERS": "* @ana @acme/nonesuch\n"}, "dev")
 	w.repo.Grant(fakegithub.None, ben, cat, root)
 	pull := w.open(image("v2"))
-	w.refuses(pull, ana, "/apply dev", "**No eligible approver exists**. Give someone else write access", "**No eligible approver exists**: each of them")
+	const nobody = "**No eligible approver exists**"
+	w.refuses(pull, ana, "/apply dev", nobody+". Give someone else write access", nobody+": each of them")
 	w.repo.Commit(ana, fakegithub.Main, config("environments: [{name: dev, approvals: 0}]\n"))
 	w.applies(pull, "/apply dev", "app-dev")
 }

@@ -44,7 +44,8 @@ func TestChaos(t *testing.T) {
 	var webhooks []string
 	for range 2 {
 		server := c.spawn("serve", append(c.hub.Environ(), "TERRACE_WORKERS=0", "TERRACE_SWEEP=2s", shortLease)...)
-		c.server, c.processes, webhooks = server, append(c.processes, server), append(webhooks, "http://"+server.address+"/webhook")
+		c.server, c.processes = server, append(c.processes, server)
+		webhooks = append(webhooks, "http://"+server.address+"/webhook")
 	}
 	for range 3 {
 		c.processes = append(c.processes, c.spawn("worker", "TERRACE_WORKERS=1", "TERRACE_LOCK_TIMEOUT=1s", shortLease))
@@ -65,7 +66,7 @@ func TestChaos(t *testing.T) {
 
 // advance takes a pull request one command further, as its author would.
 func (c *chaos) advance(pull *fakegithub.Pull, layer string) {
-	c.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", fakegithub.Running}, pull.Conclusion(planCheck)) })
+	c.eventually("the plans to end", func() bool { return plansEnded(pull) })
 	live := func(environment string) bool {
 		return c.states.Output(layer+"-"+environment, "value") == c.wanted[pull]
 	}
@@ -106,7 +107,8 @@ func (c *chaos) advance(pull *fakegithub.Pull, layer string) {
 
 // amid kills something before an action or soon after it, and starts it again.
 func (c *chaos) amid(action func()) {
-	victim, before, delay := c.rand.IntN(len(c.processes)+2), c.rand.IntN(4) == 0, time.Duration(c.rand.IntN(500))*time.Millisecond
+	victim, before := c.rand.IntN(len(c.processes)+2), c.rand.IntN(4) == 0
+	delay := time.Duration(c.rand.IntN(500)) * time.Millisecond
 	kill, start := func() {}, func() {}
 	switch {
 	case victim < len(c.processes):

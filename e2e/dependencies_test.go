@@ -87,14 +87,16 @@ func TestReadersOfAChangedOutputWaitAndNeedTheirOwnApproval(t *testing.T) {
 func TestANewServiceOfThreeLayersReachesProdFromOnePullRequest(t *testing.T) {
 	w := newWorld(t, "dev", "prod")
 	w.start(config("environments: [{name: dev}, {name: prod, carry_approval: true}]\n"))
-	pull := w.open(join(w.layer("net", provides("var.environment")), w.layer("db", w.reads("net")), w.layer("app", w.reads("db"))))
+	readers := join(w.layer("db", w.reads("net")), w.layer("app", w.reads("db")))
+	pull := w.open(join(w.layer("net", provides("var.environment")), readers))
 	for _, layer := range []string{"net", "db", "app"} {
 		pull.Approve(ben)
 		w.refuses(pull, ana, "/apply prod", "`dev` comes first")
 		w.applies(pull, "/apply dev", layer+"-dev")
 		w.planned(pull)
 	}
-	if order := w.applies(pull, "/apply prod", "net-prod", "db-prod", "app-prod"); !slices.Equal(order, []string{"net-prod", "db-prod", "app-prod"}) {
+	chain := []string{"net-prod", "db-prod", "app-prod"}
+	if order := w.applies(pull, "/apply prod", chain...); !slices.Equal(order, chain) {
 		t.Fatalf("applied in the order %v", order)
 	}
 	if w.mergeable(pull); w.states.Output("app-prod", "value") != "prod" {
@@ -105,12 +107,14 @@ func TestANewServiceOfThreeLayersReachesProdFromOnePullRequest(t *testing.T) {
 func TestNamingALayerTakesItsUpstreamsAndSharedOnesGoFirst(t *testing.T) {
 	w := newWorld(t, "dev")
 	shared := func(value string) files {
-		return files{"iam/main.tf": fmt.Sprintf("terraform {\n  backend \"http\" {\n%s  }\n}\n", w.states.Backend("iam")) + provides(value)}
+		return files{"iam/main.tf": w.backend("iam") + provides(value)}
 	}
 	all := func(value string) files {
-		return join(shared(value), w.layer("base", provides(value)), w.layer("app", provides(value)), w.layer("other", provides(value)))
+		code := provides(value)
+		return join(shared(value), w.layer("base", code), w.layer("app", code), w.layer("other", code))
 	}
-	w.start(join(all(`"v1"`), config("layers:\n  - {dir: layers/base, depends_on: [iam]}\n  - {dir: layers/app, depends_on: [base]}\n")))
+	const order = "layers:\n  - {dir: layers/base, depends_on: [iam]}\n  - {dir: layers/app, depends_on: [base]}\n"
+	w.start(join(all(`"v1"`), config(order)))
 	pull := w.approved(all(`"v2"`))
 	w.refuses(pull, ana, "/apply dev app", "Upstream `iam@shared` must be applied first: `/apply shared`")
 	w.applies(pull, "/apply shared", "iam")
@@ -141,14 +145,17 @@ func TestAReaderOfALaterEnvironmentHoldsNothingUpAndIsPlannedAfterwards(t *testi
 func TestAFailedApplyStopsItsDependentsAndItsRemainderKeepsTheApproval(t *testing.T) {
 	w := newWorld(t, "dev", "prod")
 	readable := t.TempDir()
-	w.start(config("layers:\n  - {dir: layers/app, depends_on: [db]}\n"), w.operatorFile(fmt.Sprintf("readable: [%q]\n", readable)))
-	pull := w.approved(join(w.layer("app", provides(`"a"`)), w.layer("dns", provides(`"a"`)), w.layer("db", fmt.Sprintf(`resource "terraform_data" "first" {}
+	operator := w.operatorFile(fmt.Sprintf("readable: [%q]\n", readable))
+	w.start(config("layers:\n  - {dir: layers/app, depends_on: [db]}\n"), operator)
+	others := join(w.layer("app", provides(`"a"`)), w.layer("dns", provides(`"a"`)))
+	pull := w.approved(join(others, w.layer("db", fmt.Sprintf(`resource "terraform_data" "first" {}
 resource "terraform_data" "second" {
   depends_on = [terraform_data.first]
   provisioner "local-exec" { command = "test -e %s/fixed" }
 }
 `, readable))))
-	w.say(pull, ana, "/apply dev", "**Applied:** `dns@dev`", "**Failed:** `db@dev`", "finished `terraform_data.first`", "failed at `terraform_data.second`", "**Not started:** `app@dev`")
+	w.say(pull, ana, "/apply dev", "**Applied:** `dns@dev`", "**Failed:** `db@dev`", "**Not started:** `app@dev`",
+		"finished `terraform_data.first`", "failed at `terraform_data.second`")
 	w.check(pull, applyCheck, "failure")
 	w.planned(pull)
 	w.refuses(pull, ana, "/apply prod", "`dev` comes first")

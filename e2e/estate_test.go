@@ -60,14 +60,22 @@ func vars(environment string, size int) string {
 
 // provides is a layer's code that keeps a value and gives it as an output.
 func provides(expression string) string {
-	return fmt.Sprintf("resource \"terraform_data\" \"it\" { input = %s }\noutput \"value\" { value = terraform_data.it.output }\n", expression)
+	return fmt.Sprintf(`resource "terraform_data" "it" { input = %s }
+output "value" { value = terraform_data.it.output }
+`, expression)
+}
+
+// backend starts a root that has one state.
+func (w *world) backend(state string) string {
+	return fmt.Sprintf("terraform {\n  backend \"http\" {\n%s  }\n}\n", w.states.Backend(state))
 }
 
 // reads is a layer's code that passes on the output of another in the same environment.
 func (w *world) reads(upstream string) string { return w.readsState(upstream + "-${var.environment}") }
 
 func (w *world) readsState(state string) string {
-	return fmt.Sprintf("data \"terraform_remote_state\" \"up\" {\n  backend = \"http\"\n  config = { address = \"%s\" }\n}\n",
+	const block = "data \"terraform_remote_state\" \"up\" {\n  backend = \"http\"\n  config = { address = \"%s\" }\n}\n"
+	return fmt.Sprintf(block,
 		w.states.Address("")+state) + provides("data.terraform_remote_state.up.outputs.value")
 }
 

@@ -14,9 +14,11 @@ func TestWorkspacesOnS3ArePromotedInOrder(t *testing.T) {
 	w := newWorld(t)
 	settings, credentials := testenv.StartS3(t)
 	root := func(value string) files {
-		return files{"app/main.tf": fmt.Sprintf("terraform {\n  backend \"s3\" {\n    key = \"app\"\n%s\n  }\n}\n", settings) + provides(value)}
+		backend := fmt.Sprintf("terraform {\n  backend \"s3\" {\n    key = \"app\"\n%s\n  }\n}\n", settings)
+		return files{"app/main.tf": backend + provides(value)}
 	}
-	w.start(join(root(`"v1"`), config("layers:\n  - {dir: app, environments: [dev, prod], workspace: \"{environment}\"}\n")), credentials...)
+	workspaces := config("layers:\n  - {dir: app, environments: [dev, prod], workspace: \"{environment}\"}\n")
+	w.start(join(root(`"v1"`), workspaces), credentials...)
 	pull := w.approved(root(`"v2-${terraform.workspace}"`))
 	w.shows(pull, "v2-dev", "v2-prod")
 	w.refuses(pull, ana, "/apply prod", "`dev` comes first")
@@ -34,7 +36,9 @@ func TestTerragruntUnitsApplyInOrderAndNeverOnMocks(t *testing.T) {
 	w := newWorld(t)
 	w.start(config("environments: [{name: dev, approvals: 0, auto_apply: true}]\n"))
 	unit := func(name, more string) files {
-		return files{"live/dev/" + name + "/terragrunt.hcl": "include \"root\" { path = find_in_parent_folders(\"root.hcl\") }\nterraform { source = \"../../../modules//echo\" }\n" + more}
+		const include = "include \"root\" { path = find_in_parent_folders(\"root.hcl\") }\n"
+		const source = "terraform { source = \"../../../modules//echo\" }\n"
+		return files{"live/dev/" + name + "/terragrunt.hcl": include + source + more}
 	}
 	pull := w.repo.Open(ana, join(files{
 		"modules/echo/main.tf": "variable \"value\" {}\n" + provides("var.value"),
@@ -51,7 +55,8 @@ func TestTerragruntUnitsApplyInOrderAndNeverOnMocks(t *testing.T) {
 inputs = { value = dependency.net.outputs.value }
 `)))
 	w.mergeable(pull)
-	if writes := w.states.Done(stateserver.Write); writes[0] != "live/dev/net" || w.states.Output("live/dev/app", "value") != "real" {
+	writes := w.states.Done(stateserver.Write)
+	if writes[0] != "live/dev/net" || w.states.Output("live/dev/app", "value") != "real" {
 		t.Fatalf("wrote %v, and app has %q", writes, w.states.Output("live/dev/app", "value"))
 	}
 }
@@ -61,7 +66,8 @@ func TestAPolicyBlocksUntilItsOwnerWaivesThatContent(t *testing.T) {
 	policy := files{"policies/images.rego": `package images
 deny contains "images must be pinned" if { input.resource_changes[_].change.after.input == "latest" }
 `}
-	w.start(join(image("v1"), w.layer("app", appCode), policy, config("policies: {dir: policies, owners: [\"@cat\"]}\n"+noApprovals)),
+	rules := config("policies: {dir: policies, owners: [\"@cat\"]}\n" + noApprovals)
+	w.start(join(image("v1"), w.layer("app", appCode), policy, rules),
 		w.operatorFile("rules:\n  - after_plan: [{name: cost, run: [echo, \"12 coins a month\"]}]\n"))
 	pull := w.open(join(image("latest"), files{"policies/images.rego": "package images\n"}))
 	w.shows(pull, "images must be pinned", "12 coins a month")
@@ -95,7 +101,8 @@ func TestDriftKeepsOneIssueUntilItIsPutRight(t *testing.T) {
 	w.applies(w.open(code("dns", provides(`"in-flight"`))), "/apply dev", "dns-dev")
 	w.open(code("db", provides(`"forced"`))).Merge(root)
 	w.handled()
-	if report, exit := w.operate("drift", "acme/infra"); exit != 1 || !strings.Contains(report, "forced") || strings.Contains(report, "in-flight") {
+	report, exit := w.operate("drift", "acme/infra")
+	if exit != 1 || !strings.Contains(report, "forced") || strings.Contains(report, "in-flight") {
 		t.Fatalf("exit %d:\n%s", exit, report)
 	}
 	w.expect(issue().Body, "**Merged, but not applied:** `db@dev`", "1 unit that open pull requests have applied")

@@ -60,10 +60,14 @@ func TestAnApplyOutlivesSIGTERM(t *testing.T) {
 	command := pull.Say(ana, "/apply dev")
 	<-slow.Arrived()
 	w.server.terminate()
-	w.eventually("the server to drain", func() bool { _, body := w.server.get("/readyz", ""); return strings.Contains(body, "draining") })
+	w.eventually("the server to drain", func() bool {
+		_, body := w.server.get("/readyz", "")
+		return strings.Contains(body, "draining")
+	})
 	slow.End()
 	<-w.server.exited
-	if exit := w.server.cmd.ProcessState.ExitCode(); exit != 0 || w.states.LockID("app-dev") != "" || w.states.Output("app-dev", "image") != "v2" {
+	finished := w.states.LockID("app-dev") == "" && w.states.Output("app-dev", "image") == "v2"
+	if exit := w.server.cmd.ProcessState.ExitCode(); exit != 0 || !finished {
 		t.Fatalf("exit %d, lock %q, state %s", exit, w.states.LockID("app-dev"), w.states.State("app-dev"))
 	}
 	w.server.start()
@@ -171,7 +175,8 @@ func TestAPushCancelsThePlansItOutdates(t *testing.T) {
 func TestWorkersKeepToTheirEnvironmentsAndApplyEachOthersPlans(t *testing.T) {
 	w := apart(t, config(noApprovals), "dev", "prod")
 	w.spawn("worker", "TERRACE_ENVIRONMENTS=dev", "TF_VAR_account=sandbox")
-	pull := w.repo.Open(ana, code("app", "variable \"account\" { default = \"\" }\nlocals { here = abspath(path.root) }\n"+provides(`local.here == "" ? "" : var.account`)))
+	const account = "variable \"account\" { default = \"\" }\nlocals { here = abspath(path.root) }\n"
+	pull := w.repo.Open(ana, code("app", account+provides(`local.here == "" ? "" : var.account`)))
 	w.eventually("dev's plan", func() bool { return strings.Contains(w.log.String(), "job finished") })
 	w.same("planned", used(stateserver.Read, w.states.Requests()), "app-dev")
 	if pull.Conclusion(planCheck) == "success" {
@@ -189,7 +194,8 @@ func TestWorkersKeepToTheirEnvironmentsAndApplyEachOthersPlans(t *testing.T) {
 	w.spawn("worker", "TERRACE_ENVIRONMENTS=prod", "TF_VAR_account=real")
 	w.applies(pull, "/apply dev", "app-dev")
 	w.applies(pull, "/apply prod", "app-prod")
-	w.same("accounts", []string{"dev " + w.states.Output("app-dev", "value"), "prod " + w.states.Output("app-prod", "value")}, "dev sandbox", "prod real")
+	accounts := []string{"dev " + w.states.Output("app-dev", "value"), "prod " + w.states.Output("app-prod", "value")}
+	w.same("accounts", accounts, "dev sandbox", "prod real")
 }
 
 func TestOneMachineNeedsNoRedisOfItsOwn(t *testing.T) {

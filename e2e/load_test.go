@@ -39,7 +39,8 @@ func BenchmarkWebhooks(b *testing.B) {
 		w.open(image("v2"))
 		deliveries := w.hub.Deliveries()
 		opened := slices.DeleteFunc(deliveries, func(d fakegithub.Delivery) bool { return d.Action != "opened" })
-		bodies = append(bodies, append([]byte(`{"padding":"`+strings.Repeat("x", 24_000)+`",`), opened[len(opened)-1].Body[1:]...))
+		padding := `{"padding":"` + strings.Repeat("x", 24_000) + `",`
+		bodies = append(bodies, append([]byte(padding), opened[len(opened)-1].Body[1:]...))
 	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 200}}
 	latencies, start := make([]time.Duration, total), time.Now()
@@ -50,12 +51,15 @@ func BenchmarkWebhooks(b *testing.B) {
 		sending.Go(func() {
 			mac := hmac.New(sha256.New, []byte(w.hub.App().WebhookSecret))
 			mac.Write(bodies[i%pulls])
-			request, _ := http.NewRequest(http.MethodPost, "http://"+w.server.address+"/webhook", bytes.NewReader(bodies[i%pulls]))
+			address := "http://" + w.server.address + "/webhook"
+			request, _ := http.NewRequest(http.MethodPost, address, bytes.NewReader(bodies[i%pulls]))
 			request.Header = http.Header{
-				"Content-Type": {"application/json"}, "X-Github-Event": {"pull_request"}, "X-Github-Delivery": {fmt.Sprint("load-", i)},
+				"Content-Type": {"application/json"}, "X-Github-Event": {"pull_request"},
+				"X-Github-Delivery":   {fmt.Sprint("load-", i)},
 				"X-Hub-Signature-256": {"sha256=" + hex.EncodeToString(mac.Sum(nil))},
 			}
-			if response, err := client.Do(request); err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusAccepted {
+			response, err := client.Do(request)
+			if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusAccepted {
 				b.Errorf("event %d was not accepted: %v", i, err)
 			}
 			latencies[i] = time.Since(due)
@@ -79,10 +83,13 @@ type replayer struct{ worker.Runner }
 func (replayer) Plan(_ context.Context, job runner.Job) (runner.Planned, error) {
 	var changes []string
 	for i := range 10 {
-		changes = append(changes, fmt.Sprintf(`{"address": "aws_instance.node[%[1]d]", "mode": "managed", "type": "aws_instance", "name": "node", "index": %[1]d,
-			"change": {"actions": ["update"], "before": {"ami": "old", "name": %[2]q}, "after": {"ami": "new", "name": %[2]q}, "before_sensitive": {}, "after_sensitive": {}}}`, i, job.Unit.ID))
+		const change = `{"address": "aws_instance.node[%[1]d]", "mode": "managed", "type": "aws_instance", "name": "node",
+			"index": %[1]d, "change": {"actions": ["update"], "before_sensitive": {}, "after_sensitive": {},
+			"before": {"ami": "old", "name": %[2]q}, "after": {"ami": "new", "name": %[2]q}}}`
+		changes = append(changes, fmt.Sprintf(change, i, job.Unit.ID))
 	}
-	summary, err := summarizer.Read([]byte(`{"format_version": "1.2", "resource_changes": [`+strings.Join(changes, ",")+`]}`), job.Key)
+	document := `{"format_version": "1.2", "resource_changes": [` + strings.Join(changes, ",") + `]}`
+	summary, err := summarizer.Read([]byte(document), job.Key)
 	return runner.Planned{Summary: summary, Bundle: []byte(job.Unit.ID + job.Source.ID())}, err
 }
 
@@ -100,7 +107,8 @@ func BenchmarkServerWith2000Units(b *testing.B) {
 		b.Fatal(err)
 	}
 	go (&worker.Worker{
-		Settings: worker.Settings{Slots: 4}, Queue: w.queue, Store: db, Mirrors: git.NewMirrors(b.TempDir()), Runner: replayer{},
+		Settings: worker.Settings{Slots: 4}, Queue: w.queue, Store: db,
+		Mirrors: git.NewMirrors(b.TempDir()), Runner: replayer{},
 		Metrics: metrics.New(w.queue.Jobs, nil), Log: slog.New(slog.DiscardHandler),
 	}).Run(b.Context())
 

@@ -74,7 +74,8 @@ func TestWhatIsLiveButNotMergedIsNeverForgotten(t *testing.T) {
 	w.planned(pull)
 	w.applies(pull, "/apply dev", "app-dev", "extra-dev")
 	w.mergeable(pull)
-	if image, extra := w.states.Output("app-dev", "image"), w.states.Output("extra-dev", "value"); image != "v1" || extra != "" {
+	image, extra := w.states.Output("app-dev", "image"), w.states.Output("extra-dev", "value")
+	if image != "v1" || extra != "" {
 		t.Fatalf("left %q and %q", image, extra)
 	}
 }
@@ -105,11 +106,13 @@ func TestAMergeGroupPassesOnlyIfItIsWhatWasApplied(t *testing.T) {
 		t.Helper()
 		head := w.repo.Enqueue(root, pulls...)
 		w.handled()
-		if plan, apply := w.repo.Conclusion(head, planCheck), w.repo.Conclusion(head, applyCheck); plan != want || apply != want {
+		plan, apply := w.repo.Conclusion(head, planCheck), w.repo.Conclusion(head, applyCheck)
+		if plan != want || apply != want {
 			t.Fatalf("the group's checks are %q and %q, not %q", plan, apply, want)
 		}
 	}
-	pull, docs, other := w.open(image("v2")), w.open(files{"README.md": "# New\n"}), w.open(files{"layers/app/dev.tfvars": vars("dev", 2)})
+	pull, docs := w.open(image("v2")), w.open(files{"README.md": "# New\n"})
+	other := w.open(files{"layers/app/dev.tfvars": vars("dev", 2)})
 	group("failure", pull)
 	w.applies(pull, "/apply dev", "app-dev")
 	group("success", docs, pull)

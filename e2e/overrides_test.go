@@ -45,7 +45,8 @@ func TestARemovedLayerBlocksUntilItIsDestroyedOrAbandoned(t *testing.T) {
 		t.Fatalf("destroyed in the order %v", order)
 	}
 	w.mergeable(pull)
-	if net, legacy := w.states.Output("net-dev", "value"), w.states.Output("legacy-dev", "value"); net != "" || legacy != "a" {
+	net, legacy := w.states.Output("net-dev", "value"), w.states.Output("legacy-dev", "value")
+	if net != "" || legacy != "a" {
 		t.Fatalf("left %q and %q", net, legacy)
 	}
 }
@@ -55,7 +56,8 @@ func TestMovingALayerIsNoRemovalButChangingItsStateIs(t *testing.T) {
 	main := w.layer("old", provides(`"a"`))
 	w.byHand(main, "old", "dev")
 	w.start(main)
-	moved := join(files{"layers/old": fakegithub.Delete}, w.layer("new", provides(`"a"`)), files{"layers/new/dev.tfbackend": w.states.Backend("old-dev")})
+	sameState := files{"layers/new/dev.tfbackend": w.states.Backend("old-dev")}
+	moved := join(files{"layers/old": fakegithub.Delete}, w.layer("new", provides(`"a"`)), sameState)
 	w.mergeable(w.open(moved))
 
 	pull := w.approved(files{"layers/old/dev.tfbackend": w.states.Backend("elsewhere")})

@@ -37,7 +37,8 @@ func TestADiffThatComesBackDoesNotUndoAnApply(t *testing.T) {
 }
 
 func TestSoakHoldsAnEnvironmentUnlessItIsAnEmergency(t *testing.T) {
-	w := withApp(t, config("emergency_team: \"@acme/oncall\"\nenvironments: [{name: dev}, {name: staging, soak: 1h}, {name: prod}]\n"), "dev", "staging", "prod")
+	const soaking = "environments: [{name: dev}, {name: staging, soak: 1h}, {name: prod}]\n"
+	w := withApp(t, config("emergency_team: \"@acme/oncall\"\n"+soaking), "dev", "staging", "prod")
 	w.hub.SetTeam("acme/oncall", cat)
 	pull := w.open(image("v2"))
 	w.refuses(pull, root, "/apply prod --emergency the site is down", "Needs an approval")
@@ -45,7 +46,8 @@ func TestSoakHoldsAnEnvironmentUnlessItIsAnEmergency(t *testing.T) {
 	w.applies(pull, "/apply dev", "app-dev")
 	w.refuses(pull, ana, "/apply staging", "soaks until")
 	w.refuses(pull, ana, "/apply prod --emergency the site is down", "is for admins and `@acme/oncall`")
-	w.same("applied", w.during(stateserver.Write, func() { w.say(pull, cat, "/apply prod --emergency the site is down", "Applied") }), "app-prod")
+	emergency := func() { w.say(pull, cat, "/apply prod --emergency the site is down", "Applied") }
+	w.same("applied", w.during(stateserver.Write, emergency), "app-prod")
 	w.shows(pull, "`@cat` used `--emergency`", "the site is down")
 	w.notMergeable(pull)
 	w.repo.Commit(root, fakegithub.Main, config("environments: [{name: dev}, {name: staging, soak: 1ms}, {name: prod}]\n"))
@@ -70,19 +72,21 @@ environments: [{name: dev, approvals: 0, auto_apply: true}, {name: prod, soak: 2
 func TestWavesGoInOrderAndAFailureStartsNoMore(t *testing.T) {
 	w := newWorld(t)
 	region := func(name, value string) files {
-		return files{"envs/prod/" + name + "/app/main.tf": fmt.Sprintf("terraform {\n  backend \"http\" {\n%s  }\n}\n", w.states.Backend(name)) + provides(value)}
+		return files{"envs/prod/" + name + "/app/main.tf": w.backend(name) + provides(value)}
 	}
 	everywhere := func(value string) files {
 		return join(region("us-east-1", value), region("eu-west-1", value), region("ap-south-1", value))
 	}
-	w.start(join(everywhere(`"v1"`), config("environments: [{name: prod, waves: [[us-*], [eu-*]]}]\n")), "TERRACE_LOCK_TIMEOUT=1s")
+	waves := config("environments: [{name: prod, waves: [[us-*], [eu-*]]}]\n")
+	w.start(join(everywhere(`"v1"`), waves), "TERRACE_LOCK_TIMEOUT=1s")
 	pull := w.approved(everywhere(`"v2"`))
 	w.refuses(pull, ana, "/apply prod eu-west-1", "An earlier wave is not applied")
 	down := w.states.Fail(stateserver.Lock, "eu-west-1", 500)
 	w.applies(pull, "/apply prod", "us-east-1")
 	down.End()
 	w.planned(pull)
-	if order := w.applies(pull, "/apply prod", "eu-west-1", "ap-south-1"); !slices.Equal(order, []string{"eu-west-1", "ap-south-1"}) {
+	rest := []string{"eu-west-1", "ap-south-1"}
+	if order := w.applies(pull, "/apply prod", rest...); !slices.Equal(order, rest) {
 		t.Fatalf("applied in the order %v", order)
 	}
 	w.mergeable(pull)
@@ -96,8 +100,8 @@ func TestAModuleVersionGoesThroughEachEnvironmentAcrossPullRequests(t *testing.T
 		versions = append(versions, modules.Commit(root, fakegithub.Main, files{"main.tf": provides(value)}))
 	}
 	on := func(environment string, version int) files {
-		return files{"envs/" + environment + "/app/main.tf": fmt.Sprintf(
-			"terraform {\n  backend \"http\" {\n%s  }\n}\nmodule \"m\" {\n  source = \"git::%s?ref=%s\"\n}\n", w.states.Backend(environment), modules.CloneURL(), versions[version])}
+		call := fmt.Sprintf("module \"m\" {\n  source = \"git::%s?ref=%s\"\n}\n", modules.CloneURL(), versions[version])
+		return files{"envs/" + environment + "/app/main.tf": w.backend(environment) + call}
 	}
 	w.start(join(on("dev", 0), on("prod", 0), config(noApprovals)))
 	prod := w.open(on("prod", 1))
@@ -142,14 +146,16 @@ func TestAnExpiredOrStalePlanGoesOnOnlyIfItIsStillTheApprovedOne(t *testing.T) {
 
 	w.repo.Commit(root, fakegithub.Main, config("plan_expiry: 1h\n"))
 	w.byHand(w.main, "app", "prod")
-	w.same("applied", w.during(stateserver.Write, func() { w.say(pull, ana, "/apply prod", "not on show when the command was written") }))
+	promote := func() { w.say(pull, ana, "/apply prod", "not on show when the command was written") }
+	w.same("applied", w.during(stateserver.Write, promote))
 	pull.Approve(ben)
 	w.applies(pull, "/apply prod", "app-prod")
 }
 
 func TestAPullRequestCannotMoveAStateOutOfProdOrHideIt(t *testing.T) {
 	w := withApp(t, config("environments: [{name: dev, approvals: 0}, {name: prod}]\n"), "dev", "prod")
-	swapped := w.open(files{"layers/app/dev.tfbackend": w.states.Backend("app-prod"), "layers/app/prod.tfbackend": w.states.Backend("app-dev")})
+	dev, prod := w.states.Backend("app-dev"), w.states.Backend("app-prod")
+	swapped := w.open(files{"layers/app/dev.tfbackend": prod, "layers/app/prod.tfbackend": dev})
 	w.applies(swapped, "/apply dev", "app-dev")
 	w.refuses(swapped, ana, "/apply prod", "Needs an approval")
 

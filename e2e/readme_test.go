@@ -40,7 +40,8 @@ func readmeBlocks(t *testing.T) (blocks [][][]string) {
 func TestTheREADMEsFirstCommandsRun(t *testing.T) {
 	t.Parallel()
 	bin, blocks, output := t.TempDir(), readmeBlocks(t), ""
-	environ := slices.Concat(os.Environ(), []string{"GOBIN=" + bin}, slices.DeleteFunc(testenv.Environ(t), func(v string) bool { return strings.HasPrefix(v, "HOME=") }))
+	setsHome := func(v string) bool { return strings.HasPrefix(v, "HOME=") }
+	environ := slices.Concat(os.Environ(), []string{"GOBIN=" + bin}, slices.DeleteFunc(testenv.Environ(t), setsHome))
 	for _, words := range slices.Concat(blocks[0], blocks[1]) {
 		switch words[0] {
 		case "make":

@@ -60,8 +60,15 @@ var workloads = []workload{
 	{name: "wide", services: 67, apply: true},
 	{name: "wide-tofu", services: 67, tool: "tofu"},
 	{name: "ten-times-wider", services: 667},
-	{name: "random-and-local", services: 20, apply: true, module: "resource \"random_pet\" \"name\" {}\nresource \"local_file\" \"note\" {\n  filename = \"note\"\n  content = random_pet.name.id\n}\n"},
-	{name: "aws", services: 8, module: awsResources, root: func(string) string { return awsProvider("{ stage = var.environment }") }},
+	{name: "random-and-local", services: 20, apply: true, module: `resource "random_pet" "name" {}
+resource "local_file" "note" {
+  filename = "note"
+  content  = random_pet.name.id
+}
+`},
+	{name: "aws", services: 8, module: awsResources, root: func(string) string {
+		return awsProvider("{ stage = var.environment }")
+	}},
 	{name: "aws-tagged", services: 8, module: awsResources, root: func(layer string) string {
 		return awsProvider(fmt.Sprintf("{ stage = var.environment, service = %q }", layer))
 	}},
@@ -83,7 +90,8 @@ func (load workload) prepare(b *testing.B) (w *world, main, change files) {
 		b.Setenv("TEST_PROVIDER_MIRROR", os.Getenv("BENCH_PROVIDER_MIRROR"))
 	}
 	w = newWorld(b, "dev", "staging", "prod")
-	main = join(image("v1"), config("tool: "+cmp.Or(load.tool, "terraform")+"\n"), w.layer("network", provides(`"10.0.0.0/8"`)))
+	tool := config("tool: " + cmp.Or(load.tool, "terraform") + "\n")
+	main = join(image("v1"), tool, w.layer("network", provides(`"10.0.0.0/8"`)))
 	w.byHand(main, "network", w.environments...)
 	layers := load.layers()
 	for _, layer := range layers {
@@ -158,7 +166,11 @@ func BenchmarkPullRequest(b *testing.B) {
 				w.untilPlanned(pull)
 			})
 			bare := load.baseline(w, join(main, change))
-			for name, value := range map[string]float64{"first-s": first, "second-s": second, "bare-s": bare, "first-speedup": bare / first, "second-speedup": bare / second, "ns/op": 0} {
+			figures := map[string]float64{
+				"first-s": first, "second-s": second, "bare-s": bare,
+				"first-speedup": bare / first, "second-speedup": bare / second, "ns/op": 0,
+			}
+			for name, value := range figures {
 				b.ReportMetric(value, name)
 			}
 			if load.apply {
@@ -180,7 +192,8 @@ func (load workload) baseline(w *world, tree files) float64 {
 		for _, layer := range sample {
 			for _, environment := range w.environments {
 				group.Go(func() error {
-					return w.runIn(dir, cmp.Or(load.tool, "terraform"), layer, environment, "plan", "-var-file="+environment+".tfvars", "-out="+environment+".tfplan")
+					plan := []string{"plan", "-var-file=" + environment + ".tfvars", "-out=" + environment + ".tfplan"}
+					return w.runIn(dir, cmp.Or(load.tool, "terraform"), layer, environment, plan...)
 				})
 			}
 		}

@@ -14,11 +14,13 @@ import (
 func TestABadSettingStopsTheStartAndIsNamed(t *testing.T) {
 	w := newWorld(t)
 	good := slices.Concat(w.environ, w.hub.Environ(), []string{
-		"TERRACE_LISTEN=" + testenv.FreeAddress(t), "TERRACE_DATA_DIR=" + t.TempDir(), "TERRACE_REDIS_URL=" + w.redis.URL, "TERRACE_STORE_KEY=" + storeKey,
+		"TERRACE_LISTEN=" + testenv.FreeAddress(t), "TERRACE_DATA_DIR=" + t.TempDir(),
+		"TERRACE_REDIS_URL=" + w.redis.URL, "TERRACE_STORE_KEY=" + storeKey,
 	})
 	for _, setting := range []string{
-		"TERRACE_WEBHOOK_SECRET=", "TERRACE_APP_ID=", "TERRACE_APP_ID=seven", "TERRACE_APP_KEY_FILE=", "TERRACE_APP_KEY_FILE=/no/such/file", "TERRACE_STORE_KEY=",
-		"TERRACE_STORE_KEY=abc", "TERRACE_REDIS_URL=redis://:word@" + testenv.FreeAddress(t), "TERRACE_WORKERS=-1", "TERRACE_LISTEN=" + w.redis.Addr,
+		"TERRACE_WEBHOOK_SECRET=", "TERRACE_APP_ID=", "TERRACE_APP_ID=seven",
+		"TERRACE_APP_KEY_FILE=", "TERRACE_APP_KEY_FILE=/no/such/file", "TERRACE_STORE_KEY=", "TERRACE_STORE_KEY=abc",
+		"TERRACE_REDIS_URL=redis://:word@" + testenv.FreeAddress(t), "TERRACE_WORKERS=-1", "TERRACE_LISTEN=" + w.redis.Addr,
 		"TERRACE_PUBLIC_URL=example.com", "TERRACE_OPERATOR_FILE=/no/such/file",
 	} {
 		cmd := exec.CommandContext(t.Context(), terrace, "serve")

@@ -13,7 +13,8 @@ func TestAChangeIsPlannedApprovedAndPromoted(t *testing.T) {
 	for _, tool := range []string{"terraform", "tofu"} {
 		t.Run(tool, func(t *testing.T) {
 			w := newWorld(t, "dev", "staging", "prod")
-			w.start(join(image("v1"), w.layer("api", appCode), w.layer("web", appCode), w.layer("dns", provides(`"zone"`)), config("tool: "+tool+"\n")))
+			layers := join(w.layer("api", appCode), w.layer("web", appCode), w.layer("dns", provides(`"zone"`)))
+			w.start(join(image("v1"), layers, config("tool: "+tool+"\n")))
 
 			var pull *fakegithub.Pull
 			w.same("planned", w.during(stateserver.Read, func() { pull = w.open(image("v2")) }),
@@ -51,8 +52,11 @@ func TestOnlyWhatAChangeReachesIsPlanned(t *testing.T) {
 	if comments := pull.BotComments(); len(comments) > 0 {
 		t.Fatalf("a docs change got a comment: %s", comments[0].Body)
 	}
-	w.same("planned", w.during(stateserver.Read, func() { w.push(pull, ana, files{"layers/app/prod.tfvars": vars("prod", 2)}) }), "app-prod")
-	w.same("planned after a second push", w.during(stateserver.Read, func() { w.push(pull, ana, files{"layers/app/dev.tfvars": vars("dev", 2)}) }), "app-dev")
+	resize := func(environment string) func() {
+		return func() { w.push(pull, ana, files{"layers/app/" + environment + ".tfvars": vars(environment, 2)}) }
+	}
+	w.same("planned", w.during(stateserver.Read, resize("prod")), "app-prod")
+	w.same("planned after a second push", w.during(stateserver.Read, resize("dev")), "app-dev")
 	w.same("/plan dev planned", w.during(stateserver.Read, func() { w.say(pull, ana, "/plan dev", "Planned") }), "app-dev")
 	w.same("the re-run button planned", w.during(stateserver.Read, func() {
 		pull.Rerun(ben, planCheck)
@@ -65,10 +69,12 @@ func TestOnlyWhatAChangeReachesIsPlanned(t *testing.T) {
 func TestABrokenLayerFailsAloneAndSaysWhy(t *testing.T) {
 	w := newWorld(t, "dev")
 	w.start(join(w.layer("good", provides(`"a"`)), w.layer("syntax", provides(`"a"`)), w.layer("typo", provides(`"a"`))))
-	pull := w.repo.Open(ana, join(code("good", provides(`"shiny"`)), code("syntax", "resource \"x\" {\n"), code("typo", provides("var.nonesuch"))))
+	broken := join(code("syntax", "resource \"x\" {\n"), code("typo", provides("var.nonesuch")))
+	pull := w.repo.Open(ana, join(code("good", provides(`"shiny"`)), broken))
 	w.check(pull, planCheck, "failure")
 	w.shows(pull, "shiny", "layers/syntax/main.tf", "nonesuch")
-	if check, _ := pull.Check(planCheck); len(check.Annotations) == 0 || check.Annotations[0].Path != "layers/typo/main.tf" {
+	check, _ := pull.Check(planCheck)
+	if len(check.Annotations) == 0 || check.Annotations[0].Path != "layers/typo/main.tf" {
 		t.Errorf("annotations: %+v", check.Annotations)
 	}
 	pull.Approve(ben)
@@ -113,7 +119,8 @@ func TestMistakesGetHelp(t *testing.T) {
 	w.refuses(pull, ana, "/apply prodution", "Did you mean `production`?")
 	w.refuses(pull, ana, "/apply app", "Say which environment")
 	w.refuses(pull, ana, "/apply prod", "`dev` comes first")
-	if command := pull.Say(ana, "/cancel"); !strings.Contains(w.replyTo(pull, command), "Nothing is running") || len(pull.Reactions(command)) != 1 {
+	command := pull.Say(ana, "/cancel")
+	if w.expect(w.replyTo(pull, command), "Nothing is running"); len(pull.Reactions(command)) != 1 {
 		t.Errorf("reactions: %v", pull.Reactions(command))
 	}
 }
@@ -126,18 +133,21 @@ func TestTheDoorIsClosedToStrangers(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if status, _ := w.server.get("/metrics", "guess"); response.StatusCode != http.StatusUnauthorized || status != http.StatusUnauthorized {
+	status, _ := w.server.get("/metrics", "guess")
+	if response.StatusCode != http.StatusUnauthorized || status != http.StatusUnauthorized {
 		t.Fatalf("an unsigned webhook got %d, and a stranger's scrape %d", response.StatusCode, status)
 	}
 	w.push(w.open(image("v2")), ana, files{"README.md": "# New\n"})
 	_, metrics := w.server.get("/metrics", "peek")
-	w.expect(metrics, `terrace_pushed_units_total{plan="reused"} 1`, `terrace_job_seconds_count{kind="plan",outcome="ok"} 1`, "terrace_github_quota_remaining", "terrace_inbox_depth")
+	w.expect(metrics, `terrace_pushed_units_total{plan="reused"} 1`, "terrace_github_quota_remaining",
+		`terrace_job_seconds_count{kind="plan",outcome="ok"} 1`, "terrace_inbox_depth")
 }
 
 func TestAFileThatTheCheckoutCannotHoldIsNeverTakenForMissing(t *testing.T) {
 	w := withApp(t, nil, "dev")
 	pointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("a", 64) + "\nsize 12345\n"
-	pull := w.repo.Open(ana, join(code("app", provides(`fileexists("big.zip")`)), files{"layers/app/big.zip": pointer, ".gitattributes": "*.zip filter=lfs\n"},
+	inLFS := files{"layers/app/big.zip": pointer, ".gitattributes": "*.zip filter=lfs\n"}
+	pull := w.repo.Open(ana, join(code("app", provides(`fileexists("big.zip")`)), inLFS,
 		config("layers: [{dir: layers/ap, parallelism: 2}]\n")))
 	w.check(pull, planCheck, "failure")
 	w.shows(pull, "Git LFS", "matches no unit")

@@ -155,7 +155,7 @@ func (w *world) check(pull *fakegithub.Pull, name, conclusion string) {
 func (w *world) planned(pull *fakegithub.Pull) {
 	w.t.Helper()
 	w.handled()
-	w.eventually("the plans to end", func() bool { return !slices.Contains([]string{"", fakegithub.Running}, pull.Conclusion(planCheck)) })
+	w.eventually("the plans to end", func() bool { return plansEnded(pull) })
 	if got := pull.Conclusion(planCheck); got != "success" {
 		w.t.Fatalf("%s is %s", planCheck, got)
 	}
@@ -197,7 +197,13 @@ func (w *world) notMergeable(pull *fakegithub.Pull) {
 }
 
 func summaries(pull *fakegithub.Pull) []fakegithub.Comment {
-	return slices.DeleteFunc(pull.BotComments(), func(c fakegithub.Comment) bool { return !strings.Contains(c.Body, "summary -->") })
+	isOther := func(c fakegithub.Comment) bool { return !strings.Contains(c.Body, "summary -->") }
+	return slices.DeleteFunc(pull.BotComments(), isOther)
+}
+
+func plansEnded(pull *fakegithub.Pull) bool {
+	conclusion := pull.Conclusion(planCheck)
+	return conclusion != "" && conclusion != fakegithub.Running
 }
 
 // shows waits until the pull request's one summary holds all the texts.
@@ -205,7 +211,8 @@ func (w *world) shows(pull *fakegithub.Pull, texts ...string) {
 	w.t.Helper()
 	w.eventually("the one summary to show "+strings.Join(texts, " and "), func() bool {
 		all := summaries(pull)
-		return len(all) == 1 && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(all[0].Body, text) })
+		missing := func(text string) bool { return !strings.Contains(all[0].Body, text) }
+		return len(all) == 1 && !slices.ContainsFunc(texts, missing)
 	})
 }
 
@@ -274,5 +281,6 @@ func (w *world) applies(pull *fakegithub.Pull, command string, states ...string)
 // refuses expects a command to be refused for these reasons, and to write nothing.
 func (w *world) refuses(pull *fakegithub.Pull, by, command string, reasons ...string) {
 	w.t.Helper()
-	w.same("a refused command applied", w.during(stateserver.Write, func() { w.say(pull, by, command, append(reasons, "refused")...) }))
+	refuse := func() { w.say(pull, by, command, append(reasons, "refused")...) }
+	w.same("a refused command applied", w.during(stateserver.Write, refuse))
 }

@@ -105,7 +105,8 @@ func decode(name, app string, body []byte) (event Event, relevant bool, err erro
 	if err := json.Unmarshal(body, &p); err != nil {
 		return Event{}, false, err
 	}
-	repo := github.RepoID{Installation: p.Installation.ID, ID: p.Repository.ID, Owner: p.Repository.Owner.Login, Name: p.Repository.Name}
+	in := p.Repository
+	repo := github.RepoID{Installation: p.Installation.ID, ID: in.ID, Owner: in.Owner.Login, Name: in.Name}
 	event = Event{Name: name, Action: p.Action, Repo: repo, Sender: p.Sender.user()}
 	relevant = read(&p, &event) && repo.Installation != 0 && repo.ID != 0
 	return event, relevant, nil

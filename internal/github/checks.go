@@ -196,8 +196,8 @@ func (r *Repo) Checks(ctx context.Context, commit string) (map[string]string, er
 }
 
 // supersededBy says whether a later run stands in for this one. A re-run in the same suite does. A run in another
-// suite may be another workflow's, so it stands in only for one that gave no verdict. A skipped run checked nothing, and
-// stands in for none.
+// suite may be another workflow's, so it stands in only for one that gave no verdict. A skipped run checked nothing,
+// and stands in for none.
 func (run runJSON) supersededBy(later runJSON) bool {
 	if later.Name != run.Name || later.App != run.App || later.Conclusion == "skipped" {
 		return false

@@ -26,13 +26,15 @@ func JoinAsAdmin(ctx context.Context, settings App, storage Storage, log *slog.L
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{reconcile.New(reconcile.Options{App: app, Queue: backend.Queue, Records: backend.Records(app), Log: log}), backend}, nil
+	options := reconcile.Options{App: app, Queue: backend.Queue, Records: backend.Records(app), Log: log}
+	return &Admin{reconcile.New(options), backend}, nil
 }
 
 // Repository finds one of the App's by its OWNER/NAME.
 func (a *Admin) Repository(ctx context.Context, name string) (github.RepoID, error) {
 	repos, err := a.App.Repositories(ctx)
-	if i := slices.IndexFunc(repos, func(repo github.RepoID) bool { return strings.EqualFold(repo.String(), name) }); i >= 0 {
+	hasName := func(repo github.RepoID) bool { return strings.EqualFold(repo.String(), name) }
+	if i := slices.IndexFunc(repos, hasName); i >= 0 {
 		return repos[i], nil
 	}
 	if err == nil {

@@ -76,7 +76,8 @@ func (s Storage) keys() ([][]byte, error) {
 	case s.StoreKey != "":
 		return store.ParseKeys(s.StoreKey)
 	case s.RedisURL != "":
-		return nil, errors.New(`set TERRACE_STORE_KEY, the same on every process that uses this Redis. "openssl rand -hex 32" makes one`)
+		return nil, errors.New("set TERRACE_STORE_KEY, the same on every process that uses this Redis. " +
+			`"openssl rand -hex 32" makes one`)
 	}
 	key, err := redisdb.KeptKey(s.DataDir)
 	return [][]byte{key}, err

@@ -53,11 +53,13 @@ func newNode(storage Storage, work Work, process Process) (*node, error) {
 		return n, nil
 	}
 	if err := sandbox.Available(); err != nil && !work.HostIsolated {
-		return nil, badSetting("pull requests' code cannot be contained here: %w. Use Linux with Landlock, or set TERRACE_HOST_ISOLATED=true "+
+		return nil, badSetting("pull requests' code cannot be contained here: %w. "+
+			"Use Linux with Landlock, or set TERRACE_HOST_ISOLATED=true "+
 			"if something else keeps Terraform from Terrace's secrets", err)
 	}
 	options := runner.Options{
-		DataDir: storage.DataDir, Environ: process.Environ, Contain: !work.HostIsolated, Hidden: process.Secrets, NoRelay: work.NoRelay,
+		DataDir: storage.DataDir, Environ: process.Environ,
+		Contain: !work.HostIsolated, Hidden: process.Secrets, NoRelay: work.NoRelay,
 		Logger: process.Log, PlanTimeout: work.PlanTimeout, ApplyTimeout: work.ApplyTimeout, LockTimeout: work.LockTimeout,
 	}
 	var err error
@@ -85,8 +87,10 @@ func (n *node) runWorkers(ctx context.Context, serverKey ed25519.PublicKey) {
 	})
 	defer stop()
 	(&worker.Worker{
-		Settings: worker.Settings{Slots: n.work.Workers, Environments: n.work.Environments, DrainTimeout: n.work.DrainTimeout, ServerKey: serverKey},
-		Queue:    n.Queue, Store: n.Store, Mirrors: n.mirrors, Runner: n.runner, Metrics: n.metrics, Log: n.Log,
+		Settings: worker.Settings{
+			Slots: n.work.Workers, Environments: n.work.Environments, DrainTimeout: n.work.DrainTimeout, ServerKey: serverKey,
+		},
+		Queue: n.Queue, Store: n.Store, Mirrors: n.mirrors, Runner: n.runner, Metrics: n.metrics, Log: n.Log,
 	}).Run(ctx)
 }
 

@@ -70,7 +70,8 @@ func Serve(ctx context.Context, settings Settings, process Process) error {
 	if err := reconciler.Announce(ctx); err != nil {
 		return err
 	}
-	n.Log.Info("serving", "listen", settings.Listen, "workers", settings.Workers, "server_key", hex.EncodeToString(reconciler.PublicKey()))
+	serverKey := hex.EncodeToString(reconciler.PublicKey())
+	n.Log.Info("serving", "listen", settings.Listen, "workers", settings.Workers, "server_key", serverKey)
 
 	// The reconciler outlives the signal, so that draining applies still get their grants and are still reported.
 	reconciling, stopReconciling := context.WithCancel(context.WithoutCancel(ctx))

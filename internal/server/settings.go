@@ -84,15 +84,22 @@ func (a App) Open() (*github.App, error) {
 	for _, setting := range []struct {
 		name string
 		set  bool
-	}{{"TERRACE_APP_ID", a.AppID != 0}, {"TERRACE_APP_KEY_FILE", a.AppKeyFile != ""}, {"TERRACE_WEBHOOK_SECRET", strings.TrimSpace(a.WebhookSecret) != ""}} {
+	}{
+		{"TERRACE_APP_ID", a.AppID != 0},
+		{"TERRACE_APP_KEY_FILE", a.AppKeyFile != ""},
+		{"TERRACE_WEBHOOK_SECRET", strings.TrimSpace(a.WebhookSecret) != ""},
+	} {
 		if !setting.set {
 			missing = append(missing, setting.name)
 		}
 	}
 	if len(missing) > 0 {
-		return nil, badSetting(`set %s. "terrace setup" registers an App and writes them to terrace.env`, strings.Join(missing, ", "))
+		const remedy = `set %s. "terrace setup" registers an App and writes them to terrace.env`
+		return nil, badSetting(remedy, strings.Join(missing, ", "))
 	}
-	if public, err := url.Parse(a.PublicURL); a.PublicURL != "" && (err != nil || public.Host == "" || !strings.HasPrefix(public.Scheme, "http")) {
+	public, err := url.Parse(a.PublicURL)
+	isWebAddress := err == nil && public.Host != "" && strings.HasPrefix(public.Scheme, "http")
+	if a.PublicURL != "" && !isWebAddress {
 		return nil, badSetting("TERRACE_PUBLIC_URL is %q; give a URL such as https://terrace.example.com", a.PublicURL)
 	}
 	key, err := os.ReadFile(a.AppKeyFile)

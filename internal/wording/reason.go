@@ -25,7 +25,8 @@ var sentences = map[deploy.ReasonKind]string{
 	deploy.StateNeedsRescue: "Terraform could not save its state. An operator must restore it with `terrace rescue`.",
 	deploy.RemovedButLive: "Removed from the code, but still live. Comment `/destroy LAYER` to plan its destruction, " +
 		"or `/abandon LAYER` to leave it running.",
-	deploy.NotOnShow:   "These changes were not on show when the command was written. Read the summary, then comment again.",
+	deploy.NotOnShow: "These changes were not on show when the command was written. " +
+		"Read the summary, then comment again.",
 	deploy.IsDraft:     "The pull request is a draft. Mark it ready for review.",
 	deploy.PolicyFails: "A policy fails. Fix it, or have a policy owner comment `/waive LAYER@ENV REASON`.",
 
@@ -48,8 +49,9 @@ var sentences = map[deploy.ReasonKind]string{
 		"replaced. Approve and comment again.",
 	deploy.WaveStuck:     "An earlier wave is not applied.",
 	deploy.StateNotSaved: "**Its state could not be saved**; Terrace keeps it for `terrace rescue`.",
-	deploy.ApplyInterrupted: "**Interrupted**: its worker was lost during the apply, so some changes may be live without " +
-		"being in the state. Check them, free Terraform's lock if it is held (`/unlock --state UNIT LOCK_ID`), then " +
+	deploy.ApplyInterrupted: "**Interrupted**: its worker was lost during the apply, so some changes may be live " +
+		"without being in the state. Check them, free Terraform's lock if it is held " +
+		"(`/unlock --state UNIT LOCK_ID`), then " +
 		"`/plan`, approve and apply again.",
 }
 

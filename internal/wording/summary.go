@@ -58,7 +58,9 @@ func next(v deploy.EnvironmentVerdict) string {
 }
 
 func notices(pull *deploy.Pull, verdict deploy.Verdict) []string {
-	all := each(verdict.Notices, func(r deploy.Reason) string { return when(r.Rule() == deploy.RuleOpen, "⛔ ") + Reason(r) })
+	all := each(verdict.Notices, func(r deploy.Reason) string {
+		return when(r.Rule() == deploy.RuleOpen, "⛔ ") + Reason(r)
+	})
 	if verdict.Rules != nil {
 		all = append(all, ruleNotice(verdict.Rules, pull.Facts.Open()))
 	}
@@ -85,7 +87,8 @@ func ruleNotice(v *deploy.RuleVerdict, open bool) string {
 	case len(v.Gaps) == 0:
 		return text + " It has the approval that " + code(v.Environment) + " needs."
 	case open:
-		return text + " To merge, it must be approved as for " + code(v.Environment) + ". " + reasons(first(v.Gaps, maxListed))
+		gaps := reasons(first(v.Gaps, maxListed))
+		return text + " To merge, it must be approved as for " + code(v.Environment) + ". " + gaps
 	default:
 		return text + " It was not approved as for " + code(v.Environment) + "."
 	}

@@ -27,19 +27,24 @@ type Metrics struct {
 // New registers the metrics. app is nil on a worker.
 func New(jobs *queue.Jobs, app *github.App) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), live{jobs, app})
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	registry.MustRegister(collectors.NewGoCollector(), process, live{jobs, app})
 	with := promauto.With(registry)
+	counter := func(name, help, label string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	}
+	timer := func(name, help, label string, buckets []float64) *prometheus.HistogramVec {
+		options := prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}
+		return with.NewHistogramVec(options, []string{label, "outcome"})
+	}
+	upToAnHour := prometheus.ExponentialBuckets(0.25, 2, 15)
 	return &Metrics{
 		Registry: registry,
-		Webhooks: with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_webhooks_total", Help: "Webhooks stored."}, []string{"event"}),
-		Handled:  with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_events_handled_total", Help: "Events acted on."}, []string{"event"}),
-		Passes: with.NewHistogramVec(prometheus.HistogramOpts{Name: "terrace_review_seconds", Help: "Time of one pass over a mailbox."},
-			[]string{"mailbox", "outcome"}),
-		Jobs: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "terrace_job_seconds", Help: "Time of one job on a worker.", Buckets: prometheus.ExponentialBuckets(0.25, 2, 15),
-		}, []string{"kind", "outcome"}),
-		Plans: with.NewCounterVec(prometheus.CounterOpts{Name: "terrace_pushed_units_total", Help: "Units after a push, by whether their plan was reused."},
-			[]string{"plan"}),
+		Webhooks: counter("terrace_webhooks_total", "Webhooks stored.", "event"),
+		Handled:  counter("terrace_events_handled_total", "Events acted on.", "event"),
+		Passes:   timer("terrace_review_seconds", "Time of one pass over a mailbox.", "mailbox", prometheus.DefBuckets),
+		Jobs:     timer("terrace_job_seconds", "Time of one job on a worker.", "kind", upToAnHour),
+		Plans:    counter("terrace_pushed_units_total", "Units after a push, by whether their plan was reused.", "plan"),
 	}
 }
 
@@ -52,13 +57,17 @@ func Outcome(failed bool) string {
 }
 
 var (
-	depth     = prometheus.NewDesc("terrace_queue_depth", "Jobs that wait for a worker.", []string{"environment"}, nil)
-	age       = prometheus.NewDesc("terrace_queue_oldest_seconds", "Age of the oldest job that waits.", []string{"environment"}, nil)
-	running   = prometheus.NewDesc("terrace_jobs_running", "Jobs on all workers.", nil, nil)
-	inbox     = prometheus.NewDesc("terrace_inbox_depth", "Events stored and not yet handled.", nil, nil)
-	remaining = prometheus.NewDesc("terrace_github_quota_remaining", "Requests left in this hour.", []string{"installation"}, nil)
-	writes    = prometheus.NewDesc("terrace_github_writes_last_hour", "Writes to GitHub by this process.", []string{"installation"}, nil)
+	depth     = describe("terrace_queue_depth", "Jobs that wait for a worker.", "environment")
+	age       = describe("terrace_queue_oldest_seconds", "Age of the oldest job that waits.", "environment")
+	running   = describe("terrace_jobs_running", "Jobs on all workers.")
+	inbox     = describe("terrace_inbox_depth", "Events stored and not yet handled.")
+	remaining = describe("terrace_github_quota_remaining", "Requests left in this hour.", "installation")
+	writes    = describe("terrace_github_writes_last_hour", "Writes to GitHub by this process.", "installation")
 )
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
 
 // live reads its values when it is scraped.
 type live struct {

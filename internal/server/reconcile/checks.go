@@ -92,7 +92,8 @@ func (p *pass) annotations(report *summarizer.Report) []github.Annotation {
 		units[unit.ID()] = unit
 		if plan := unit.Plan; unit.Status == deploy.Failed && plan != nil {
 			message := strings.ToValidUTF8(plan.Error[:min(len(plan.Error), maxAnnotationBytes)], "")
-			add(github.Annotation{Path: plan.File, Line: max(plan.Line, 1), Level: "failure", Title: unit.ID(), Message: message})
+			line := max(plan.Line, 1)
+			add(github.Annotation{Path: plan.File, Line: line, Level: "failure", Title: unit.ID(), Message: message})
 		}
 	}
 	for _, danger := range report.Dangers() {

@@ -38,21 +38,25 @@ func TestOnlyReadersOfTheRepositorySeeIt(t *testing.T) {
 		nobody.expect(path, http.StatusOK, "Who are you?", "!billing")
 		ben.expect(path, http.StatusNotFound, "!billing@", "!Roll out", "!Initializing")
 		got := ana.expect(path, http.StatusOK, "!-secret")
-		if policy := got.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		policy := got.header.Get("Content-Security-Policy")
+		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %q", path, policy)
 		}
 		if got.at.RequestURI() != path || got.header.Get("Cache-Control") != "no-store" {
 			t.Errorf("%s led to %s, with %v", path, got.at, got.header)
 		}
-		if got := ana.do(must(http.NewRequest(http.MethodPost, f.PublicURL+path, nil))); got.status != http.StatusMethodNotAllowed {
+		post := must(http.NewRequest(http.MethodPost, f.PublicURL+path, nil))
+		if got := ana.do(post); got.status != http.StatusMethodNotAllowed {
 			t.Errorf("POST %s: %d", path, got.status)
 		}
 	}
 	ana.expect("/", http.StatusOK, "acme/infra", "!acme/other")
 	ana.expect("/r/ACME/Infra/pull/1", http.StatusOK, "Roll out")
-	ben.expect("/r/acme/other", http.StatusOK, "No pull request is open", "Nothing is locked", "No pull request has work", "Nothing has been recorded")
+	ben.expect("/r/acme/other", http.StatusOK,
+		"No pull request is open", "Nothing is locked", "No pull request has work", "Nothing has been recorded")
 	ben.expect("/r/acme/other/pull/1", http.StatusNotFound)
-	if forbidden, missing := ben.get("/r/acme/infra").text, ben.get("/r/acme/nofra").text; strings.ReplaceAll(forbidden, "%2Finfra", "%2Fnofra") != missing {
+	forbidden, missing := ben.get("/r/acme/infra").text, ben.get("/r/acme/nofra").text
+	if strings.ReplaceAll(forbidden, "%2Finfra", "%2Fnofra") != missing {
 		t.Error("a repository that is forbidden can be told from one that is missing")
 	}
 }
@@ -64,7 +68,9 @@ func TestALogIsOnlyReadThroughItsOwnUnit(t *testing.T) {
 	ana := f.as("ana")
 	for _, page := range []string{pullPath + "/unit", pullPath + "/unit.txt"} {
 		ana.expect(page+"?id=billing@dev&job=apply-billing@dev", http.StatusOK, "Apply complete!")
-		for _, query := range []string{"?id=billing@dev&job=elsewhere", "?id=billing@dev&job=running", "?job=running", "?id=nothing", ""} {
+		for _, query := range []string{
+			"?id=billing@dev&job=elsewhere", "?id=billing@dev&job=running", "?job=running", "?id=nothing", "",
+		} {
 			ana.expect(page+query, http.StatusNotFound, "!repository's output", "!Initializing")
 		}
 	}
@@ -88,7 +94,8 @@ func TestSigningInBelongsToOneBrowserAndReturnsOnlyHere(t *testing.T) {
 	state := tabs[0].at.Query().Get("state")
 	first.expect("/login/callback?error=access_denied&state="+state, http.StatusForbidden, "did not authorize")
 	first.expect("/login/callback?code=wrong&state="+state, http.StatusBadGateway, "did not confirm")
-	for _, to := range []string{"//site.invalid/", "https://site.invalid/", "@site.invalid", ".site.invalid", `/\site.invalid`} {
+	elsewhere := []string{"//site.invalid/", "https://site.invalid/", "@site.invalid", ".site.invalid", `/\site.invalid`}
+	for _, to := range elsewhere {
 		v := f.as("ana")
 		follow := v.client.CheckRedirect
 		v.client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
@@ -142,7 +149,8 @@ func TestBehindHTTPSAndAPathCookiesAreSecureAndLinksKeepThePath(t *testing.T) {
 	if to := get("/r/a/b").Header().Get("Location"); to != "https://tools.example.com/terrace/login?to=%2Fr%2Fa%2Fb" {
 		t.Errorf("sent to %s", to)
 	}
-	if c := must(http.ParseSetCookie(get("/login").Header().Get("Set-Cookie"))); !strings.HasPrefix(c.Name, "__Host-") || !c.Secure || !c.HttpOnly || c.SameSite != http.SameSiteLaxMode {
+	c := must(http.ParseSetCookie(get("/login").Header().Get("Set-Cookie")))
+	if !strings.HasPrefix(c.Name, "__Host-") || !c.Secure || !c.HttpOnly || c.SameSite != http.SameSiteLaxMode {
 		t.Errorf("cookie: %s", c)
 	}
 	if !strings.Contains(get("/nothing").Body.String(), `href="/terrace/"`) {
@@ -152,7 +160,8 @@ func TestBehindHTTPSAndAPathCookiesAreSecureAndLinksKeepThePath(t *testing.T) {
 
 func TestARecordThatWorkersCouldHaveWrittenIsFlaggedAndFetchesNothing(t *testing.T) {
 	f := newFixture(t, 0, 10)
-	trap := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("git went to the record's address") }))
+	complain := func(http.ResponseWriter, *http.Request) { t.Error("git went to the record's address") }
+	trap := httptest.NewServer(http.HandlerFunc(complain))
 	defer trap.Close()
 	f.Records = record.New(f.Records.Store(), []byte("not the App's"))
 	f.change(func(p *record.Pull) { p.CloneURL = trap.URL + "/repo.git" })

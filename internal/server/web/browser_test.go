@@ -46,7 +46,10 @@ func TestInABrowser(t *testing.T) {
 	b.See("Initializing the backend...\naws_instance.node[0]: Refreshing state... <b>")
 	b.Look("log")
 
-	for name, path := range map[string]string{"summary": pullPath + "/summary", "plans": pullPath + "/diffs", "graph": pullPath + "/graph", "repository": "/r/acme/infra"} {
+	for name, path := range map[string]string{
+		"summary": pullPath + "/summary", "plans": pullPath + "/diffs", "graph": pullPath + "/graph",
+		"repository": "/r/acme/infra",
+	} {
 		b.Open(f.PublicURL + path)
 		b.Look(name)
 	}

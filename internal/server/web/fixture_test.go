@@ -66,7 +66,8 @@ func newFixture(t testing.TB, services, lines int) *fixture {
 	server := httptest.NewUnstartedServer(nil)
 	f.Options = web.Options{
 		PublicURL: "http://" + server.Listener.Addr().String(), ClientID: app.ClientID, ClientSecret: app.ClientSecret,
-		App: must(github.NewApp(f.hub.APIURL, app.ID, app.Key)), Jobs: jobs.Jobs, Changes: changeset.NewReader(git.NewMirrors(t.TempDir())), Log: slog.New(slog.DiscardHandler),
+		App: must(github.NewApp(f.hub.APIURL, app.ID, app.Key)), Jobs: jobs.Jobs,
+		Changes: changeset.NewReader(git.NewMirrors(t.TempDir())), Log: slog.New(slog.DiscardHandler),
 	}
 	f.Records = record.New(must(store.New(client, make([]byte, 32))), f.App.Secret("records"))
 	server.Config.Handler = must(web.Handler(f.Options))
@@ -84,7 +85,8 @@ func newFixture(t testing.TB, services, lines int) *fixture {
 
 func layers(services int) fstest.MapFS {
 	upstreams := map[string][]string{
-		"network": nil, "dns": nil, "wiki": nil, "cluster": {"network"}, "billing": {"cluster", "network"}, "checkout": {"cluster"}, "search": {"cluster"},
+		"network": nil, "dns": nil, "wiki": nil, "cluster": {"network"},
+		"billing": {"cluster", "network"}, "checkout": {"cluster"}, "search": {"cluster"},
 		"gateway": {"checkout", "search", "dns"}, "reports": {"billing"}, "dashboards": {"reports"},
 	}
 	for i := range services {
@@ -94,13 +96,15 @@ func layers(services int) fstest.MapFS {
 	for layer, reads := range upstreams {
 		code := "terraform {\n  backend \"http\" {}\n}\nvariable \"env\" {}\noutput \"id\" { value = 1 }\n"
 		for _, upstream := range reads {
-			code += fmt.Sprintf("data \"terraform_remote_state\" %[1]q {\n  backend = \"http\"\n  config = { address = \"http://states.invalid/%[1]s-${var.env}\" }\n}\n"+
+			code += fmt.Sprintf("data \"terraform_remote_state\" %[1]q {\n  backend = \"http\"\n"+
+				"  config = { address = \"http://states.invalid/%[1]s-${var.env}\" }\n}\n"+
 				"locals { %[1]s = data.terraform_remote_state.%[1]s.outputs.id }\n", upstream)
 		}
 		tree[layer+"/main.tf"] = &fstest.MapFile{Data: []byte(code)}
 		for _, env := range environments {
 			tree[layer+"/"+env+".tfvars"] = &fstest.MapFile{Data: fmt.Appendf(nil, "env = %q\n", env)}
-			tree[layer+"/"+env+".tfbackend"] = &fstest.MapFile{Data: fmt.Appendf(nil, "address = \"http://states.invalid/%s-%s\"\n", layer, env)}
+			backend := fmt.Appendf(nil, "address = \"http://states.invalid/%s-%s\"\n", layer, env)
+			tree[layer+"/"+env+".tfbackend"] = &fstest.MapFile{Data: backend}
 		}
 	}
 	return tree
@@ -135,7 +139,7 @@ func (f *fixture) openPull(specs []planner.Unit, lines int) {
 	f.log("running", "Initializing the backend...\n")
 	f.check(f.Records.File(f.Context(), p.Repo.ID, []record.Entry{
 		{At: time.Now(), Pull: 1, Who: "ana", Action: "refused apply", Commit: head, Detail: "prod"},
-		{At: time.Now(), Pull: 1, Who: "ana", Action: "grant", Unit: "billing@dev", Commit: head, Approvers: []string{"cleo"}},
+		{At: time.Now(), Pull: 1, Who: "ana", Action: "grant", Unit: "billing@dev", Approvers: []string{"cleo"}},
 	}))
 }
 
@@ -190,16 +194,19 @@ func (f *fixture) newUnit(spec planner.Unit, lines int) *deploy.Unit {
 	return unit
 }
 
-const database = `{"address": "aws_db_instance.main", "mode": "managed", "type": "aws_db_instance", "name": "main", "change": {
+const database = `{
+	"address": "aws_db_instance.main", "mode": "managed", "type": "aws_db_instance", "name": "main", "change": {
 	"actions": ["delete", "create"], "replace_paths": [["storage_encrypted"]], "after_unknown": {},
-	"before": {"storage_encrypted": false, "password": "old-secret"}, "after": {"storage_encrypted": true, "password": "new-secret"},
+	"before": {"storage_encrypted": false, "password": "old-secret"},
+	"after": {"storage_encrypted": true, "password": "new-secret"},
 	"before_sensitive": {"password": true}, "after_sensitive": {"password": true}}}`
 
 // servers are five lines of diff each.
 func servers(n int) []string {
 	changes := make([]string, n)
 	for i := range changes {
-		changes[i] = fmt.Sprintf(`{"address": "aws_instance.node[%[1]d]", "mode": "managed", "type": "aws_instance", "name": "node", "index": %[1]d, "change": {
+		changes[i] = fmt.Sprintf(`{"address": "aws_instance.node[%[1]d]", "mode": "managed", "type": "aws_instance",
+			"name": "node", "index": %[1]d, "change": {
 			"actions": ["update"], "after_unknown": {}, "before_sensitive": {}, "after_sensitive": {},
 			"before": {"ami": "ami-0a1", "instance_type": "m5.large", "tags": {"legacy": "yes"}},
 			"after": {"ami": "ami-0b2", "instance_type": "m7g.large", "tags": {"Name": "node-%[1]d"}}}}`, i)
@@ -224,12 +231,13 @@ type visitor struct {
 
 // as signs in as login whenever GitHub asks, or stops there if login is empty.
 func (f *fixture) as(login string) visitor {
-	return visitor{f, &http.Client{Jar: must(cookiejar.New(nil)), CheckRedirect: func(next *http.Request, _ []*http.Request) error {
+	signIn := func(next *http.Request, _ []*http.Request) error {
 		if next.URL.Path == "/login/oauth/authorize" {
 			next.URL.RawQuery += "&login=" + url.QueryEscape(login)
 		}
 		return nil
-	}}}
+	}
+	return visitor{f, &http.Client{Jar: must(cookiejar.New(nil)), CheckRedirect: signIn}}
 }
 
 type answer struct {

@@ -52,14 +52,18 @@ func (s *site) callback(v *visit) error {
 	to, ok := s.sessions.open("login/"+s.sessions.cookie(v.r, loginCookie), sealed)
 	switch {
 	case !ok:
-		return refusal{http.StatusBadRequest, title, "That took too long, began in another browser, or this one does not keep cookies."}
+		const text = "That took too long, began in another browser, or this one does not keep cookies."
+		return refusal{http.StatusBadRequest, title, text}
 	case v.query.Get("code") == "":
-		return refusal{http.StatusForbidden, title, "GitHub did not authorize Terrace. It asks only who you are and which repositories you can read."}
+		const text = "GitHub did not authorize Terrace. It asks only who you are and which repositories you can read."
+		return refusal{http.StatusForbidden, title, text}
 	}
 	visitor, err := s.signIn.Exchange(v.r.Context(), v.query.Get("code"), state)
 	if err != nil {
 		s.Log.Warn("signing in failed", "error", err)
-		return refusal{http.StatusBadGateway, title, "GitHub did not confirm who you are. If this happens again, an operator should check `TERRACE_CLIENT_SECRET` and the server's log."}
+		const text = "GitHub did not confirm who you are. If this happens again, an operator should check " +
+			"`TERRACE_CLIENT_SECRET` and the server's log."
+		return refusal{http.StatusBadGateway, title, text}
 	}
 	if err := s.sessions.start(v.r.Context(), v.w, visitor); err != nil {
 		return err
@@ -73,6 +77,7 @@ func (s *site) logout(v *visit) error {
 	if err := s.sessions.end(v.w, v.r); err != nil {
 		return err
 	}
-	explain(v.w, refusal{http.StatusOK, "You are signed out", "You are still signed in to GitHub."}, v.frame, view.Link{Label: "Sign in", Href: s.loginURL("/")})
+	signedOut := refusal{http.StatusOK, "You are signed out", "You are still signed in to GitHub."}
+	explain(v.w, signedOut, v.frame, view.Link{Label: "Sign in", Href: s.loginURL("/")})
 	return nil
 }

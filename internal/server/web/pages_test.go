@@ -17,7 +17,8 @@ func TestPagesShowAndNarrow(t *testing.T) {
 	const unit = pullPath + "/unit?id=billing@prod"
 	for path, texts := range map[string][]string{
 		pullPath: {
-			"aws_db_instance.main", "Invalid value for variable", "<code>/apply staging</code>", "<code>@acme/platform</code>", "a soak of 30m<",
+			"aws_db_instance.main", "Invalid value for variable",
+			"<code>/apply staging</code>", "<code>@acme/platform</code>", "a soak of 30m<",
 			"1–100 of 114", "service-000", "!service-109",
 		},
 		pullPath + "?page=999":      {"service-109", "!service-000"},
@@ -25,10 +26,15 @@ func TestPagesShowAndNarrow(t *testing.T) {
 		pullPath + "?show=waiting":  {`row">reports`, "outputs of billing", `!row">billing`},
 		pullPath + "?q=PROD.TFVARS": {`row">billing`, `!row">reports`},
 		pullPath + "?q=%ff(":        {"No layer matches"},
-		pullPath + "/summary":       {"ami-0b2", "replicas must be odd", `/pull/1/diffs">Full report`, `unit?id=checkout%40prod">log`, "!&lt;details", "!&lt;sub"},
+		pullPath + "/summary": {
+			"ami-0b2", "replicas must be odd", `/pull/1/diffs">Full report`, `unit?id=checkout%40prod">log`,
+			"!&lt;details", "!&lt;sub",
+		},
 
-		unit:                        {"1–1,000 of 2,5", `id="L1000"`, `!id="L1001"`},
-		unit + "&q=NODE-499":        {"1 line with", "aws_instance.node[499]", "<mark>node-499</mark>", "page=3#L", "!ami-0b2"},
+		unit: {"1–1,000 of 2,5", `id="L1000"`, `!id="L1001"`},
+		unit + "&q=NODE-499": {
+			"1 line with", "aws_instance.node[499]", "<mark>node-499</mark>", "page=3#L", "!ami-0b2",
+		},
 		unit + "&q=aws_db_instance": {"storage_encrypted", "(sensitive)", `<div class="risky"`, "!aws_instance"},
 		unit + "&q=old-secret":      {"0 lines with"},
 
@@ -37,11 +43,15 @@ func TestPagesShowAndNarrow(t *testing.T) {
 		pullPath + "/diffs?q=storage":                {"billing@prod", "!billing@dev"},
 		pullPath + "/diffs?layer=search&env=staging": {"search@staging", "!search@dev", "!billing@"},
 
-		pullPath + "/graph":          {"114 layers planned, 2 more downstream", "110 layers alike", "gateway", "network", "!wiki", "!cannot be read"},
+		pullPath + "/graph": {
+			"114 layers planned, 2 more downstream", "110 layers alike", "gateway", "network", "!wiki", "!cannot be read",
+		},
 		pullPath + "/graph?show=all": {"wiki", "dns"},
 		pullPath + "/graph?env=dev":  {"applied", "!box risky", "!box failed"},
 
-		"/r/acme/infra":              {"Roll out", "114 units</b> of #1", "0 running, 1 waiting", "job=running", "approved by cleo"},
+		"/r/acme/infra": {
+			"Roll out", "114 units</b> of #1", "0 running, 1 waiting", "job=running", "approved by cleo",
+		},
 		"/r/acme/infra/audit?q=cleo": {"grant", "!refused apply"},
 	} {
 		ana.expect(path, http.StatusOK, texts...)

@@ -16,7 +16,8 @@ func (s *site) inPull(next func(*visit, *pull) error) handler {
 		if err != nil {
 			return errNotFound
 		}
-		p, err := s.library.pull(v.r.Context(), v.repo.ID, number, s.public.JoinPath("r", v.repo.Owner, v.repo.Name, "pull", strconv.Itoa(number)))
+		address := s.public.JoinPath("r", v.repo.Owner, v.repo.Name, "pull", strconv.Itoa(number))
+		p, err := s.library.pull(v.r.Context(), v.repo.ID, number, address)
 		if err != nil {
 			return err
 		}
@@ -34,16 +35,20 @@ func (s *site) inPull(next func(*visit, *pull) error) handler {
 // showTab serves one of a pull request's pages under its heading and tabs.
 func showTab[T any](v *visit, p *pull, page view.Page[view.OfPull[T]], current string, tab T, doubts ...string) error {
 	tabs := []view.Link{
-		{Label: "Overview", Href: p.href}, {Label: "Summary", Href: p.href + "/summary"}, {Label: "Plans", Href: p.href + "/diffs"}, {Label: "Graph", Href: p.href + "/graph"},
+		{Label: "Overview", Href: p.href}, {Label: "Summary", Href: p.href + "/summary"},
+		{Label: "Plans", Href: p.href + "/diffs"}, {Label: "Graph", Href: p.href + "/graph"},
 	}
 	for i := range tabs {
 		tabs[i].Current = tabs[i].Label == current
 	}
-	return page.Serve(v.w, http.StatusOK, v.frame, view.OfPull[T]{Pull: p.Pull.Pull, Summary: p.Summary, Tabs: tabs, Doubts: slices.Concat(p.doubts, doubts), Tab: tab})
+	doubts = slices.Concat(p.doubts, doubts)
+	content := view.OfPull[T]{Pull: p.Pull.Pull, Summary: p.Summary, Tabs: tabs, Doubts: doubts, Tab: tab}
+	return page.Serve(v.w, http.StatusOK, v.frame, content)
 }
 
 func (s *site) overview(v *visit, p *pull) error {
-	return showTab(v, p, view.OverviewPage, "Overview", view.Overview{Report: p.report, Gates: p.report.Gates(&p.Config.Gates), Grid: p.report.Grid(v.query)})
+	overview := view.Overview{Report: p.report, Gates: p.report.Gates(&p.Config.Gates), Grid: p.report.Grid(v.query)}
+	return showTab(v, p, view.OverviewPage, "Overview", overview)
 }
 
 func (s *site) summary(v *visit, p *pull) error {
@@ -64,7 +69,8 @@ func (s *site) graph(v *visit, p *pull) error {
 		}
 	}
 	if len(units) == 0 && len(p.Units) > 0 {
-		doubts = []string{"**The repository's layers cannot be read now**, so those downstream of the planned ones are missing."}
+		const doubt = "**The repository's layers cannot be read now**, so those downstream of the planned ones are missing."
+		doubts = []string{doubt}
 		v.frame.Refresh = 0
 	}
 	units = slices.Clip(units)

@@ -64,7 +64,9 @@ func (s *site) find(v *visit, p *pull) (*deploy.Unit, *view.Log, error) {
 		return nil, nil, err
 	}
 	expected := slices.ContainsFunc(p.Work(), func(work deploy.Work) bool { return work.Job == id && !work.Lost })
-	return p.Units[i], &view.Log{Text: string(bytes.Join(pieces, nil)), Pieces: int(from) + len(pieces), Running: expected || statuses[0].State != queue.Gone}, nil
+	running := expected || statuses[0].State != queue.Gone
+	log := &view.Log{Text: string(bytes.Join(pieces, nil)), Pieces: int(from) + len(pieces), Running: running}
+	return p.Units[i], log, nil
 }
 
 func (s *site) unit(v *visit, p *pull) error {
@@ -79,7 +81,8 @@ func (s *site) unit(v *visit, p *pull) error {
 		Raw:  p.href + "/unit.txt?" + url.Values{"id": {unit.ID()}, "job": {asked}}.Encode(),
 	}
 	for _, l := range logsOf(unit) {
-		details.Tabs = append(details.Tabs, view.Link{Label: l.label, Href: shown.Href + "&job=" + url.QueryEscape(l.job), Current: l.job == asked})
+		href := shown.Href + "&job=" + url.QueryEscape(l.job)
+		details.Tabs = append(details.Tabs, view.Link{Label: l.label, Href: href, Current: l.job == asked})
 	}
 	if log == nil {
 		details.Diff = shown.Search(v.query)

@@ -81,7 +81,8 @@ func (s *site) routes() http.Handler {
 		pull + "/unit.txt":    s.inPull(s.unitText),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{w: w, r: r, query: view.Query{Values: r.URL.Query()}, frame: view.Frame{Home: s.public.EscapedPath() + "/"}}
+			frame := view.Frame{Home: s.public.EscapedPath() + "/"}
+			v := &visit{w: w, r: r, query: view.Query{Values: r.URL.Query()}, frame: frame}
 			if err := handle(v); err != nil && r.Context().Err() == nil {
 				s.fail(v, err)
 			}
@@ -112,7 +113,8 @@ func (r refusal) Error() string { return r.title }
 
 // errNotFound is the same for what is missing and what is forbidden, so that it gives away no names.
 var errNotFound = refusal{http.StatusNotFound, "Not found",
-	"There is no such page, or you have no access to it. A pull request is forgotten 90 days after it closes, and a unit or log when a push replaces it. " +
+	"There is no such page, or you have no access to it. " +
+		"A pull request is forgotten 90 days after it closes, and a unit or log when a push replaces it. " +
 		"If you were given access just now, sign in again."}
 
 func (s *site) fail(v *visit, err error) {
@@ -120,7 +122,8 @@ func (s *site) fail(v *visit, err error) {
 	next := view.Link{Label: "Sign in again", Href: s.loginURL("/")}
 	if !ok {
 		s.Log.Error("a page failed", "path", v.r.URL.Path, "error", err)
-		refused = refusal{http.StatusServiceUnavailable, "This page cannot be shown now", "Try again in a moment. The server's log has the cause."}
+		const remedy = "Try again in a moment. The server's log has the cause."
+		refused = refusal{http.StatusServiceUnavailable, "This page cannot be shown now", remedy}
 		next = view.Link{}
 	} else if refused == errNotFound {
 		next.Href = s.loginURL(v.r.URL.RequestURI())
@@ -130,20 +133,24 @@ func (s *site) fail(v *visit, err error) {
 
 func explain(w http.ResponseWriter, why refusal, frame view.Frame, next view.Link) {
 	frame.Title = why.title
-	if view.MessagePage.Serve(w, why.status, frame, view.Message{Text: "# " + why.title + "\n\n" + why.text, Next: next}) != nil {
+	message := view.Message{Text: "# " + why.title + "\n\n" + why.text, Next: next}
+	if view.MessagePage.Serve(w, why.status, frame, message) != nil {
 		http.Error(w, why.title, why.status)
 	}
 }
 
 func explainOff(w http.ResponseWriter, _ *http.Request) {
-	explain(w, refusal{http.StatusNotFound, "The pages are off", "Terrace is running, but shows plans only to people who sign in with GitHub. To turn that on:\n\n" +
-		"1. Set `TERRACE_PUBLIC_URL` to this server's address, and `TERRACE_CLIENT_ID` and `TERRACE_CLIENT_SECRET` from the App's settings on GitHub.\n" +
+	const cause = "Terrace is running, but shows plans only to people who sign in with GitHub."
+	explain(w, refusal{http.StatusNotFound, "The pages are off", cause + " To turn that on:\n\n" +
+		"1. Set `TERRACE_PUBLIC_URL` to this server's address, and `TERRACE_CLIENT_ID` and `TERRACE_CLIENT_SECRET` " +
+		"from the App's settings on GitHub.\n" +
 		"2. Give the App that address, followed by `/login/callback`, as its callback URL.\n" +
 		"3. Restart the server. `terrace doctor` checks the settings."}, view.Frame{}, view.Link{})
 }
 
 func (s *site) repositoryLink(repo github.RepoID) view.Link {
-	return view.Link{Label: repo.String(), Href: s.public.EscapedPath() + "/r/" + url.PathEscape(repo.Owner) + "/" + url.PathEscape(repo.Name)}
+	href := s.public.EscapedPath() + "/r/" + url.PathEscape(repo.Owner) + "/" + url.PathEscape(repo.Name)
+	return view.Link{Label: repo.String(), Href: href}
 }
 
 // inRepository lets through only those whom GitHub gave access to the repository when they signed in.

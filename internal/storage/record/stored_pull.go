@@ -193,7 +193,8 @@ func storeReview(r deploy.Review) storedReview {
 }
 
 func (s storedReview) load() deploy.Review {
-	by := deploy.Member{Person: deploy.Person(s.By.storedPerson), Writer: s.By.Writer, Admin: s.By.Admin, Teams: s.By.Teams}
+	person := deploy.Person(s.By.storedPerson)
+	by := deploy.Member{Person: person, Writer: s.By.Writer, Admin: s.By.Admin, Teams: s.By.Teams}
 	return deploy.Review{ID: s.ID, By: by, State: s.State, Commit: s.Commit, At: s.At}
 }
 

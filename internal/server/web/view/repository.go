@@ -96,7 +96,8 @@ func locks(ledger *deploy.Ledger) []Lock {
 				units[r] = append(units[r], account.Unit)
 			}
 		}
-		locked := fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", wording.Applier(account.HeldBy, ""))
+		applier := wording.Applier(account.HeldBy, "")
+		locked := fmt.Sprintf("locked since %s applied, until it is merged, closed or told /unlock", applier)
 		note(account.Holder != 0, reason{Waiting, account.Holder, locked})
 		note(account.Unapplied != 0, reason{
 			Risky, account.Unapplied, "merged without being applied; /plan LAYER on another pull request puts it right",
