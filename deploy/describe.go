@@ -7,7 +7,7 @@ import "github.com/terrace/terrace/summarizer"
 func (c *Candidate) Describe(names map[State]string) summarizer.Unit {
 	unit := summarizer.Unit{
 		ID: c.ID(), Layer: c.Spec.Layer, Environment: c.Spec.Environment, Label: c.Spec.Label,
-		Because: c.Because, Versions: c.versions(),
+		Because: c.Because, Versions: c.versions(), Problems: c.Spec.Causes(), Existing: c.Spec.Existing,
 	}
 	for _, edge := range c.Upstreams {
 		if name, ok := names[edge.State]; ok && (edge.All || len(edge.Outputs) > 0) {

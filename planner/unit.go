@@ -29,6 +29,7 @@ type Unit struct {
 	State      string `json:"state,omitempty"`       // canonical address, without credentials; empty if unknown
 	LocalState bool   `json:"local_state,omitempty"` // the state would stay on the worker's disk
 	Dormant    bool   `json:"dormant,omitempty"`     // never deployed: listed, and blocks nothing
+	Existing   bool   `json:"existing,omitempty"`    // it is on the default branch; set by package changeset
 	Problem    string `json:"problem"`               // why it cannot be planned as it is
 	Lacks      Lacks  `json:"lacks,omitzero"`
 

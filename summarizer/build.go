@@ -22,7 +22,7 @@ func Build(in Input) *Report {
 	e.groupChanges(r, entries, compared)
 	r.Differences = e.differences(compared)
 	r.dangers = sync.OnceValue(func() []Danger { return e.dangers(r.Risks, compared) })
-	r.Inventory = e.inventory()
+	r.Inventory, r.EmptyStates = e.inventory(), e.emptyStates()
 	r.Failures, r.Remarks, r.Drift = e.failures(), e.remarks(), e.drift()
 	r.Environments = e.environmentRows()
 	r.Columns, r.Layers = e.layerRows()

@@ -17,7 +17,7 @@ func (r *Report) headline() string {
 		done, all := english.Number(len(r.Units)-r.Planning), english.Number(len(r.Units))
 		parts = append(parts, fmt.Sprintf("Planning: %s of %s done", done, all))
 	}
-	parts = append(parts, r.dataLoss(false), r.dataLoss(true))
+	parts = append(parts, r.emptyStateAlarm(), r.dataLoss(false), r.dataLoss(true))
 	parts = append(parts, r.failureCounts()...)
 	parts = slices.Concat(parts, alarms(r.Risks), r.outsideAlarms())
 	if slices.ContainsFunc(r.Versions, func(b Bump) bool { return b.Major }) {

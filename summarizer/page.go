@@ -26,6 +26,7 @@ type page struct {
 func (r *Report) render(m markup, d detail, rest string) *page {
 	p := &page{markup: m, detail: d, report: r, cut: map[string]int{}}
 	p.add(p.heading(r.Title))
+	p.emptyStates()
 	p.progress()
 	p.addUncondensed(p.nextStep)
 	p.riskList()

@@ -104,7 +104,9 @@ func (e *unitIndex) merge(s remarkSet) []Remark {
 func (e *unitIndex) failures() []Remark {
 	var s remarkSet
 	for _, u := range e.units {
-		if u.failed() {
+		if u.Status == Failed && len(u.Problems) > 0 {
+			s.addProblems(u)
+		} else if u.failed() {
 			r := Remark{Kind: cmp.Or(statusRemarks[u.Status], RemarkPlanFailed), Note: u.Note, Error: u.Error}
 			if u.Plan != nil && u.Plan.Errored && r.Note == "" {
 				r.Note = "Planning stopped with an error, so the changes listed are partial and cannot be applied."

@@ -76,12 +76,29 @@ func (d discoverer) compare(trees snapshots, set *deploy.ChangeSet) (deploy.Disc
 		}
 	}
 	set.Candidates = found.Candidates()
+	markExisting(set.Candidates, found.Default)
 	var environments []string
 	for _, candidate := range set.Candidates {
 		environments = append(environments, candidate.Spec.Environment)
 	}
 	set.Environments, set.Warnings = planner.Order(environments, rules), found.Warnings(set.Candidates)
 	return found, nil
+}
+
+// markExisting notes the units that the default branch has, by their state or else by their place, since a wrong
+// setting is just what makes the state another.
+func markExisting(candidates []*deploy.Candidate, defaultBranch *planner.Repo) {
+	states, dirs, places := map[string]bool{}, map[string]bool{}, map[[3]string]bool{}
+	for _, unit := range defaultBranch.Units {
+		if !unit.Dormant {
+			states[unit.State], places[[3]string{unit.Dir, unit.Label, unit.Region}] = unit.State != "", true
+			dirs[unit.Dir] = dirs[unit.Dir] || unit.Label == "" && unit.Problem != "" // its environments were unknown
+		}
+	}
+	for _, c := range candidates {
+		unit := &c.Spec
+		unit.Existing = !unit.LocalState && (states[unit.State] || dirs[unit.Dir] || places[[3]string{unit.Dir, unit.Label, unit.Region}])
+	}
 }
 
 func (d discoverer) discover(of snapshot, cfg config.Config) (*planner.Repo, error) {

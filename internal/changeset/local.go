@@ -1,6 +1,7 @@
 package changeset
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/terrace/terrace/deploy"
@@ -32,16 +33,24 @@ func OfWorkingTree(ctx context.Context, working *git.Local, base string) (*Local
 		return nil, err
 	}
 	defer before.Close()
+	old, err := newSnapshot("base", before)
+	if err != nil {
+		return nil, err
+	}
+	return compareWorkingTree(ctx, working, &old)
+}
+
+// OfEverything lists every unit of a working tree as if it were changed, and as if it were on the default branch.
+func OfEverything(ctx context.Context, working *git.Local) (*Local, error) {
+	return compareWorkingTree(ctx, working, nil)
+}
+
+func compareWorkingTree(ctx context.Context, working *git.Local, base *snapshot) (*Local, error) {
 	after, err := working.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer after.Close()
-
-	old, err := newSnapshot("base", before)
-	if err != nil {
-		return nil, err
-	}
 	now, err := newSnapshot("working tree", after)
 	if now.configErr != nil {
 		return nil, now.configErr
@@ -49,9 +58,13 @@ func OfWorkingTree(ctx context.Context, working *git.Local, base string) (*Local
 		return nil, err
 	}
 	var set deploy.ChangeSet
+	old := *cmp.Or(base, &now)
 	found, err := newDiscoverer().compare(snapshots{old, old, now}, &set)
 	if err != nil {
 		return nil, err
+	}
+	for _, candidate := range set.Candidates {
+		candidate.Changed = candidate.Changed || base == nil
 	}
 	changes := listChanges(found, set.Candidates)
 	for i, change := range changes {

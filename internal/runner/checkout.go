@@ -48,6 +48,9 @@ func (r *run) checkout(ctx context.Context) error {
 	if err := r.space.Checkout(ctx, r.job.Source, string(trust[:]), r.git); err != nil {
 		return err
 	}
+	if err := r.generateStacks(ctx); err != nil {
+		return err
+	}
 	if _, err := r.space.Root.Stat(r.work); err != nil {
 		return fmt.Errorf("directory %s is not in the repository", r.work)
 	}

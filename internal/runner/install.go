@@ -263,7 +263,7 @@ func (r *run) resolve() (versions map[string]string, digest string, err error) {
 		_, name, _ := strings.Cut(source, "/")
 		versions[name] = locked[source]
 	}
-	all := fmt.Appendf(nil, "%x %x %q", r.terragrunt.source, code, environ(versions))
+	all := fmt.Appendf(nil, "%x %x %q", r.terragrunt.source+r.terragrunt.template, code, environ(versions))
 	return versions, fmt.Sprintf("%x", sha256.Sum256(all)), err
 }
 

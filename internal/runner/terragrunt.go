@@ -28,6 +28,7 @@ type terragruntState struct {
 	namesTool bool   // the configuration or the operator does, so it is not just Terragrunt's default
 	download  string // where it put the unit's source, from the repository's root
 	source    string // tells one content of a remote source from another
+	template  string // likewise, of what a stack made the unit from
 
 	warnedOfMocks bool
 }

@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -22,10 +21,7 @@ func (c *Comparison) Plan(
 		return input, nil
 	}
 	c.tree.Cache = units.DataDir()
-	shared := runner.Job{
-		Repo: c.tree.Root(), Source: c.tree, Scope: rand.Text(), WorkingTree: c.tree.Root(),
-		Key: []byte(rand.Text()), Pins: &runner.MemoryPins{},
-	}
+	shared := jobIn(c.tree)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, change := range c.Changes {
