@@ -97,7 +97,7 @@ func markExisting(candidates []*deploy.Candidate, defaultBranch *planner.Repo) {
 	}
 	for _, c := range candidates {
 		unit := &c.Spec
-		unit.Existing = !unit.LocalState && (states[unit.State] || dirs[unit.Dir] || places[[3]string{unit.Dir, unit.Label, unit.Region}])
+		unit.Existing = states[unit.State] || dirs[unit.Dir] || places[[3]string{unit.Dir, unit.Label, unit.Region}]
 	}
 }
 

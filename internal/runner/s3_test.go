@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"strings"
 	"context"
 	"errors"
 	"testing"
@@ -37,6 +38,9 @@ func TestWorkspacesAndLocksOnS3(t *testing.T) {
 			t.Error("a second workspace shares the state of the first")
 		}
 		contains(t, logOf(prod), "Creating workspace prod")
+		if names, err := f.Workspaces(t.Context(), prod); err != nil || strings.Join(names, " ") != "default dev prod" {
+			t.Errorf("the workspaces are %q, %v", names, err)
+		}
 
 		// This apply holds its lock until it is cancelled.
 		slow := unit("slow", "", `resource "terraform_data" "a" {
