@@ -15,6 +15,7 @@ const module = "github.com/terrace/terrace/"
 // Each list holds folders, each of which stands for all packages beneath it.
 var importRules = []struct{ importers, forbidden, but string }{
 	{importers: "internal/config webhook", forbidden: "summarizer"},
+	{importers: "internal/server/reconcile internal/wording", forbidden: "internal/server/web"},
 	{
 		importers: "planner summarizer deploy internal/config internal/english internal/glob internal/markdown",
 		forbidden: "os net syscall log database io/ioutil golang.org/x/sys github.com/redis github.com/google/go-github " +

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
@@ -28,11 +27,13 @@ func (e *Evaluation) judge(r request) []Reason {
 func (e *Evaluation) rulesOfUnits(r request) []Reason {
 	var reasons []Reason
 	var units [][]*Unit
+	places := map[string]int{}
 	for _, unit := range r.units {
 		for _, reason := range e.unitRules(r, unit) {
-			i := slices.IndexFunc(reasons, func(known Reason) bool { return reflect.DeepEqual(known, reason) })
-			if i < 0 {
+			i, known := places[reason.key()]
+			if !known {
 				i, reasons, units = len(reasons), append(reasons, reason), append(units, nil)
+				places[reason.key()] = i
 			}
 			units[i] = append(units[i], unit)
 		}

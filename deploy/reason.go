@@ -1,6 +1,9 @@
 package deploy
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // A Reason says why something is refused, stopped or done again, or what a reader should know. Its Kind says which
 // of the other fields are set.
@@ -18,6 +21,13 @@ type Reason struct {
 
 // IsZero says whether there is no reason.
 func (r Reason) IsZero() bool { return r.Kind == "" }
+
+// key is the same for equal reasons.
+func (r Reason) key() string {
+	shortfall := r.Shortfall
+	r.Shortfall = nil
+	return fmt.Sprintf("%#v %#v", r, shortfall)
+}
 
 // ReasonKind tells reasons apart. The values are stored.
 type ReasonKind string

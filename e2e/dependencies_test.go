@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/terrace/terrace/internal/testkit/fakegithub"
@@ -56,7 +57,7 @@ func TestReadersAreOwedHoweverTheirUpstreamWasApplied(t *testing.T) {
 	}
 }
 
-func TestAUnitThatNeedsALaterEnvironmentIsToldTheWayOut(t *testing.T) {
+func TestAUnitThatNeedsALaterEnvironmentIsToldHowToGoOn(t *testing.T) {
 	w := newWorld(t, "prod")
 	w.start(config(noApprovals))
 	hub := w.layer("hub", provides(`"a"`))
@@ -164,6 +165,9 @@ resource "terraform_data" "second" {
 	}
 	w.applies(pull, "/apply dev", "db-dev", "app-dev")
 	w.shows(pull, "approved: `/apply prod`")
+	if summary := strings.ReplaceAll(summaries(pull)[0].Body, "*", ""); strings.Contains(summary, "not in dev") {
+		t.Fatalf("what the first attempt created is forgotten:\n%s", summary)
+	}
 }
 
 func TestTheGateIsCheckedAgainBeforeEachUnit(t *testing.T) {

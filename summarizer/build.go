@@ -74,6 +74,7 @@ func newUnitIndex(in Input) *unitIndex {
 	}
 	for _, u := range in.Units {
 		u.Status, u.Layer = cmp.Or(u.Status, Planned), cmp.Or(u.Layer, u.ID)
+		u.Plan = withoutFalseDrift(u.Plan, u.FailedAt)
 		addEnvironment(Environment{Name: u.Environment})
 		e.given = append(e.given, &unit{Unit: u, rank: e.rank[u.Environment]})
 		e.unitsPerPlace[place{u.Layer, e.rank[u.Environment]}]++

@@ -56,6 +56,8 @@ type Unit struct {
 
 	// PartlyApplied says that some of its changes were applied earlier, and are missing from Plan.
 	PartlyApplied bool `json:"-"`
+	// FailedAt are the resources at which earlier applies failed.
+	FailedAt []string `json:"-"`
 }
 
 // StateRead says which outputs of another unit a unit reads.

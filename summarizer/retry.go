@@ -28,10 +28,18 @@ func ReplacesTaintedData(p, approved *Plan, rules []config.Risk) bool {
 
 func sameInstance(a, b plan.Change) bool { return a.Address == b.Address && a.Deposed == b.Deposed }
 
-// AfterFailure returns a plan without its claims that resources were changed outside Terraform, for those at which an
-// apply failed. A failed apply leaves their state incomplete, and the next refresh takes what it finds for drift.
-func AfterFailure(p *Plan, failedAt []string) *Plan {
-	if p == nil || len(failedAt) == 0 {
+// withoutFalseDrift returns a plan that does not call tainted resources, or others at which an apply failed, changed
+// outside Terraform. A failed apply leaves their state incomplete, and the next refresh takes what it finds for drift.
+func withoutFalseDrift(p *Plan, failedAt []string) *Plan {
+	if p == nil {
+		return nil
+	}
+	for i := range p.Changes {
+		if p.Changes[i].Why == tainted {
+			failedAt = append(slices.Clip(failedAt), p.Changes[i].Address)
+		}
+	}
+	if len(failedAt) == 0 {
 		return p
 	}
 	cleaned := *p

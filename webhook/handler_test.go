@@ -127,6 +127,12 @@ func TestStoredEvents(t *testing.T) {
 	at, ben := time.Date(2026, 5, 1, 10, 0, 0, 0, time.UTC), github.User{ID: 3, Login: "ben"}
 	const pull = `"pull_request":{"number":7,"head":{"sha":"c3","repo":null}}`
 	for body, want := range map[string]webhook.Event{
+		payload(`"ref":"refs/heads/new","before":"0000","after":"c2","commits":[{"id":"c2"}]`): {
+			Name: "push", Branch: "new", Head: "c2", DefaultBranch: "main",
+		},
+		payload(`"ref":"refs/heads/copy","before":"0000","after":"c2","commits":[]`): {
+			Name: "push", Branch: "copy", Head: "c2", DefaultBranch: "main", NoCommits: true,
+		},
 		payload(`"action":"synchronize","before":"c1","after":"c2",` + pull): {
 			Name: "pull_request", Action: "synchronize", Pull: 7, Head: "c2", Before: "c1",
 		},

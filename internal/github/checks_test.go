@@ -88,3 +88,26 @@ func TestChecksJoinRunsAndStatuses(t *testing.T) {
 		"terrace/plan": github.Failure,
 	})
 }
+
+func TestWhichOfTwoRunsWithOneNameDecides(t *testing.T) {
+	w := newWorld(t)
+	want := map[string]string{}
+	for name, c := range map[string]struct {
+		first, second string
+		sameSuite     bool
+		want          string
+	}{
+		"a re-run":                    {github.Failure, github.Success, true, github.Success},
+		"a skipped re-run":            {github.Failure, "skipped", true, github.Failure},
+		"skipped in another workflow": {github.Failure, "skipped", false, github.Failure},
+		"passed in another workflow":  {github.Failure, github.Success, false, github.Failure},
+		"running in another workflow": {github.InProgress, "skipped", false, github.InProgress},
+		"cancelled for a newer run":   {"cancelled", github.Success, false, github.Success},
+		"cancelled, then skipped":     {"cancelled", "skipped", false, "cancelled"},
+	} {
+		w.repo.PostCheckIn(1, w.pull.Head(), name, c.first)
+		w.repo.PostCheckIn(map[bool]int64{true: 1, false: 2}[c.sameSuite], w.pull.Head(), name, c.second)
+		want[name] = c.want
+	}
+	equal(t, ok(w.client.Checks(t.Context(), w.pull.Head()))(t), want)
+}

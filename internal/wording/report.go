@@ -71,7 +71,7 @@ func addPlan(report *summarizer.Unit, u *deploy.Unit) {
 	if u.Status == deploy.Unchanged && len(partial) > 0 {
 		report.Status = summarizer.Applied // its apply failed, but left nothing to do
 	}
-	report.Plan, report.Extras = summarizer.AfterFailure(whole, u.FailedAt), plan.Result.Extras
+	report.Plan, report.Extras, report.FailedAt = whole, plan.Result.Extras, u.FailedAt
 	report.Recurring, report.PartlyApplied = u.Status == deploy.Done && u.HasUnappliedPlan(), !u.ShowsEverything()
 	for _, violation := range plan.Result.Violations {
 		violation.Waived = u.Waived(plan, violation)

@@ -40,7 +40,7 @@ func (r *Reconciler) Rescues(ctx context.Context) ([]job.Rescue, error) {
 func (r *Reconciler) Rescue(ctx context.Context, id string) (job.Rescue, error) {
 	rescue, err := r.needRescue(ctx, id)
 	if err == nil && len(rescue.State) == 0 {
-		const text = "job %q could not store its state in Redis. Take its errored.tfstate from the data directory of " +
+		const text = "job %q could not store its state in Redis. Take the file from errored/ in the data directory of " +
 			"the worker that ran it, push that, then release the job"
 		return rescue, fmt.Errorf(text, id)
 	}

@@ -214,7 +214,9 @@ func (c *call) listChecks() reply {
 		if check.Commit != c.request.PathValue("commit") || !wanted {
 			continue
 		}
-		supersedes := func(newer *Check) bool { return newer.Name == check.Name && newer.App == check.App }
+		supersedes := func(newer *Check) bool {
+			return newer.Name == check.Name && newer.App == check.App && newer.Suite == check.Suite
+		}
 		if c.query("filter") == "all" || find(found, supersedes) == nil {
 			found = append(found, check)
 		}

@@ -50,6 +50,9 @@ func Title(title string) Option { return func(p *Pull) { p.title = title } }
 // SameHead opens it on the very commit that another is at, and ignores the files.
 func SameHead(other *Pull) Option { return func(p *Pull) { p.sameAs = other } }
 
+// From opens it from a branch that has been pushed already, and ignores the files.
+func From(branch string) Option { return func(p *Pull) { p.branch = branch } }
+
 // Open commits files on a new branch, and opens a pull request for it.
 func (r *Repo) Open(by string, files Files, options ...Option) *Pull {
 	p := &Pull{repo: r, author: by, base: Main, open: true}
@@ -65,10 +68,13 @@ func (r *Repo) Open(by string, files Files, options ...Option) *Pull {
 		if p.fork {
 			refs = refs[:1]
 		}
-		if p.sameAs == nil {
-			_, err = r.commit(change{by: by, parents: []string{p.baseAtOpening}, files: files}, refs...)
-		} else {
+		switch pushed := r.refs[branchRef(p.branch)]; {
+		case p.sameAs != nil:
 			err = r.point(p.sameAs.head(), refs)
+		case pushed != "":
+			err = r.point(pushed, refs)
+		default:
+			_, err = r.commit(change{by: by, parents: []string{p.baseAtOpening}, files: files}, refs...)
 		}
 		if err == nil {
 			r.pulls = append(r.pulls, p)

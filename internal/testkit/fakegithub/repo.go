@@ -132,11 +132,20 @@ func (r *Repo) Commit(by, branch string, files Files) (sha string) {
 	return sha
 }
 
+// Branch starts a branch at a commit that the repository has already.
+func (r *Repo) Branch(by, branch, commit string) {
+	r.hub.act(func() error {
+		err := r.point(commit, []string{branchRef(branch)})
+		r.raisePush(by, branchRef(branch), "", commit, nil)
+		return err
+	})
+}
+
 // Tag tags the tip of main.
 func (r *Repo) Tag(by, name string) {
 	r.hub.act(func() error {
 		ref, sha := "refs/tags/"+name, r.refs[branchRef(Main)]
-		r.raisePush(by, ref, "", sha)
+		r.raisePush(by, ref, "", sha, nil)
 		_, err := r.git("", "update-ref", ref, sha)
 		return err
 	})
@@ -154,14 +163,15 @@ func (r *Repo) push(branch string, c change) (string, error) {
 	for _, p := range pulls {
 		p.raise("synchronize", c.by, object{"before": before, "after": sha})
 	}
-	r.raisePush(c.by, ref, before, sha)
+	r.raisePush(c.by, ref, before, sha, []object{{"id": sha}})
 	return sha, nil
 }
 
-func (r *Repo) raisePush(by, ref, before, after string) {
+func (r *Repo) raisePush(by, ref, before, after string, commits []object) {
 	r.raise("push", "", by, object{
 		"ref": ref, "before": cmp.Or(before, strings.Repeat("0", 40)), "after": after, "created": before == "",
 		"deleted": false,
+		"commits": append([]object{}, commits...),
 	})
 }
 

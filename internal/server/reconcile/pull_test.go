@@ -1,0 +1,164 @@
+package reconcile_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/github"
+	"github.com/terrace/terrace/internal/storage/record"
+	"github.com/terrace/terrace/internal/testkit/fakegithub"
+	"github.com/terrace/terrace/internal/testkit/testenv"
+	"github.com/terrace/terrace/internal/worker/job"
+)
+
+func TestAnApplyIsOrderedGrantedReportedAndAudited(t *testing.T) {
+	f := newFixture(t, noApprovals)
+	pull, apply := f.applying()
+	if o := apply.order; o.Branch != pull.Branch() || o.BaseBranch != fakegithub.Main || o.Bundle != "saved" {
+		t.Errorf("the order is %+v", o)
+	}
+	apply.end(&deploy.Result{})
+	f.concludes(pull, deploy.ApplyCheck, github.Success)
+	f.shows(pull, "**Applied `dev`**")
+	var actions []string
+	for _, entry := range must(f.Records.Audit(t.Context(), f.repo.ID().ID, 0)) {
+		actions = append(actions, entry.Who+" "+entry.Action)
+	}
+	if got := strings.Join(actions, ", "); got != "ana apply dev, ana grant, terrace applied" {
+		t.Errorf("the audit trail has %s", got)
+	}
+}
+
+func TestAPassOverTheSameFactsWritesNothing(t *testing.T) {
+	f := newFixture(t, "")
+	f.plan(f.repo.Open(ana, layer("app", 2)))
+	name := record.PullName(f.repo.ID().ID, 1)
+	f.Settle(f.Sweep)
+	writes, before := len(f.hub.Writes()), must(f.Records.Pull(t.Context(), f.repo.ID().ID, 1)).Value.Serial
+	f.hub.Deliver(f.hub.Deliveries()...)
+	testenv.Must(t, f.Queue.Inbox.Wake(t.Context(), name, 0))
+	testenv.Must(t, f.Announce(t.Context()))
+	f.eventually("the sweep", func() bool { return must(f.Records.Drift(t.Context(), f.repo.ID().ID)).Exists() })
+	f.handled()
+	if after := must(f.Records.Pull(t.Context(), f.repo.ID().ID, 1)).Value.Serial; after != before {
+		t.Errorf("%d new jobs", after-before)
+	}
+	if more := f.hub.Writes()[writes:]; len(more) > 0 {
+		t.Errorf("wrote %v", more)
+	}
+}
+
+func TestOnlyTheHolderOfAJobGetsAGrantOrAToken(t *testing.T) {
+	f := newFixture(t, noApprovals)
+	pull := f.plan(f.repo.Open(ana, layer("app", 2)))
+	pull.Say(ana, "/apply dev")
+	apply, tokens := f.take(deploy.ApplyJob), job.TokenMailbox(f.repo.ID().ID)
+	for attempt, holds := range map[string]bool{"an earlier one": false, apply.lease.Attempt: true} {
+		request := job.Request{Attempt: attempt, Order: apply.lease.Payload}
+		for _, mailbox := range []string{tokens, apply.order.Mailbox} {
+			if answer := apply.ask(mailbox, request); (answer.Value != nil) != holds {
+				t.Errorf("attempt %q is answered from %s with %q", attempt, mailbox, answer.Refusal)
+			}
+		}
+	}
+}
+
+func TestACancelWhoseWebhookWasLostIsReadBeforeTheGrant(t *testing.T) {
+	f := newFixture(t, noApprovals)
+	pull := f.plan(f.repo.Open(ana, layer("app", 2)))
+	pull.Say(ana, "/apply dev")
+	apply := f.take(deploy.ApplyJob)
+	f.hub.LoseWebhooks(3)
+	pull.Say("eve", "/cancel")
+	pull.Say(ana, "/plan dns")
+	pull.Say(ben, "/cancel")
+	if apply.isGranted() {
+		t.Fatal("granted after a /cancel")
+	}
+	f.shows(pull, "Cancelled by `@ben`")
+	if strings.Contains(allSaid(pull), "dns") {
+		t.Error("a command other than /cancel was carried out from the comments")
+	}
+}
+
+func TestARunFromABackupDoesNotResume(t *testing.T) {
+	for name, c := range map[string]struct {
+		after func(*fixture, *fakegithub.Pull, *task)
+		why   string
+	}{
+		"after a /cancel": {why: "Cancelled by `@ben`", after: func(f *fixture, pull *fakegithub.Pull, apply *task) {
+			pull.Say(ben, "/cancel")
+			f.shows(pull, "stopped")
+			apply.end(nil)
+		}},
+		"after it has ended": {why: "a backup is restored", after: func(f *fixture, pull *fakegithub.Pull, apply *task) {
+			apply.isGranted()
+			apply.end(&deploy.Result{Error: "timeout"})
+			f.shows(pull, "failed")
+			f.take(deploy.PlanJob).end(&deploy.Result{Error: "timeout"})
+			f.concludes(pull, deploy.PlanCheck, github.Failure)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, noApprovals)
+			pull := f.plan(f.repo.Open(ana, layer("app", 2)))
+			plan := must(f.Records.Pull(t.Context(), f.repo.ID().ID, pull.Number)).Value.Plans()[0].Job
+			result := must(f.db.Get(t.Context(), job.ResultName(plan, "")))
+			pull.Say(ana, "/apply dev")
+			apply, restore := f.take(deploy.ApplyJob), f.backUp(pull)
+			c.after(f, pull, apply)
+
+			restore()
+			testenv.Must(t, f.db.Put(t.Context(), job.ResultName(plan, ""), result, 0))
+			testenv.Must(t, f.Queue.Jobs.Submit(t.Context(), apply.lease.Job))
+			comments := len(pull.BotComments())
+			if f.take(deploy.ApplyJob).isGranted() {
+				t.Fatal("granted from a backup")
+			}
+			if f.handled(); len(pull.BotComments()) != comments || !strings.Contains(allSaid(pull), c.why) {
+				t.Errorf("the comments are now:\n%s", allSaid(pull))
+			}
+		})
+	}
+}
+
+func TestAMergeAtAnUnseenHeadIsNotShownAsApplied(t *testing.T) {
+	f := newFixture(t, noApprovals)
+	pull, apply := f.applying()
+	apply.end(&deploy.Result{})
+	f.concludes(pull, deploy.ApplyCheck, github.Success)
+	release := f.hub.HoldWebhooks()
+	pull.Push(ana, layer("app", 3))
+	pull.Push(ana, layer("dns", 3))
+	pull.Merge(cat)
+	f.hub.Deliver(release()...)
+	f.shows(pull, "**Merged, but not applied:** `app@dev`, `dns@dev`")
+	if summary := pull.BotComments()[0].Body; strings.Contains(summary, "✅ applied") {
+		t.Error(summary)
+	}
+}
+
+func TestAMergeDuringAnApplyIsJudgedWhenThatEnds(t *testing.T) {
+	f := newFixture(t, noApprovals)
+	pull, apply := f.applying()
+	pull.Merge(cat)
+	f.shows(pull, "left to finish in `app@dev`")
+	apply.end(&deploy.Result{})
+	f.shows(pull, "**Applied `dev`**")
+	f.shows(pull, "✅ applied")
+	if ever := strings.Join(f.hub.Published(), "\n"); strings.Contains(ever, "but not applied") {
+		t.Error(ever)
+	}
+}
+
+func TestASkippedCheckDoesNotOpenTheGate(t *testing.T) {
+	f := newFixture(t, "environments: [{name: dev, approvals: 0, checks: [lint]}]")
+	pull := f.plan(f.repo.Open(ana, layer("app", 2)))
+	f.repo.PostCheck(pull.Head(), "lint", github.Failure)
+	f.repo.PostCheck(pull.Head(), "lint", "skipped")
+	pull.Say(ana, "/apply dev")
+	f.shows(pull, "is refused")
+	f.repo.PostCheck(pull.Head(), "lint", github.Success)
+	f.shows(pull, "ready: `/apply dev`")
+}
