@@ -32,9 +32,12 @@ func TestRuleApproval(t *testing.T) {
 			same(w, "lacks approval", p.record.LacksApproval(), true)
 			p.approve(ben).isApproved()
 			same(w, "the grant's approvers", w.events[2].Approvers, []string{"ben"})
+			applied := w.recorded(deploy.UnitApplied)[0]
+			same(w, "who, on whose word", append([]string{applied.Who}, applied.Approvers...), []string{"ana", "ben"})
 		}},
 		"even in an emergency": {"", func(w *world) {
 			w.open("dns@dev").say(root, "/apply dev --emergency down").refused(deploy.TooFewApprovals)
+			same(w, "an emergency on record", w.recorded(deploy.Refused)[0].Emergency, true)
 		}},
 		"as many as the environment asks": {"environments: [{name: dev, approvals: 2}]", func(w *world) {
 			w.open("dns@dev").approve(ben).approve(ben).lacks(deploy.Shortfall{Needed: 2, Given: 1}).approve(cat).isApproved()

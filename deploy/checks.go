@@ -48,7 +48,7 @@ const (
 	CheckPlanning
 	CheckPlansFailed    // Count, Total
 	CheckPlansCancelled // Count, Total
-	CheckPlanned        // Total
+	CheckPlanned        // Total; Count of them wait for an upstream
 
 	CheckBaseNotAllowed
 	CheckNeedsPlan
@@ -83,7 +83,7 @@ func (p *Pull) planCheck() Check {
 	case cancelled > 0:
 		return Check{Conclusion: Failing, Kind: CheckPlansCancelled, Count: cancelled, Total: total}
 	default:
-		return Check{Conclusion: Success, Kind: CheckPlanned, Total: total}
+		return Check{Conclusion: Success, Kind: CheckPlanned, Count: len(withStatus(p.Units, Waiting)), Total: total}
 	}
 }
 

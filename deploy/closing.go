@@ -35,8 +35,12 @@ func (e *Evaluation) leave(verdict Verdict) {
 }
 
 func (e *Evaluation) noteMerge(rules *RuleVerdict) {
-	for _, unit := range e.mergedUnapplied() {
+	unapplied := e.mergedUnapplied()
+	for _, unit := range unapplied {
 		e.Ledger.edit(unit).Unapplied = e.Pull.Number
+	}
+	if len(unapplied) > 0 {
+		e.emit(Event{Action: MergedWithout, Units: ids(unapplied)})
 	}
 	for _, unit := range e.Pull.Units {
 		if account := e.Ledger.States[unit.State]; account != nil {

@@ -11,7 +11,8 @@ func TestWhoseCommandsCountAndWhen(t *testing.T) {
 	play(t, map[string]story{
 		"only a writer's": {noApprovals, func(w *world) {
 			w.open("dns@dev").say(eve, "/apply dev").refused(deploy.NotAWriter).say(eve, "/cancel").refused(deploy.NotAWriter)
-			same(w, "the audit trail", w.events, nil)
+			same(w, "the refusals on record", len(w.recorded(deploy.Refused)), 2)
+			same(w, "why", w.events[0].Reasons[0].Kind, deploy.NotAWriter)
 		}},
 		"anyone gets help": {"", func(w *world) {
 			w.open().say(eve, "/help").answered(deploy.ReplyHelp).say(eve, "/aply dev").answered(deploy.ReplyMistake)
@@ -203,6 +204,7 @@ func TestSkip(t *testing.T) {
 			p.nextIn("dev", deploy.NextApproveSkip)
 			p.say(ana, "/apply dev").refused(deploy.SkipNotApproved, deploy.TooFewApprovals)
 			p.approve(ben).nextIn("dev", deploy.NextSkipped).say(ana, "/apply prod").applies("dns@prod").green()
+			same(w, "who approved the skip", w.recorded(deploy.SkipApproved)[0].Approvers, []string{"ben"})
 			p.push(ana, "dns@dev").finish().is("dns@dev", deploy.Failed)
 		}},
 		"naming the unit in /plan takes it back": {noApprovals, func(w *world) {

@@ -34,8 +34,10 @@ func NewDrift(changes *ChangeSet, ledger *Ledger) *Drift {
 // Differs says whether the unit's plan has changes.
 func (u DriftUnit) Differs() bool { return u.Result.Summary.HasChanges() }
 
-// NeedsAttention says whether anything differs, or could not be checked.
+// NeedsAttention says whether anything differs, became risky, or could not be checked.
 func (d *Drift) NeedsAttention() bool {
-	inOrder := func(u DriftUnit) bool { return !u.Differs() && u.Result.Error == "" }
+	inOrder := func(u DriftUnit) bool {
+		return !u.Differs() && !u.Result.Summary.HasRiskyDrift() && u.Result.Error == ""
+	}
 	return d.Changes.Obstacle != "" || !every(d.Units, inOrder)
 }

@@ -17,6 +17,10 @@ type Event struct {
 	Count       int    // of locks
 	Pull        int    // from which a lock is taken
 	Text        string // a command's reason, a lock's ID, or an error
+
+	// These are only for the audit trail, and are not stored with an override.
+	Emergency bool
+	Reasons   []Reason
 }
 
 // Action tells events apart. The values are stored.
@@ -24,16 +28,18 @@ type Action string
 
 // The actions of commands and applies.
 const (
-	Refused       Action = "refused" // Verb, Args
+	Refused       Action = "refused" // Verb, Args, Emergency, Text, Reasons
 	ClearedToRun  Action = "cleared"
 	RunStarted    Action = "run-started" // Environment, Units
 	RunsCancelled Action = "cancelled"
-	LockTakenOver Action = "lock-taken-over" // Units, Pull
-	GrantGiven    Action = "grant"           // Units, Content, Approvers
-	UnitApplied   Action = "applied"         // Units, Content
-	UnitFailed    Action = "failed"          // Units, Content, Text
-	UnitLost      Action = "lost"            // Units, Content
-	RulesMerged   Action = "rules-merged"    // Environment, Content; Approvers if they were enough
+	LockTakenOver Action = "lock-taken-over"  // Units, Pull
+	GrantGiven    Action = "grant"            // Units, Content, Approvers, Emergency
+	UnitApplied   Action = "applied"          // Units, Content, Approvers, Emergency
+	UnitFailed    Action = "failed"           // the same, and Text
+	UnitLost      Action = "lost"             // the same
+	RulesMerged   Action = "rules-merged"     // Environment, Content; Approvers if they were enough
+	MergedWithout Action = "merged-unapplied" // Units
+	SkipApproved  Action = "skip-approved"    // Verb, Units, Approvers, Text
 )
 
 // The overrides, which go around the usual rules. The comment lists them too.

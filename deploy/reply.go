@@ -73,9 +73,10 @@ func (e *Evaluation) refuse(cmd Command, reasons ...Reason) {
 		reply.Environment = cmd.Args[0]
 	}
 	e.reply(cmd, reply)
-	if cmd.By.Writer {
-		e.emit(Event{Action: Refused, Who: cmd.By.Login, Verb: cmd.Verb, Args: cmd.Args})
-	}
+	e.emit(Event{
+		Action: Refused, Who: cmd.By.Login, Verb: cmd.Verb, Args: cmd.Args, Emergency: cmd.Emergency, Text: cmd.Reason,
+		Reasons: reasons,
+	})
 }
 
 func (p *Pull) replyTo(command int64) *Reply {

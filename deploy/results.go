@@ -184,8 +184,8 @@ func (e *Evaluation) closeAccount(unit *Unit, apply *Apply, result *Result) {
 	if result != nil && result.Rescued {
 		account.Rescue = apply.Job
 	}
-	event := Event{Action: UnitApplied, Units: []string{unit.ID()}, Commit: apply.Plan.Source.Head}
-	event.Content = apply.Plan.Content
+	event := e.applyEvent(UnitApplied, unit, apply)
+	event.Commit = apply.Plan.Source.Head
 	switch {
 	case result == nil:
 		event.Action = UnitLost

@@ -297,6 +297,7 @@ func TestEnding(t *testing.T) {
 		"merged, but not applied": {noApprovals, func(w *world) {
 			told(w.open("dns@dev").close(deploy.Merged).reconcile(nil), deploy.MergedUnapplied)
 			same(w, "who left it", w.ledger.Account("dns@dev").Unapplied, 1)
+			same(w, "on record", w.recorded(deploy.MergedWithout)[0].Units, []string{"dns@dev"})
 		}},
 		"merged at a head that Terrace never saw": {noApprovals, func(w *world) {
 			p := applied(w)

@@ -291,13 +291,16 @@ func (p *pull) nextIn(environment string, want deploy.Next) *pull {
 	return p
 }
 
+// recorded returns the audit trail's events of one kind.
+func (w *world) recorded(action deploy.Action) []deploy.Event {
+	return slices.DeleteFunc(slices.Clone(w.events), func(e deploy.Event) bool { return e.Action != action })
+}
+
 // granted returns the units whose applies have begun so far, in order.
 func (w *world) granted() string {
 	var ids []string
-	for _, event := range w.events {
-		if event.Action == deploy.GrantGiven {
-			ids = append(ids, event.Units...)
-		}
+	for _, event := range w.recorded(deploy.GrantGiven) {
+		ids = append(ids, event.Units...)
 	}
 	return strings.Join(ids, " ")
 }

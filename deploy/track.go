@@ -164,6 +164,13 @@ func (e *Evaluation) changedUpstreams(reader *Candidate) []*Unit {
 func (e *Evaluation) takeSkips() bool {
 	approved := slices.DeleteFunc(withStatus(e.Pull.Units, Skipped), func(u *Unit) bool { return u.Skip.Taken })
 	for _, unit := range approved {
+		if approvers := e.approverLogins(e.subjectOf(unit)); len(approvers) > 0 {
+			skip := unit.Skip
+			e.emit(Event{
+				Action: SkipApproved, Who: skip.By, Verb: skip.Verb, Units: []string{unit.ID()}, Approvers: approvers,
+				Text: skip.Reason,
+			})
+		}
 		unit.Skip.Taken = true
 		e.Ledger.noteWrite(unit, unit.PlannedOutputs)
 	}

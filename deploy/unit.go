@@ -83,7 +83,9 @@ type Apply struct {
 	Plan        *Plan
 	Fingerprint string
 	Run         int64
-	Attempt     string // the one worker's attempt that has the grant; empty before that
+	Attempt     string   // the one worker's attempt that has the grant; empty before that
+	By          string   // who had asked by then; empty for auto_apply
+	Approvers   []string // whose approval counted
 }
 
 // Grant names the jobs of an apply that was granted, and of the plan that it spent.

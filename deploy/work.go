@@ -100,13 +100,23 @@ func (e *Evaluation) Grant(job, attempt string) bool {
 	return false
 }
 
+// applyEvent says who has which content applied to a unit, and on whose approval.
+func (e *Evaluation) applyEvent(action Action, unit *Unit, apply *Apply) Event {
+	event := Event{
+		Action: action, Who: apply.By, Units: []string{unit.ID()}, Content: apply.Plan.Content, Approvers: apply.Approvers,
+	}
+	for _, run := range e.Pull.Runs { // a result can come after its run has ended
+		if run.ID == apply.Run {
+			event.Who, event.Emergency = run.By, run.Emergency
+		}
+	}
+	return event
+}
+
 func (e *Evaluation) grant(unit *Unit, attempt string) {
 	apply := unit.Queued
-	e.emit(Event{
-		Action: GrantGiven, Who: e.Pull.runOf(unit).By, Units: []string{unit.ID()},
-		Content: apply.Plan.Content, Approvers: e.approverLogins(e.subjectOf(unit)),
-	})
-	apply.Attempt = attempt
+	apply.Attempt, apply.By, apply.Approvers = attempt, e.Pull.runOf(unit).By, e.approverLogins(e.subjectOf(unit))
+	e.emit(e.applyEvent(GrantGiven, unit, apply))
 	unit.Queued, unit.Running, unit.LastGrant = nil, apply, Grant{Job: apply.Job, Plan: apply.Plan.Job}
 	unit.PlannedOutputs, unit.Live, unit.Failure = nil, nil, nil
 	unit.fire(ApplyGranted)

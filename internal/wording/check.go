@@ -40,7 +40,7 @@ func TitleCheck(c deploy.Check) Check {
 	case deploy.CheckPlansCancelled:
 		title = fmt.Sprintf("%d of %s cancelled", c.Count, english.Plural(c.Total, "plan"))
 	case deploy.CheckPlanned:
-		title = units(c.Total) + " planned"
+		title = units(c.Total-c.Count) + " planned" + when(c.Count > 0, ", "+english.Number(c.Count)+" waiting")
 	case deploy.CheckNeedsApply:
 		title = "Waiting for the apply of " + c.Environment
 	case deploy.CheckRulesNeedApproval:

@@ -7,6 +7,8 @@ import (
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/english"
+	"github.com/terrace/terrace/internal/markdown"
+	"github.com/terrace/terrace/summarizer/diff"
 )
 
 // Entry is one line of the audit trail, in plain text.
@@ -20,6 +22,8 @@ type Entry struct {
 	Content   string
 	Approvers []string
 	Detail    string
+	Emergency bool
+	Reason    string
 }
 
 // auditActions are what people's scripts search the audit trail for, so they do not change.
@@ -30,31 +34,42 @@ var auditActions = map[deploy.Action]string{
 	deploy.RulesMerged: "loosen rules", deploy.EmergencyUsed: "emergency", deploy.UnitsAdded: "add",
 	deploy.UnitsSkipped: "skip", deploy.UnitsAbandoned: "abandon", deploy.DestroyAsked: "destroy",
 	deploy.PolicyWaived: "waive", deploy.LocksReleased: "unlock", deploy.UnlockAsked: "unlock state",
+	deploy.MergedWithout: "merged unapplied", deploy.SkipApproved: "approved",
 }
 
 // Audit words an event of a pull request for the audit trail.
 func Audit(pull int, e deploy.Event) Entry {
 	entry := Entry{
 		At: e.At, Pull: pull, Who: Applier(e.Who, ""), Action: auditActions[e.Action], Unit: strings.Join(e.Units, ", "),
-		Commit: e.Commit, Content: e.Content, Approvers: e.Approvers, Detail: e.Text,
+		Commit: e.Commit, Content: e.Content, Approvers: e.Approvers, Detail: e.Text, Emergency: e.Emergency,
 	}
 	switch e.Action {
 	case deploy.Refused:
 		entry.Action, entry.Detail = entry.Action+" "+string(e.Verb), strings.Join(e.Args, " ")
+		entry.Detail = plain(entry.Detail + when(e.Text != "", ": "+e.Text))
+		entry.Reason = plain(markdown.Terminal(strings.Join(refusalLines(e.Reasons), "\n\n"), false))
+	case deploy.SkipApproved:
+		entry.Action = string(e.Verb) + " " + entry.Action
+	case deploy.MergedWithout:
+		entry.Who = "terrace"
 	case deploy.RunStarted:
 		entry.Action, entry.Unit, entry.Detail = entry.Action+" "+e.Environment, "", entry.Unit
 	case deploy.LockTakenOver:
 		entry.Detail = fmt.Sprintf("from #%d", e.Pull)
 	case deploy.UnitApplied, deploy.UnitFailed:
-		entry.Who = "terrace"
 		entry.Detail, _, _ = strings.Cut(strings.TrimSpace(e.Text), "\n")
 	case deploy.UnitLost:
-		entry.Who, entry.Detail = "terrace", "interrupted: its worker was lost"
+		entry.Detail = "interrupted: its worker was lost"
 	case deploy.RulesMerged:
 		entry.Who = "terrace"
 		entry.Detail = "merged " + when(len(e.Approvers) == 0, "without approval, ") + "under the rules of " + e.Environment
 	}
 	return entry
+}
+
+// plain is text on one line, and short enough that a stranger cannot fill the trail.
+func plain(text string) string {
+	return diff.Clip(strings.Join(strings.Fields(text), " "), maxErrorBytes)
 }
 
 // override words an override for the comment.

@@ -81,7 +81,37 @@ func refusal(r *deploy.Reply) string {
 	} else if r.Verb != "" {
 		what = command("/" + string(r.Verb))
 	}
-	return "⛔ **" + what + " is refused.**\n\n" + bullets(each(r.Reasons, Reason))
+	return "⛔ **" + what + " is refused.**\n\n" + bullets(refusalLines(r.Reasons))
+}
+
+// refusalLines words every reason, but tells only the first that has one what to apply first.
+func refusalLines(all []deploy.Reason) []string {
+	lines, told := each(all, Reason), false
+	for _, kinds := range [][]deploy.ReasonKind{
+		{deploy.EarlierNotApplied, deploy.EarlierConfirming}, {deploy.UpstreamFirst}, {deploy.WaveFirst},
+	} {
+		for i, r := range all {
+			if !slices.Contains(kinds, r.Kind) {
+				continue
+			}
+			if told {
+				lines[i] = laterStep(r)
+			}
+			told = true
+		}
+	}
+	return lines
+}
+
+func laterStep(r deploy.Reason) string {
+	switch r.Kind {
+	case deploy.UpstreamFirst:
+		return fmt.Sprintf("Upstream %s is not applied either.", list(r.Units))
+	case deploy.WaveFirst:
+		return fmt.Sprintf("An earlier wave is not applied either: %s.", list(r.Units))
+	default:
+		return fmt.Sprintf("%s comes after that, and is not applied either (%s).", code(r.Environment), list(r.Units))
+	}
 }
 
 func cancellation(t deploy.CancelTally) string {

@@ -150,6 +150,11 @@ func (p *Plan) HasChanges() bool {
 	return p != nil && (len(p.Outputs) > 0 || len(p.StateEdits) > 0 || slices.ContainsFunc(p.Changes, acts))
 }
 
+// HasRiskyDrift reports whether something was opened or switched off outside Terraform.
+func (p *Plan) HasRiskyDrift() bool {
+	return p != nil && slices.ContainsFunc(p.Drift, func(d Drift) bool { return len(d.Risks) > 0 })
+}
+
 // ChangedOutputs names the outputs that are added, changed or removed, in order.
 func (p *Plan) ChangedOutputs() []string {
 	if p == nil {

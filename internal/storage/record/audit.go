@@ -20,6 +20,8 @@ type Entry struct {
 	Content   string    `json:"content,omitempty"`
 	Approvers []string  `json:"approvers,omitempty"`
 	Detail    string    `json:"detail,omitempty"`
+	Emergency bool      `json:"emergency,omitempty"`
+	Reason    string    `json:"reason,omitempty"` // why a command was refused
 }
 
 func auditName(repo int64) string { return fmt.Sprintf("audit/%d", repo) }

@@ -164,6 +164,9 @@ type storedEvent struct {
 	Count       int           `json:"Count,omitempty"`
 	Pull        int           `json:"Pull,omitempty"`
 	Text        string        `json:"Text,omitempty"`
+
+	Emergency bool            `json:"-"`
+	Reasons   []deploy.Reason `json:"-"`
 }
 
 func storeEvent(e deploy.Event) storedEvent { return storedEvent(e) }

@@ -174,14 +174,22 @@ type storedApply struct {
 	Fingerprint string      `json:"Fingerprint"`
 	Run         int64       `json:"Run"`
 	Attempt     string      `json:"Attempt,omitempty"`
+	By          string      `json:"By,omitempty"`
+	Approvers   []string    `json:"Approvers,omitempty"`
 }
 
 func storeApply(a deploy.Apply) storedApply {
-	return storedApply{Job: a.Job, Plan: storePlan(a.Plan), Fingerprint: a.Fingerprint, Run: a.Run, Attempt: a.Attempt}
+	return storedApply{
+		Job: a.Job, Plan: storePlan(a.Plan), Fingerprint: a.Fingerprint, Run: a.Run, Attempt: a.Attempt,
+		By: a.By, Approvers: a.Approvers,
+	}
 }
 
 func (s storedApply) load() deploy.Apply {
-	return deploy.Apply{Job: s.Job, Plan: loadPlan(s.Plan), Fingerprint: s.Fingerprint, Run: s.Run, Attempt: s.Attempt}
+	return deploy.Apply{
+		Job: s.Job, Plan: loadPlan(s.Plan), Fingerprint: s.Fingerprint, Run: s.Run, Attempt: s.Attempt,
+		By: s.By, Approvers: s.Approvers,
+	}
 }
 
 type storedApplied struct {
