@@ -41,8 +41,8 @@ type Unit struct {
 	Status      Status      `json:"status"`
 	Plan        *Plan       `json:"-"`
 	Error       string      `json:"error,omitempty"`   // already scrubbed
-	Problems []string `json:"-"` // why it could not even be tried; they stand for Error
-	Existing bool `json:"-"` // it is on the default branch, so it should have a state
+	Problems    []string    `json:"-"`                 // why it could not even be tried; they stand for Error
+	Existing    bool        `json:"-"`                 // it is on the default branch, so it should have a state
 	Note        string      `json:"note,omitempty"`    // plain text
 	Because     []string    `json:"because,omitempty"` // the changed files that it reads
 	Reads       []StateRead `json:"reads,omitempty"`

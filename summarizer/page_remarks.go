@@ -25,6 +25,13 @@ func (p *page) remarkLine(r Remark) string {
 	return line
 }
 
+func (p *page) remarkWithGist(r Remark) string {
+	if r.Error == "" {
+		return p.remarkLine(r)
+	}
+	return p.remarkLine(r) + " (" + p.code(diff.Clip(firstError(r.Error), 2*p.width)) + ")"
+}
+
 func (p *page) failureList() {
 	failures := p.report.Failures
 	named := p.failures
@@ -139,11 +146,7 @@ func (p *page) remarkList() {
 		lines = append(lines, "🔁 "+p.bold("Since the last push")+": "+p.pushWords(*r.Push))
 	}
 	for _, remark := range first(p, r.Remarks, 2*p.items, "remark") {
-		line := p.remarkLine(remark)
-		if remark.Error != "" {
-			line += " (" + p.code(diff.Clip(firstError(remark.Error), 2*p.width)) + ")"
-		}
-		lines = append(lines, line)
+		lines = append(lines, p.remarkWithGist(remark))
 	}
 	for _, b := range first(p, r.Versions, p.items, "version") {
 		lines = append(lines, p.bumpLine(b))

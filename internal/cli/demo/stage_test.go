@@ -70,10 +70,12 @@ func TestAVisitorPlaysThePullRequest(t *testing.T) {
 	b.See("3 units of #2")
 	b.See("approved by reviewer")
 
+	b.UsePhone()
 	b.Open(address)
 	for _, environment := range []string{"staging", "prod"} {
 		b.Click("button[value='/apply " + environment + "']")
 		b.See("Applied " + environment)
+		b.SeeOnScreen("#posts > :last-child")
 	}
 	b.Click("button[value=merge]")
 	b.Click("button[value=again]")

@@ -3,6 +3,7 @@ package web_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -38,8 +39,13 @@ func TestInABrowser(t *testing.T) {
 	b.Search("node-299")
 	b.Await(`document.querySelector("mark")?.textContent === "node-299"`)
 	b.Look("search")
-	b.Click(".diff div:has(> span > mark) > a")
+	b.UsePhone()
+	b.Type(kb.ArrowDown + kb.Enter)
 	b.Await(`document.querySelector(":target")?.textContent.includes("node-299") && !document.querySelector("mark")`)
+	b.SeeOnScreen(":target")
+	b.Await(`document.activeElement.matches(":target > a")`)
+	b.Type(kb.ArrowUp)
+	b.Await(`document.activeElement.parentNode.nextElementSibling.matches(":target")`)
 
 	b.Open(f.PublicURL + pullPath + "/unit?id=search@prod&job=running")
 	f.log("running", "aws_instance.node[0]: Refreshing state... <b>\n")
@@ -61,10 +67,15 @@ func TestInABrowser(t *testing.T) {
 	f.check(file.Close())
 	b.Open("file://" + filepath.ToSlash(file.Name()))
 	b.Look("file")
+	b.SeeOnScreen("#filter")
 	b.Click(".grid .failed")
 	b.Await(`document.querySelector(".plan:target").open`)
 	b.Search("node-299")
 	b.Await(`document.querySelectorAll(".plan:not([hidden])[open] [data-searchable]:not([hidden])").length === 1`)
 	b.Await(`performance.getEntriesByType("resource").length === 0`)
+	b.See("Found 0 layers, 1 plan and 1 line.")
+	b.SeeOnScreen(".match")
 	b.Look("file-search")
+	b.Type(strings.Repeat(kb.Backspace, len("node-299")) + "to update") // which is only read aloud
+	b.See("Nothing matches.")
 }

@@ -139,7 +139,7 @@ func (l *library) brief(ctx context.Context, repo int64, number int) (*view.Brie
 		p := stored.Value
 		brief := &view.Brief{
 			Number: number, Units: len(p.Units), Title: p.Facts.Title, Author: p.Facts.Author.Login, Draft: p.Facts.Draft,
-			Plan: p.Summary.Plan, Apply: p.Summary.Apply,
+			Ended: !p.Facts.Open(), Plan: p.Summary.Plan, Apply: p.Summary.Apply,
 		}
 		for _, work := range p.Work() {
 			brief.Jobs = append(brief.Jobs, view.Job{ID: work.Job, Unit: work.Unit.ID(), Kind: work.Kind, Pull: number})

@@ -32,7 +32,8 @@ func (s *site) signedIn(next handler) handler {
 	}
 }
 
-// login seals where to return to into OAuth's state, which only this browser's cookie opens. Tabs share the cookie.
+// login puts where to return to into OAuth's state, with a seal that only this browser's cookie opens.
+// Tabs share the cookie.
 func (s *site) login(v *visit) error {
 	to := v.query.Get("to")
 	if !strings.HasPrefix(to, "/") || len(to) > maxReturn {
@@ -40,7 +41,8 @@ func (s *site) login(v *visit) error {
 	}
 	browser := cmp.Or(s.sessions.cookie(v.r, loginCookie), rand.Text())
 	s.sessions.setCookie(v.w, loginCookie, browser, loginLife)
-	state := base64.RawURLEncoding.EncodeToString(s.sessions.seal("login/"+browser, []byte(to), loginLife))
+	seal := s.sessions.seal("login/"+browser+to, nil, loginLife)
+	state := base64.RawURLEncoding.EncodeToString([]byte(to)) + "." + base64.RawURLEncoding.EncodeToString(seal)
 	http.Redirect(v.w, v.r, s.signIn.AuthorizeURL(state), http.StatusSeeOther)
 	return nil
 }
@@ -48,8 +50,11 @@ func (s *site) login(v *visit) error {
 func (s *site) callback(v *visit) error {
 	const title = "You are not signed in"
 	state := v.query.Get("state")
-	sealed, _ := base64.RawURLEncoding.DecodeString(state) // what is garbled does not open
-	to, ok := s.sessions.open("login/"+s.sessions.cookie(v.r, loginCookie), sealed)
+	address, seal, _ := strings.Cut(state, ".")
+	to, _ := base64.RawURLEncoding.DecodeString(address) // what is garbled does not open
+	sealed, _ := base64.RawURLEncoding.DecodeString(seal)
+	v.back = view.Link{Label: "Sign in again", Href: s.loginURL(string(to))}
+	_, ok := s.sessions.open("login/"+s.sessions.cookie(v.r, loginCookie)+string(to), sealed)
 	switch {
 	case !ok:
 		const text = "That took too long, began in another browser, or this one does not keep cookies."

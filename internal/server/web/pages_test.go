@@ -31,9 +31,9 @@ func TestPagesShowAndNarrow(t *testing.T) {
 			"!&lt;details", "!&lt;sub",
 		},
 
-		unit: {"1–1,000 of 2,5", `id="L1000"`, `!id="L1001"`},
+		unit: {"1–1,000 of 2,5", ">1000</a>", "!>1001</a>"},
 		unit + "&q=NODE-499": {
-			"1 line with", "aws_instance.node[499]", "<mark>node-499</mark>", "page=3#L", "!ami-0b2",
+			"1 line with", "aws_instance.node[499]", "<mark>node-499</mark>", "&amp;line=L", "!ami-0b2",
 		},
 		unit + "&q=aws_db_instance": {"storage_encrypted", "(sensitive)", `<div class="risky"`, "!aws_instance"},
 		unit + "&q=old-secret":      {"0 lines with"},
@@ -44,7 +44,7 @@ func TestPagesShowAndNarrow(t *testing.T) {
 		pullPath + "/diffs?layer=search&env=staging": {"search@staging", "!search@dev", "!billing@"},
 
 		pullPath + "/graph": {
-			"114 layers planned, 2 more downstream", "110 layers alike", "gateway", "network", "!wiki", "!cannot be read",
+			"114 layers affected, 2 more downstream", "110 layers alike", "gateway", "network", "!wiki", "!cannot be read",
 		},
 		pullPath + "/graph?show=all": {"wiki", "dns"},
 		pullPath + "/graph?env=dev":  {"applied", "!box risky", "!box failed"},

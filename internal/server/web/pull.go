@@ -23,6 +23,7 @@ func (s *site) inPull(next func(*visit, *pull) error) handler {
 		}
 		v.frame.Title = fmt.Sprintf("%s · %s#%d", p.Facts.Title, v.repo, number)
 		v.frame.Crumbs = append(v.frame.Crumbs, view.Link{Label: fmt.Sprint("#", number), Href: p.href})
+		v.back = view.Link{Label: fmt.Sprint("Go to #", number), Href: p.href}
 		if p.Busy() {
 			v.frame.Refresh = whileBusy
 		} else if p.Facts.Open() {
@@ -59,23 +60,27 @@ func (s *site) diffs(v *visit, p *pull) error {
 	return showTab(v, p, view.DiffsPage, "Plans", p.report.Diffs(v.query))
 }
 
-func (s *site) graph(v *visit, p *pull) error {
-	var units []planner.Unit
-	var doubts []string
+// knownUnits returns the repository's units with those of the pull request, and whether the former could be read.
+func (s *site) knownUnits(v *visit, p *pull) (units []planner.Unit, complete bool) {
 	if p.authentic && p.Obstacle == "" { // an unsigned record could name any address to send a git token to
 		var err error
 		if units, err = s.library.layout(v.r.Context(), v.repo, p); err != nil {
-			s.Log.Warn("reading the layers for a graph failed", "repo", v.repo.String(), "pull", p.Number, "error", err)
+			s.Log.Warn("reading the layers for a page failed", "repo", v.repo.String(), "pull", p.Number, "error", err)
 		}
 	}
-	if len(units) == 0 && len(p.Units) > 0 {
-		const doubt = "**The repository's layers cannot be read now**, so those downstream of the planned ones are missing."
-		doubts = []string{doubt}
-		v.frame.Refresh = 0
-	}
-	units = slices.Clip(units)
+	complete, units = len(units) > 0 || len(p.Units) == 0, slices.Clip(units)
 	for _, unit := range p.Units {
 		units = append(units, unit.Spec)
+	}
+	return units, complete
+}
+
+func (s *site) graph(v *visit, p *pull) error {
+	var doubts []string
+	units, complete := s.knownUnits(v, p)
+	if !complete {
+		const doubt = "**The repository's layers cannot be read now**, so those downstream of the planned ones are missing."
+		doubts, v.frame.Refresh = []string{doubt}, 0
 	}
 	return showTab(v, p, view.GraphPage, "Graph", p.report.Graph(units, v.query), doubts...)
 }

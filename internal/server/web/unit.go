@@ -43,6 +43,19 @@ func logsOf(unit *deploy.Unit) []logged {
 	return logs
 }
 
+// latestLog leads from a log that was replaced to the unit's newest, or to its page if it has none.
+func latestLog(unit *deploy.Unit, href string) view.Link {
+	logs := logsOf(unit)
+	if len(logs) == 0 {
+		return view.Link{Label: "Go to " + unit.ID(), Href: href}
+	}
+	latest := logs[0].job
+	if unit.Planning != nil {
+		latest = unit.Planning.Job
+	}
+	return view.Link{Label: "Go to the latest log of " + unit.ID(), Href: href + "&job=" + url.QueryEscape(latest)}
+}
+
 // find returns the unit that the query names, and the log of the job if it names one too, from the piece that it names.
 func (s *site) find(v *visit, p *pull) (*deploy.Unit, *view.Log, error) {
 	i := slices.IndexFunc(p.Units, func(unit *deploy.Unit) bool { return unit.ID() == v.query.Get("id") })
@@ -50,7 +63,10 @@ func (s *site) find(v *visit, p *pull) (*deploy.Unit, *view.Log, error) {
 	switch {
 	case i >= 0 && id == "":
 		return p.Units[i], nil, nil
-	case i < 0 || !slices.ContainsFunc(logsOf(p.Units[i]), func(l logged) bool { return l.job == id }):
+	case i < 0:
+		return nil, nil, errNotFound
+	case !slices.ContainsFunc(logsOf(p.Units[i]), func(l logged) bool { return l.job == id }):
+		v.back = latestLog(p.Units[i], p.report.Unit(p.Units[i].ID()).Href)
 		return nil, nil, errNotFound
 	}
 	// The status comes first: a worker has sent all of its log by the time that its job is gone.
@@ -84,6 +100,8 @@ func (s *site) unit(v *visit, p *pull) error {
 		href := shown.Href + "&job=" + url.QueryEscape(l.job)
 		details.Tabs = append(details.Tabs, view.Link{Label: l.label, Href: href, Current: l.job == asked})
 	}
+	units, _ := s.knownUnits(v, p)
+	details.Neighbours = p.report.Neighbours(shown, units)
 	if log == nil {
 		details.Diff = shown.Search(v.query)
 	}

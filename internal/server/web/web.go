@@ -69,7 +69,9 @@ func (s *site) routes() http.Handler {
 		"GET /login":          s.login,
 		"GET /login/callback": s.callback,
 		"POST /logout":        s.logout,
-		"GET /":               func(*visit) error { return errNotFound },
+		"GET /":               notFound,
+		repository + "/":      s.inRepository(notFound),
+		pull + "/":            s.inPull(notInPull),
 		"GET /{$}":            s.signedIn(s.home),
 		repository:            s.inRepository(s.repository),
 		repository + "/audit": s.inRepository(s.audit),
@@ -83,12 +85,28 @@ func (s *site) routes() http.Handler {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			frame := view.Frame{Home: s.public.EscapedPath() + "/"}
 			v := &visit{w: w, r: r, query: view.Query{Values: r.URL.Query()}, frame: frame}
+			v.back = view.Link{Label: "Go to your repositories", Href: frame.Home}
 			if err := handle(v); err != nil && r.Context().Err() == nil {
 				s.fail(v, err)
 			}
 		})
 	}
-	return mux
+	return s.withoutTrailingSlash(mux)
+}
+
+func notFound(*visit) error { return errNotFound }
+
+func notInPull(*visit, *pull) error { return errNotFound }
+
+func (s *site) withoutTrailingSlash(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path := r.URL.EscapedPath()
+		if trimmed := strings.TrimRight(path, "/"); trimmed != path && trimmed != "" {
+			http.Redirect(w, r, s.PublicURL+trimmed+strings.TrimPrefix(r.URL.RequestURI(), path), http.StatusSeeOther)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 // visit is one request, and what has been established about it on the way to its handler.
@@ -99,6 +117,7 @@ type visit struct {
 	frame   view.Frame
 	visitor github.Visitor
 	repo    github.RepoID
+	back    view.Link // the nearest place to the one asked for that is known to exist
 }
 
 type handler func(*visit) error
@@ -119,19 +138,19 @@ var errNotFound = refusal{http.StatusNotFound, "Not found",
 
 func (s *site) fail(v *visit, err error) {
 	refused, ok := errors.AsType[refusal](err)
-	next := view.Link{Label: "Sign in again", Href: s.loginURL("/")}
+	next := []view.Link{v.back}
 	if !ok {
 		s.Log.Error("a page failed", "path", v.r.URL.Path, "error", err)
 		const remedy = "Try again in a moment. The server's log has the cause."
 		refused = refusal{http.StatusServiceUnavailable, "This page cannot be shown now", remedy}
-		next = view.Link{}
+		next = nil
 	} else if refused == errNotFound {
-		next.Href = s.loginURL(v.r.URL.RequestURI())
+		next = append(next, view.Link{Label: "Sign in again", Href: s.loginURL(v.r.URL.RequestURI())})
 	}
-	explain(v.w, refused, view.Frame{Home: v.frame.Home, Visitor: v.frame.Visitor, Crumbs: v.frame.Crumbs}, next)
+	explain(v.w, refused, view.Frame{Home: v.frame.Home, Visitor: v.frame.Visitor, Crumbs: v.frame.Crumbs}, next...)
 }
 
-func explain(w http.ResponseWriter, why refusal, frame view.Frame, next view.Link) {
+func explain(w http.ResponseWriter, why refusal, frame view.Frame, next ...view.Link) {
 	frame.Title = why.title
 	message := view.Message{Text: "# " + why.title + "\n\n" + why.text, Next: next}
 	if view.MessagePage.Serve(w, why.status, frame, message) != nil {
@@ -145,7 +164,7 @@ func explainOff(w http.ResponseWriter, _ *http.Request) {
 		"1. Set `TERRACE_PUBLIC_URL` to this server's address, and `TERRACE_CLIENT_ID` and `TERRACE_CLIENT_SECRET` " +
 		"from the App's settings on GitHub.\n" +
 		"2. Give the App that address, followed by `/login/callback`, as its callback URL.\n" +
-		"3. Restart the server. `terrace doctor` checks the settings."}, view.Frame{}, view.Link{})
+		"3. Restart the server. `terrace doctor` checks the settings."}, view.Frame{})
 }
 
 func (s *site) repositoryLink(repo github.RepoID) view.Link {
@@ -159,6 +178,7 @@ func (s *site) inRepository(next handler) handler {
 		for _, repo := range v.visitor.Repos {
 			if strings.EqualFold(repo.Owner, v.r.PathValue("owner")) && strings.EqualFold(repo.Name, v.r.PathValue("name")) {
 				v.repo, v.frame.Crumbs, v.frame.Title = repo, []view.Link{s.repositoryLink(repo)}, repo.String()
+				v.back = view.Link{Label: "Go to " + repo.String(), Href: v.frame.Crumbs[0].Href}
 				return next(v)
 			}
 		}

@@ -63,6 +63,19 @@ func (b *Browser) Open(address string) {
 	b.check("opening "+address, chromedp.Do(b.ctx, chromedp.Navigate(address)))
 }
 
+// UsePhone makes the screen as small as a phone's, until the next Look.
+func (b *Browser) UsePhone() {
+	b.t.Helper()
+	b.check("resizing", chromedp.Do(b.ctx, chromedp.EmulateViewport(375, 667)))
+}
+
+// SeeOnScreen waits until the top of the first element that a selector matches is on the screen.
+func (b *Browser) SeeOnScreen(selector string) {
+	b.t.Helper()
+	const onScreen = "(({top}) => top >= -1 && top < innerHeight - 20)(document.querySelector(%q).getBoundingClientRect())"
+	b.Await(fmt.Sprintf(onScreen, selector))
+}
+
 // Click waits for the first element that a selector matches, and clicks it.
 func (b *Browser) Click(selector string) {
 	b.t.Helper()

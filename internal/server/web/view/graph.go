@@ -21,14 +21,14 @@ const (
 
 // Graph is the layers' dependencies, with the change's reach marked.
 type Graph struct {
-	Query               Query
-	Filters             []Link
-	Width, Height       int
-	BoxWidth, BoxHeight int
-	Boxes               []Box
-	Arrows              []Arrow
-	Planned, Downstream int
-	Others              int // layers that have nothing to do with the change
+	Query                Query
+	Filters              []Link
+	Width, Height        int
+	BoxWidth, BoxHeight  int
+	Boxes                []Box
+	Arrows               []Arrow
+	Affected, Downstream int
+	Others               int // layers that have nothing to do with the change
 }
 
 // Box is a cause, a layer, or several layers alike.
@@ -57,7 +57,7 @@ func (r *Report) Graph(all []planner.Unit, q Query) Graph {
 		if n.tone == downstream {
 			g.Downstream++
 		} else if n.tone != outside {
-			g.Planned++
+			g.Affected++
 		}
 	}
 	nodes = joinAlike(nodes)
@@ -101,7 +101,7 @@ func joinAlike(nodes []*node) []*node {
 	}
 	keys, alike := make([]string, len(nodes)), map[string][]*node{}
 	for i, n := range nodes {
-		keys[i] = fmt.Sprint(n.tone, signature(n.from), signature(n.to))
+		keys[i] = fmt.Sprint(n.cause, n.tone, signature(n.from), signature(n.to))
 		alike[keys[i]] = append(alike[keys[i]], n)
 	}
 	var kept []*node
@@ -139,6 +139,8 @@ func (r *Report) box(n *node, at graph.Point, q Query) Box {
 	}
 	box.Detail = strings.TrimSuffix(toneDetails[n.tone]+": "+strings.Join(details, " "), ": ")
 	switch {
+	case n.cause && len(n.names) > 1:
+		box.Class, box.Detail, box.Href = "cause", "changed code", r.base+"#layers"
 	case n.cause:
 		box.Class, box.Detail, box.Href = "cause", "changed code", r.base+"?q="+url.QueryEscape(n.names[0])+"#layers"
 	case n.tone == downstream || n.tone == outside:
@@ -156,7 +158,9 @@ func (r *Report) box(n *node, at graph.Point, q Query) Box {
 }
 
 func (n *node) label() string {
-	if len(n.names) > 1 {
+	if len(n.names) > 1 && n.cause {
+		return english.Plural(len(n.names), "more file")
+	} else if len(n.names) > 1 {
 		return english.Plural(len(n.names), "layer") + " alike"
 	}
 	return n.names[0]

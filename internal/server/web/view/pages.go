@@ -30,7 +30,7 @@ var (
 // Message is a page that only explains something.
 type Message struct {
 	Text string // Markdown
-	Next Link
+	Next []Link
 }
 
 // OfPull is one tab of a pull request.
@@ -99,10 +99,11 @@ type UnitDetails struct {
 	*Unit
 	Dir      string
 	Siblings []*Unit
-	Tabs     []Link
-	Raw      string // the same as plain text
-	Diff     Diff
-	Log      *Log
+	Neighbours
+	Tabs []Link
+	Raw  string // the same as plain text
+	Diff Diff
+	Log  *Log
 }
 
 // Log is a job's output so far.

@@ -3,6 +3,7 @@ package view
 import (
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 // maxSearch is the most bytes of a search that count.
 const maxSearch = 500
 
-// Query is a page's parameters: q searches, page turns, and env, layer and show narrow.
+// Query is a page's parameters: q searches, page and line turn, and env, layer and show narrow.
 type Query struct{ url.Values }
 
 // Search is what the visitor looks for.
@@ -26,11 +27,21 @@ func (q Query) matcher() func(string) bool {
 	return func(text string) bool { return wanted == "" || strings.Contains(strings.ToLower(text), wanted) }
 }
 
+// hasWords finds every word of the search in a text, in any order and letter case.
+func (q Query) hasWords() func(string) bool {
+	words := strings.Fields(strings.ToLower(q.Search()))
+	return func(text string) bool {
+		text = strings.ToLower(text)
+		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	}
+}
+
 // With is a link to the first page of this query, with one parameter changed or, if empty, removed.
 func (q Query) With(name, value string) string {
 	values := url.Values{}
 	maps.Copy(values, q.Values)
 	values.Del("page")
+	values.Del("line")
 	if values.Set(name, value); value == "" {
 		values.Del(name)
 	}

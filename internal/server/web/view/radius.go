@@ -10,7 +10,8 @@ import (
 	"github.com/terrace/terrace/summarizer"
 )
 
-// maxCauses is how many changed files and modules the graph shows: those that reach most layers.
+// maxCauses is how many changed files and modules the graph shows apart: those that reach most layers.
+// The others share a box.
 const maxCauses = 6
 
 // node is a layer, a cause, or several layers alike.
@@ -157,9 +158,14 @@ func (r *Report) causes(planned []string, layerOf map[string]*node) []*node {
 		return cmp.Or(len(reached[b])-len(reached[a]), strings.Compare(a, b))
 	})
 	var nodes []*node
-	for _, name := range widest[:min(len(widest), maxCauses)] {
-		cause := newNode(name)
-		cause.cause, nodes = true, append(nodes, cause)
+	for i, name := range widest {
+		if i <= maxCauses {
+			nodes = append(nodes, newNode(name))
+		}
+		cause := nodes[len(nodes)-1]
+		if cause.cause = true; i > maxCauses {
+			cause.names = append(cause.names, name)
+		}
 		for layer := range reached[name] {
 			connect(cause, layer, true)
 		}

@@ -52,6 +52,8 @@ type Unit struct {
 	Tone         Tone
 	Dangers      []summarizer.Danger
 	Lines        func() []string // of its diff
+	report       *Report
+	anchors      func() []string // of its lines
 	risky        map[string]bool // the addresses of its risky changes
 }
 
@@ -60,6 +62,7 @@ func NewReport(report *summarizer.Report, base string) *Report {
 	r := &Report{Report: report, base: base, byID: make(map[string]*Unit, len(report.Units))}
 	for i, summary := range report.Units {
 		unit := &Unit{UnitSummary: summary, Anchor: fmt.Sprint("unit-", i), Lines: sync.OnceValue(summary.Diff)}
+		unit.report, unit.anchors = r, sync.OnceValue(unit.lineAnchors)
 		if unit.Href = "#" + unit.Anchor; base != "" {
 			unit.Href = wording.UnitURL(base, unit.ID)
 		}
@@ -109,7 +112,7 @@ func (u *Unit) tone() Tone {
 	switch {
 	case u.Plan != nil && u.Plan.Errored, slices.ContainsFunc(u.Violations, blocks):
 		return Failed
-	case len(u.Dangers) > 0, u.Status == summarizer.Removed:
+	case len(u.Dangers) > 0, u.Status == summarizer.Removed, u.Plan.HasRiskyDrift():
 		return Risky
 	case u.HasChanges:
 		return Changed

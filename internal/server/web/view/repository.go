@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/deploy"
-	"github.com/terrace/terrace/internal/storage/record"
 	"github.com/terrace/terrace/internal/wording"
 )
 
@@ -50,6 +49,7 @@ type Brief struct {
 	Number, Units int
 	Title, Author string
 	Draft         bool
+	Ended         bool // it is closed or merged, and an apply of its own still runs
 	Plan, Apply   wording.Check
 	Jobs          []Job
 }
@@ -73,10 +73,11 @@ type Lock struct {
 	Units []string
 }
 
-// NewRepository takes the open pull requests and their jobs, each in the order to show them.
+// NewRepository takes the ledger's pull requests and their jobs, each in the order to show them.
 func NewRepository(link Link, pulls []*Brief, jobs []Job, ledger *deploy.Ledger, q Query) Repository {
 	r := Repository{Name: link.Label, Href: link.Href, Locks: locks(ledger)}
-	r.Pulls, r.Pager = paginate(pulls, itemsPerPage, q)
+	open := slices.DeleteFunc(pulls, func(pull *Brief) bool { return pull.Ended })
+	r.Pulls, r.Pager = paginate(open, itemsPerPage, q)
 	running := slices.DeleteFunc(slices.Clone(jobs), func(job Job) bool { return !job.Running })
 	queued := slices.DeleteFunc(jobs, func(job Job) bool { return job.Running })
 	r.Jobs, r.Running, r.Queued = append(running, queued[:min(len(queued), jobsShown)]...), len(running), len(queued)
@@ -113,26 +114,4 @@ func locks(ledger *deploy.Ledger) []Lock {
 		all = append(all, Lock{r.tone, r.pull, r.why, distinct(units[r])})
 	}
 	return all
-}
-
-// Audit is a page of a repository's audit trail, newest first.
-type Audit struct {
-	Href    string // of the repository
-	Query   Query
-	Entries []record.Entry
-	Pager   Pager
-	Read    int // how many entries were searched, if there may be older ones
-}
-
-// NewAudit searches entries, which come oldest first.
-func NewAudit(href string, entries []record.Entry, q Query) Audit {
-	matches, audit := q.matcher(), Audit{Href: href, Query: q}
-	var found []record.Entry
-	for _, e := range slices.Backward(entries) {
-		if matches(fmt.Sprintf("#%d %s %s %s %s %s %s", e.Pull, e.Who, e.Action, e.Unit, e.Commit, e.Detail, e.Approvers)) {
-			found = append(found, e)
-		}
-	}
-	audit.Entries, audit.Pager = paginate(found, itemsPerPage, q)
-	return audit
 }

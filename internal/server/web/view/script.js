@@ -2,6 +2,7 @@
 "use strict";
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const phone = matchMedia("(max-width: 44rem)");
 const say = (text) => (document.getElementById("stale").textContent = text);
 
 // get returns null, and says why, unless the answer is the page that was asked for.
@@ -35,13 +36,16 @@ async function refresh() {
   const log = document.getElementById("log"); // it is followed apart, and need not come again
   const answer = await get(log ? `${location.search}&from=${log.dataset.pieces}` : url);
   if (!answer || url !== location.href) return;
-  const atEnd = scrollY > 0 && document.documentElement.scrollHeight - scrollY - innerHeight < 120;
+  const end = all("[data-follow]")[0]?.getBoundingClientRect().bottom;
+  const atEnd = scrollY > 0 && end > 0 && end < innerHeight + 120;
   const page = new DOMParser().parseFromString(answer.text, "text/html");
   for (const fresh of all("[data-region]", page)) {
     if (served.has(fresh.id) && served.get(fresh.id) !== fresh.innerHTML) {
       served.set(fresh.id, fresh.innerHTML);
-      replace(document.getElementById(fresh.id), fresh);
-      if (atEnd && "follow" in fresh.dataset) scrollTo(0, document.documentElement.scrollHeight);
+      const region = document.getElementById(fresh.id);
+      const grows = fresh.childElementCount > region.childElementCount;
+      replace(region, fresh);
+      if (atEnd && grows && "follow" in fresh.dataset) region.lastElementChild.scrollIntoView({ block: "nearest" });
     }
   }
 }
@@ -86,15 +90,40 @@ for (const form of all("form[role=search]")) {
   form.addEventListener("submit", (event) => (event.preventDefault(), search()));
 }
 
+// shownText is what a reader sees of an element, without line numbers and words that are only read aloud.
+function shownText(element) {
+  const unseen = ".unseen, .diff a, .alarms details > ul, details.card > pre" + (phone.matches ? ", .wide" : "");
+  const text = (node) => (node.matches?.(unseen) ? "" : node.data ?? [...node.childNodes].map(text).join(""));
+  return text(element).toLowerCase();
+}
+
+// filter leaves the layers, plans and resources that show a text, and says how many there are.
+function filter(wanted) {
+  const has = (element) => shownText(element).includes(wanted);
+  for (const row of all("tr[data-searchable]")) row.hidden = !has(row);
+  let lines = 0;
+  for (const plan of all(".plan")) {
+    const named = has(plan.firstElementChild);
+    for (const resource of all("[data-searchable]", plan)) {
+      const found = [...resource.children].filter((line) => line.classList.toggle("match", wanted !== "" && has(line)));
+      lines += found.length;
+      resource.hidden = !named && found.length === 0;
+    }
+    plan.hidden = !named && ![...plan.children].some((part) => (part.matches(".diff") ? all(".match", part).length : has(part)));
+    if (wanted) plan.open = !plan.hidden;
+  }
+  const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+  const [layers, plans] = ["tr[data-searchable]", ".plan"].map((kind) => all(`${kind}:not([hidden])`).length);
+  all("[data-results]").forEach((section, i) => (section.hidden = wanted !== "" && [layers, plans][i] === 0));
+  document.getElementById("overview").hidden = wanted !== "";
+  document.getElementById("matches").textContent = !wanted ? "" : layers + plans === 0 ? "Nothing matches."
+    : `Found ${count(layers, "layer")}, ${count(plans, "plan")} and ${count(lines, "line")}.`;
+}
+
 // A saved report has no server, so it searches itself.
 for (const input of all("#filter")) {
-  onTyping(input, () => {
-    const wanted = input.value.trim().toLowerCase();
-    const has = (element) => element?.textContent.toLowerCase().includes(wanted);
-    for (const item of all("[data-searchable]")) item.hidden = !has(item) && !has(item.closest("details")?.firstElementChild);
-    if (wanted) all(".plan:not([hidden])").slice(0, 20).forEach((plan) => (plan.open = true));
-  });
-  const openTarget = () => all(".plan:target").forEach((plan) => (plan.open = true));
+  onTyping(input, () => filter(input.value.trim().toLowerCase()));
+  const openTarget = () => all(".plan:target").forEach((plan) => ((plan.hidden = false), (plan.open = true)));
   addEventListener("hashchange", openTarget);
   openTarget();
 }
@@ -113,14 +142,31 @@ function neighbour(unit, key) {
   return rest.find((other) => key === "ArrowUp" || key === "ArrowDown" || other.parentNode !== cell);
 }
 
+// nextLine is the line that an arrow key leads to from the search box or from a line: the next found, if any are.
+function nextLine(from, key) {
+  const lines = all(all(".diff .hit").length ? ".diff .hit" : ".diff a[href]");
+  return lines[lines.indexOf(from) + { ArrowDown: 1, ArrowUp: -1 }[key]];
+}
+
+function destination({ target, key }) {
+  if (target.matches("input[type=search], .diff a") && key.startsWith("Arrow")) return nextLine(target, key);
+  if (target.matches("input")) return null;
+  if (key === "/") return all("input[type=search], #command")[0];
+  return target.matches(".grid .unit") && neighbour(target, key);
+}
+
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
-  const next = event.key === "/" ? all("input[type=search], #command")[0] : event.target.matches(".grid .unit") && neighbour(event.target, event.key);
+  const next = !(event.ctrlKey || event.metaKey || event.altKey) && destination(event);
   if (next) {
     event.preventDefault();
     next.focus();
   }
 });
+
+// The keyboard goes on from the line that a link leads to.
+for (const type of ["load", "hashchange"]) {
+  addEventListener(type, () => requestAnimationFrame(() => all(".diff :target > a")[0]?.focus({ preventScroll: true })));
+}
 
 // A graph that does not fit starts at the box that most needs attention.
 for (const canvas of all(".canvas")) {

@@ -48,7 +48,6 @@ var shared = template.Must(template.New("frame.html").Funcs(template.FuncMap{
 	"number":   english.Number,
 	"plural":   english.Plural,
 	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
-	"clock":    func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05") },
 }).ParseFS(files, "templates/frame.html", "templates/parts.html"))
 
 // Link is a label and where it leads.
