@@ -25,7 +25,7 @@ func TestAnApplyIsOrderedGrantedReportedAndAudited(t *testing.T) {
 	for _, entry := range must(f.Records.Audit(t.Context(), f.repo.ID().ID, 0)) {
 		actions = append(actions, entry.Who+" "+entry.Action)
 	}
-	if got := strings.Join(actions, ", "); got != "ana apply dev, ana grant, terrace applied" {
+	if got := strings.Join(actions, ", "); got != "ana apply dev, ana grant, ana applied" {
 		t.Errorf("the audit trail has %s", got)
 	}
 }
