@@ -48,6 +48,6 @@ func TestALargeVarFileThatIsNotPlainIsRefusedByItsSize(t *testing.T) {
 	repo := discover(t, files{
 		"app/main.tf": root("app"), "app/terraform.tfvars": "m = [" + strings.Repeat("1 + 1,", 200_000) + "]",
 	})
-	contains(t, repo.Units[0].Problem, "app/terraform.tfvars is larger than 1 MB")
+	contains(t, repo.Units[0].Problem, "app/terraform.tfvars is larger than 256 KB")
 	equal(t, "any file", ids(repo.Affected([]string{"README.md"})), []string{"app@shared"})
 }

@@ -20,9 +20,6 @@ const (
 	fromBackend = "the backend's list"
 )
 
-// secret matches the names of values that must not be copied into a file.
-var secret = regexp.MustCompile(`(?i)secret|token|passw|credential|(access|private|api|encryption|customer)_?key|conn_str`)
-
 func (s *starter) runs(u planner.Unit) []*pipeline.Run {
 	return s.pipelines.Runs(pipeline.Unit{Dir: u.Dir, Label: u.Label, Files: slices.Concat(u.BackendFiles, u.VarFiles)})
 }
@@ -146,7 +143,7 @@ func (s *starter) proposeBackend(u planner.Unit) {
 	for _, r := range s.runs(u) {
 		values := map[string]pipeline.Value{}
 		for _, a := range r.Arguments {
-			if a.Key == pattern.BackendConfig && !secret.MatchString(a.Name) && config.IsEnvironmentName(a.Name) {
+			if a.Key == pattern.BackendConfig && !pipeline.IsSecret(a.Name) && config.IsEnvironmentName(a.Name) {
 				values[a.Name] = value(r, a, u)
 			}
 		}
@@ -254,9 +251,9 @@ func (s *starter) proposeVars(u planner.Unit) {
 		v, passed := passedValue(runs, name, u)
 		sample, hasSample := s.sampleOf(name, u)
 		switch operators := (pipeline.Value{Text: name}); {
-		case passed && v.Known && !secret.MatchString(name):
+		case passed && v.Known && !pipeline.IsSecret(name):
 			s.give(u, pattern.Vars, name, v)
-		case passed && (v.Text == "" || secret.MatchString(name+v.Text)):
+		case passed && (v.Text == "" || pipeline.IsSecret(name+v.Text)):
 			operators.Sources = v.Sources[:1]
 			s.give(u, pattern.OperatorVars, "", operators)
 		case hasSample:
@@ -280,9 +277,10 @@ func passedValue(runs []*pipeline.Run, name string, u planner.Unit) (v pipeline.
 				continue
 			}
 			next := value(r, a, u)
-			// A step that may run anywhere says nothing of this unit by a fixed value, which is often a test's.
-			if !r.Aimed && next.Known && len(next.Sources) == 1 && !strings.Contains(next.Text, "{") && path.Dir(r.File()) != "." &&
-				!strings.HasPrefix(r.File(), ".") {
+			// A fixed value in a script that may run anywhere is often a test's, and says nothing of this unit.
+			isFixed := len(next.Sources) == 1 && !strings.Contains(next.Text, "{")
+			isMainPipeline := path.Dir(r.File()) == "." || strings.HasPrefix(r.File(), ".")
+			if isFixed && !r.Aimed && !isMainPipeline {
 				next = pipeline.Value{Sources: next.Sources}
 			}
 			if next.Known || !passed {

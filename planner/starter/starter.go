@@ -53,16 +53,13 @@ func Write(files fs.FS, probe Probe) (Result, error) {
 	if err := s.discover(); err != nil {
 		return Result{}, err
 	}
-	if len(s.blanks()) == 0 {
-		return Result{plain(s.repo), s.repo}, nil
-	}
 	s.pipelines = pipeline.Read(files)
 	// Each round may settle what the next would ask: a backend file may name the state, and a var file set variables.
 	for _, round := range []func(){
 		func() { s.probe(probe); s.declareEnvironments() },
 		func() { s.each(s.proposeBackend) },
 		func() { s.probe(probe); s.each(s.proposeWorkspace); s.each(s.proposeVarFiles) },
-		func() { s.each(s.proposeVars) },
+		func() { s.each(s.proposeVars); s.eachLive(s.proposeOptional) },
 	} {
 		before := s.layers()
 		if round(); s.layers() != before {
@@ -70,6 +67,9 @@ func Write(files fs.FS, probe Probe) (Result, error) {
 				return Result{}, err
 			}
 		}
+	}
+	if s.layers() == "" && len(s.blanks()) == 0 {
+		return Result{plain(s.repo), s.repo}, nil
 	}
 	return Result{s.text(), s.repo}, nil
 }
@@ -95,12 +95,22 @@ func (s *starter) targets() (all []pattern.Unit) {
 	return all
 }
 
-func (s *starter) each(visit func(planner.Unit)) {
+// eachLive visits the units that take their settings from terrace.yaml.
+func (s *starter) eachLive(visit func(planner.Unit)) {
 	for _, u := range s.repo.Units {
-		if u.Problem != "" && !u.Dormant && !u.Terragrunt {
+		if !u.Dormant && !u.Terragrunt {
 			visit(u)
 		}
 	}
+}
+
+// each visits those of them that have a problem.
+func (s *starter) each(visit func(planner.Unit)) {
+	s.eachLive(func(u planner.Unit) {
+		if u.Problem != "" {
+			visit(u)
+		}
+	})
 }
 
 // give proposes a value for a unit.

@@ -74,6 +74,17 @@ jobs:
 			files: files{"app/main.tf": partial, "run.sh": "terraform init -backend-config=bucket=$B -backend-config=key=k"},
 			units: []string{"app@shared  map[] PROBLEM"}, says: `#   - {dir: app, backend_config: {bucket: "${B}"}}  # run.sh:1`,
 		},
+		"what the code does not ask for": {
+			files: files{"app/main.tf": strings.Replace(workspaced, "terraform.workspace", "1", 1) + "variable \"n\" { default = 1 }",
+				"deploy.sh": "cd app\nterraform workspace select blue\nterraform plan -var n=2"},
+			units: []string{"app@shared s3://b/env:/blue/k map[n:2]"},
+		},
+		"secrets": {
+			files: files{"app/main.tf": partial + needsN + "variable \"m\" {}", ".env": "TF_VAR_m=S3CR3T",
+				"app/run.sh": "DB_PASSWORD=S3CR3T\nterraform plan -var n=$DB_PASSWORD\n" +
+					"terraform init -backend-config=bucket=https://a:S3CR3T@b -backend-config=key=k"},
+			units: []string{"app@shared  map[] PROBLEM"}, says: "operator_vars: [n]",
+		},
 		"another directory's pipeline": {
 			files: files{"app/main.tf": partial,
 				"Makefile": "x:\n\tcd other && terraform init -backend-config=bucket=b -backend-config=key=k"},

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/internal/runner/operator"
 	"github.com/terrace/terrace/internal/tfconfig"
 )
 
@@ -197,7 +198,7 @@ func (r *replay) carryEnvironment() {
 	module, _ := tfconfig.Load(r.Tree, dir, true) // a broken root has a problem of its own
 	for _, variable := range slices.Sorted(maps.Keys(r.environment)) {
 		name, ok := strings.CutPrefix(variable, "TF_VAR_")
-		_, declared := module.Variables[name]
+		declaration, declared := module.Variables[name]
 		if _, passed := r.layer.Vars[name]; !ok || passed || !declared && r.Dir != "" {
 			continue
 		}
@@ -205,7 +206,11 @@ func (r *replay) carryEnvironment() {
 		for _, file := range slices.Concat(tfconfig.AutomaticVarFiles(r.Tree, dir), r.fromRoot(r.layer.VarFiles)) {
 			r.dropOverridden(values, file)
 		}
-		if value, ok := values[name]; ok {
+		switch value, ok := values[name]; {
+		case !ok:
+		case declaration.Sensitive || len(operator.Secrets(map[string]string{variable: value})) > 0:
+			r.refuse("%s looks like a secret, so it is for the operator to set (docs/operator-file.md)", variable)
+		default:
 			r.layer.Vars = with(r.layer.Vars, name, value)
 		}
 	}

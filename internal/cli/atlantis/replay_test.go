@@ -27,6 +27,7 @@ func TestAUnitKeepsItsStateAndValuesOrHasAProblem(t *testing.T) {
 		`{run: terraform workspace select prod}, plan`:                              problem,
 		`{run: "terraform workspace select $(cat name)"}, {run: terraform plan}`:    problem,
 		`{env: {name: TF_WORKSPACE, command: cat name}}, plan`:                      problem,
+		`{env: {name: TF_VAR_token, value: s3cr3t-s3cr3t}}, plan`:                   problem,
 		`{multienv: ./env.sh}, plan`:                                                problem,
 		`{run: ./plan.sh}`:                                                          problem,
 		`{run: cp big.tfvars terraform.tfvars}, plan`:                               problem,
@@ -37,7 +38,7 @@ func TestAUnitKeepsItsStateAndValuesOrHasAProblem(t *testing.T) {
 	} {
 		tree := fstest.MapFS{
 			"app/main.tf": {Data: []byte("terraform {\nbackend \"s3\" {\nbucket = \"b\"\nkey = \"k\"\n}\n}\n" +
-				"variable \"size\" { default = 0 }\nvariable \"name\" { default = 0 }")},
+				"variable \"size\" { default = 0 }\nvariable \"name\" { default = 0 }\nvariable \"token\" { default = 0 }")},
 			"app/big.tfvars": {Data: []byte("size = 3")}, "app/small.tfvars": {Data: []byte("size = 2")},
 		}
 		file := "projects: [{dir: app, workflow: w}]\nworkflows: {w: {plan: {steps: [" +

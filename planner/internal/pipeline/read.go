@@ -68,7 +68,7 @@ const maxFile = 1 << 20
 
 var (
 	scriptName = regexp.MustCompile(`(?i)(^|/)(gnu)?(makefile|justfile|jenkinsfile|rakefile)[^/]*$|` +
-		`\.(mk|sh|bash|zsh|ps1|rb|py|groovy|env|envrc)$|(^|/)(bin|scripts?|ci)/[^/.]+$`)
+		`[^/]\.(mk|sh|bash|zsh|ps1|rb|py|groovy|env)$|(^|/)(bin|scripts?|ci)/[^/.]+$`)
 	workflowName = regexp.MustCompile(`(?i)(^\.[\w-]+/|pipeline|workflow|buildspec|cloudbuild|taskfile|\bci\b).*\.ya?ml$`)
 	sampleName   = regexp.MustCompile(`(?i)(example|sample|template|dist)[^/]*\.tfvars$|\.tfvars\.(example|sample|template|dist)$`)
 	passedOver   = regexp.MustCompile(`^(\.git|\.terra.*|node_modules|vendor|spec|tests|testdata|fixtures|examples?|docs?)$`)

@@ -140,10 +140,21 @@ func (r *Run) bind(template, name string) bool {
 // shortName is environment for matrix.environment.
 func shortName(name string) string { return name[strings.LastIndex(name, ".")+1:] }
 
+var (
+	secret   = regexp.MustCompile(`(?i)secret|token|passw|credential|(access|private|api|encryption|customer)_?key|conn_str`)
+	password = regexp.MustCompile(`://[^/@]*:[^/@]*@`)
+)
+
+// IsSecret reports whether a name is that of a value which must not be copied into a file.
+func IsSecret(name string) bool { return secret.MatchString(name) }
+
 // Value works out an argument.
 func (r *Run) Value(a Argument) Value {
 	v := Value{Sources: []string{r.Source(a)}}
 	v.Text = r.expand(a.Value, 0, &v, true)
+	if password.MatchString(v.Text) {
+		v.Text = ""
+	}
 	v.Known = v.Text != "" && !strings.ContainsAny(v.Text, "$`")
 	if slices.ContainsFunc(config.Placeholders(v.Text), func(name string) bool {
 		return !slices.Contains([]string{environment, baseName, wholeDir}, "{"+name+"}")
@@ -167,6 +178,9 @@ func (r *Run) expand(text string, depth int, v *Value, guess bool) string {
 		if value, ok := r.bound[name]; ok {
 			return value
 		}
+		if IsSecret(name) {
+			return reference
+		}
 		set, isOwn := r.lookUp(name)
 		if set != nil && depth < maxExpansions && len(v.Sources) < 100 {
 			v.Sources = append(v.Sources, fmt.Sprintf("%s:%d", set.file.name, set.line))
@@ -179,7 +193,7 @@ func (r *Run) expand(text string, depth int, v *Value, guess bool) string {
 			}
 		}
 		switch short := shortName(name); {
-		case !guess || isOwn || strings.HasPrefix(name, "secrets.") || strings.HasPrefix(name, "vars."):
+		case !guess || isOwn || strings.HasPrefix(name, "vars."):
 		case namesEnvironment.MatchString(short):
 			return environment
 		case namesLayer.MatchString(short):
@@ -229,7 +243,7 @@ func (b *block) environment() string {
 		return b.name
 	}
 	base := path.Base(b.file.name)
-	return strings.TrimSuffix(strings.TrimPrefix(base, ".env."), path.Ext(strings.TrimPrefix(base, ".env.")))
+	return strings.TrimSuffix(base, path.Ext(base))
 }
 
 // perEnvironment lists the targets of a file, and the files of settings, that set a variable and are named for a stage.

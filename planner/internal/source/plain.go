@@ -18,10 +18,14 @@ type plainReader struct {
 	rest   string
 	json   bool
 	failed bool
+	values int
 	short  map[string]eval.Value // values of a few bytes, shared since each would cost many times its text
 }
 
-const maxPlainDepth = 100
+const (
+	maxPlainDepth  = 100
+	maxPlainValues = 2_000_000
+)
 
 // readPlain returns the values of a var file, unless it needs HCL's parser.
 func readPlain(text string, isJSON bool) (map[string]eval.Value, bool) {
@@ -70,8 +74,8 @@ func (r *plainReader) skip(lines bool) {
 }
 
 func (r *plainReader) value(depth int) eval.Value {
-	switch {
-	case depth > maxPlainDepth:
+	switch r.values++; {
+	case depth > maxPlainDepth || r.values > maxPlainValues:
 		r.fail()
 		return eval.Unknown
 	case r.take("{"):
@@ -132,10 +136,10 @@ func (r *plainReader) scalar(token string) eval.Value {
 
 func (r *plainReader) unquote(token string) (text string) {
 	var err error
-	switch isTemplate := strings.Contains(token, "${") || strings.Contains(token, "%{"); {
+	switch {
 	case r.json && strings.Contains(token, `\`):
 		err = json.Unmarshal([]byte(token), &text)
-	case !r.json && (isTemplate || strings.Contains(token, `\`)):
+	case !r.json && (isTemplate(token) || strings.Contains(token, `\`)):
 		text = eval.String(r.parsed(token))
 	default:
 		text, err = strconv.Unquote(token)
@@ -146,9 +150,13 @@ func (r *plainReader) unquote(token string) (text string) {
 	return cty.NormalizeString(text)
 }
 
-// parsed leaves one small value to HCL.
+func isTemplate(text string) bool {
+	return strings.Contains(text, "${") || strings.Contains(text, "%{")
+}
+
+// parsed leaves one value to HCL.
 func (r *plainReader) parsed(text string) eval.Value {
-	if len(text) <= maxSettingsSyntax {
+	if len(text) <= maxSettingsSyntax || !isTemplate(text) {
 		if body, fault := parseNative([]byte("x = " + text + "\n")); fault == nil {
 			return eval.Literal(argument(body.Attributes, "x"))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/terrace/terrace/internal/english"
 	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
 )
@@ -29,7 +30,7 @@ var (
 )
 
 // maxSettingsSyntax is the size of the largest var file that HCL's parser is given.
-const maxSettingsSyntax = 1 << 20
+const maxSettingsSyntax = 256 << 10
 
 // largeSettings is the size from which it pays to spare a var file that parser.
 const largeSettings = 64 << 10
@@ -44,8 +45,9 @@ func ParseSettings(data []byte, isJSON bool) *Settings {
 	switch {
 	case len(data) > largeSettings && s.readPlain(data, isJSON):
 	case len(data) > maxSettingsSyntax:
-		s.Fault = &Fault{OverLimit: true, Message: fmt.Sprintf("is larger than %d MB, and holds a mistake or more than "+
-			"plain values; write the values out in UTF-8, or split it", maxSettingsSyntax>>20)}
+		s.Fault = &Fault{OverLimit: true, Message: fmt.Sprintf("is larger than %d KB, so it must be valid UTF-8 with "+
+			"no mistake, no expression and at most %s values; correct it, or split it",
+			maxSettingsSyntax>>10, english.Number(maxPlainValues))}
 	case isJSON:
 		s.readJSON(data)
 	default:
