@@ -140,7 +140,8 @@ func variableCauses(drafts []*draft) (causes []cause) {
 		})
 		for i, name := range names {
 			if placed[name] = true; i < maxAsked {
-				c.ask(pattern.Vars, name, pattern.Blank, only(c.units, func(u *draft) bool { return slices.Contains(u.Lacks.Vars, name) }))
+				lacking := only(c.units, func(u *draft) bool { return slices.Contains(u.Lacks.Vars, name) })
+				c.ask(pattern.Vars, name, pattern.Blank, lacking)
 				c.settings[i].Ignores = func(target pattern.Unit) bool { return !byTarget[target].declares(name) }
 			}
 		}

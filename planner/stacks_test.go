@@ -27,8 +27,9 @@ func stackEstate() files {
 			"dependency \"vpc\" {\n config_path = values.vpc\n}\ninputs = { policy = values.policy }"),
 		"catalog/stacks/service/terragrunt.stack.hcl": component("unit", "app", units+"app",
 			`values = { policy = values.policy, vpc = "../../../vpc" }`),
-		"live/dev/terragrunt.stack.hcl": component("unit", "vpc", "../../catalog/units/vpc", "no_dot_terragrunt_stack = true"),
-		"live/prod/policy.hcl":          `locals { name = "b" }`,
+		"live/dev/terragrunt.stack.hcl": component("unit", "vpc", "../../catalog/units/vpc",
+			"no_dot_terragrunt_stack = true"),
+		"live/prod/policy.hcl": `locals { name = "b" }`,
 		"live/prod/terragrunt.stack.hcl": component("unit", "vpc", units+"vpc", "") +
 			component("stack", "shop", "../../catalog/stacks/service",
 				`values = { policy = read_terragrunt_config("policy.hcl").locals.name }`),
@@ -75,6 +76,8 @@ func TestAStackThatCannotBeFollowedIsNeverSilent(t *testing.T) {
 		component("unit", "u", "../gone", ""):                     "not a directory of the repository",
 		component("unit", "u", "${run_cmd(local.x)}", ""):         "without running anything",
 		component("stack", "s", "${get_repo_root()}/prod", ""):    "holds itself",
+
+		"locals {\n n = try(values.n, 1)\n}\n" + component("unit", "u", "git::https://h/c", ""): "may be a template",
 		"unit \"u\" {": "prod/terragrunt.stack.hcl:1",
 	} {
 		changes := discover(t, files{"prod/terragrunt.stack.hcl": text}).Affected([]string{"prod/terragrunt.stack.hcl"})
@@ -83,8 +86,9 @@ func TestAStackThatCannotBeFollowedIsNeverSilent(t *testing.T) {
 		}
 		contains(t, changes[0].Unit.Problem, want)
 	}
-	repo := discover(t, files{"root.hcl": "", "prod/terragrunt.stack.hcl": component("unit", "vpc", "git::https://h/c//v", "") +
-		component("unit", "db", "git::https://h/c//d", `values = { vpc = "../vpc" }`)})
+	repo := discover(t, files{"root.hcl": "",
+		"prod/terragrunt.stack.hcl": component("unit", "vpc", "git::https://h/c//v", "") +
+			component("unit", "db", "git::https://h/c//d", `values = { vpc = "../vpc" }`)})
 	equal(t, "remote templates", ids(repo.Affected([]string{"root.hcl"})), []string{"db@prod", "vpc@prod"})
 	equal(t, "their order", repo.Units[0].DependsOn, []string{"vpc@prod"})
 	equal(t, "their state", repo.Units[0].State, "terragrunt://prod/.terragrunt-stack/db")
@@ -98,8 +102,10 @@ func TestAllCodeInTerragruntsWorkingCopyIsTraced(t *testing.T) {
 		return "terraform {\n source = \"../modules//app\"\n extra_arguments \"x\" {\n" + body + "\n}\n}"
 	}
 	base := files{
-		"root.hcl": keyedByPath, "modules/lib/main.tf": resource, "modules/other/main.tf": resource, "modules/app/x.json": "",
-		"modules/app/main.tf": "variable \"p\" { default = \"y\" }\n" + uses(`file("${var.p}.json")`), "v/x.tfvars": `p = "x"`,
+		"root.hcl": keyedByPath, "modules/lib/main.tf": resource, "modules/other/main.tf": resource,
+		"modules/app/x.json":  "",
+		"modules/app/main.tf": "variable \"p\" { default = \"y\" }\n" + uses(`file("${var.p}.json")`),
+		"v/x.tfvars":          `p = "x"`,
 	}
 	const unit, lib = "u/terragrunt.hcl", "modules/lib/main.tf"
 	for name, c := range map[string]struct {
@@ -121,7 +127,8 @@ func TestAllCodeInTerragruntsWorkingCopyIsTraced(t *testing.T) {
 		"its values": {files{unit: extra(`env_vars = { TF_CLI_ARGS = "-var-file ${get_repo_root()}/v/x.tfvars" }`)},
 			"modules/app/x.json"},
 		"TF_VAR": {files{unit: extra(`env_vars = { TF_VAR_p = "x" }`)}, "modules/app/x.json"},
-		"JSON": {files{unit + ".json": `{"include": {"root": {"path": "../root.hcl"}}, "terraform": {"source": "../modules//app",
+		"JSON": {files{unit + ".json": `{"include": {"root": {"path": "../root.hcl"}},
+			"terraform": {"source": "../modules//app",
 			"extra_arguments": {"x": {"required_var_files": ["../v/x.tfvars"]}}}}`}, "modules/app/x.json"},
 	} {
 		repo := discover(t, base.with(c.files))

@@ -183,6 +183,7 @@ func TestOneCauseIsOneProblemWithOnePattern(t *testing.T) {
     vars: {n: ...}`)
 	for _, unit := range discover(t, f.with(files{config.File: strings.ReplaceAll(remedy, "...", "x")})).Units {
 		equal(t, unit.ID, unit.Problem, "")
-		equal(t, unit.ID+" is passed only what it declares", len(unit.Vars) == 1, strings.HasSuffix(f[unit.Dir+"/main.tf"], needsN))
+		equal(t, unit.ID+" is passed only what it declares", len(unit.Vars) == 1,
+			strings.HasSuffix(f[unit.Dir+"/main.tf"], needsN))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 
 	"github.com/terrace/terrace/internal/config"
@@ -31,14 +32,20 @@ func (s stacks) copies(dir string) bool {
 func (d *discovery) generateStacks() stacks {
 	found := stacks{templates: map[string]bool{}}
 	var all []*trace.Stack
-	var doubtful []string
+	var cataloged []string
 	for _, file := range d.inventory.Stacks {
-		if dir := path.Dir(file); !d.rules.declares(dir) && (d.StackUsesValues(file) || inCatalog(dir)) {
-			doubtful = append(doubtful, dir)
+		if dir := path.Dir(file); !d.rules.declares(dir) && inCatalog(dir) {
+			cataloged = append(cataloged, dir)
 			continue
 		}
 		stack := d.Stack(file)
 		all = append(all, stack)
+		if d.StackUsesValues(file) && !d.rules.declares(stack.Dir) {
+			for _, unit := range stack.Units {
+				unit.Problem("%s uses values that nothing gives it, so it may be a template. If so, put it under `ignore` in %s; "+
+					"if not, commit a terragrunt.values.hcl beside it", file, config.File)
+			}
+		}
 		for _, dir := range stack.Templates {
 			found.templates[dir] = true
 		}
@@ -49,7 +56,7 @@ func (d *discovery) generateStacks() stacks {
 			found.units = append(found.units, stack.Units...)
 		}
 	}
-	for _, dir := range doubtful {
+	for _, dir := range cataloged {
 		if !found.copies(dir) {
 			d.warnOfTemplate(dir)
 		}
@@ -57,9 +64,8 @@ func (d *discovery) generateStacks() stacks {
 	return found
 }
 
-func inCatalog(dir string) bool {
-	return slices.Contains(tree.Segments(dir), "catalog") && path.Base(dir) != "catalog"
-}
+// inCatalog goes by two folders, since a service may be called catalog.
+var inCatalog = regexp.MustCompile(`(^|/)catalog/(units|stacks)/`).MatchString
 
 func (d *discovery) warnOfTemplate(dir string) {
 	if !d.rules.ignores(dir) {
@@ -74,8 +80,7 @@ func (d *discovery) isUnusedTemplate(t *trace.Terragrunt, s stacks) bool {
 		return path.Dir(dir) == path.Dir(t.Dir)
 	})
 	inUnitsFolder := path.Base(path.Dir(t.Dir)) == "units"
-	return t.UsesValues && (amongTemplates || inUnitsFolder || inCatalog(t.Dir)) ||
-		inCatalog(t.Dir) && (amongTemplates || inUnitsFolder)
+	return inCatalog(t.Dir) || t.UsesValues && (amongTemplates || inUnitsFolder)
 }
 
 // readTerragrunt finds Terragrunt's units, and so decides what some directories are.

@@ -13,7 +13,7 @@ type Report struct {
 	Title        string               `json:"title"`
 	Counts       Counts               `json:"counts"`
 	Planning     int                  `json:"planning,omitempty"`     // units whose plan is not in yet
-	EmptyStates  *Scope               `json:"empty_states,omitempty"` // units that are not new, yet would create everything
+	EmptyStates  *Scope               `json:"empty_states,omitempty"` // not new, yet would create everything
 	Risks        []Group              `json:"risks,omitempty"`        // gravest first
 	Outside      []Group              `json:"outside,omitempty"`      // risks that arose outside Terraform
 	Failures     []Remark             `json:"failures,omitempty"`

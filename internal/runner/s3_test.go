@@ -1,9 +1,9 @@
 package runner_test
 
 import (
-	"strings"
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 

@@ -29,7 +29,7 @@ func TestTheUnitsOfNestedStacksArePlannedAndApplied(t *testing.T) {
 			"catalog/vpc/terragrunt.hcl": include, "catalog/vpc/main.tf": `output "id" { value = "vpc-1" }`,
 			"catalog/app/terragrunt.hcl": include + `dependency "vpc" { config_path = "../../../vpc" }
 				inputs = { id = "${dependency.vpc.outputs.id}-${values.size}" }`,
-			"catalog/app/main.tf":       "variable \"id\" {}\noutput \"id\" { value = var.id }",
+			"catalog/app/main.tf":        "variable \"id\" {}\noutput \"id\" { value = var.id }",
 			"live/" + app + "/unseen.tf": "this was never reviewed",
 		})
 		job.Unit.Stacks = []string{"live/prod"}

@@ -40,7 +40,9 @@ func (s *starter) proposeOptional(u planner.Unit) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		v, ok := agreed(runs, pattern.Vars, func(r *pipeline.Run) pipeline.Value { return lastValue(r, pattern.Vars, name, u) })
+		v, ok := agreed(runs, pattern.Vars, func(r *pipeline.Run) pipeline.Value {
+			return lastValue(r, pattern.Vars, name, u)
+		})
 		if ok && s.repo.Declares(u.ID, name) && !pipeline.IsSecret(name) {
 			s.give(u, pattern.Vars, name, v)
 		}
@@ -48,7 +50,9 @@ func (s *starter) proposeOptional(u planner.Unit) {
 }
 
 // agreed returns the value that all runs with some argument under a key have, if it is known.
-func agreed(runs []*pipeline.Run, key string, valueIn func(*pipeline.Run) pipeline.Value) (first pipeline.Value, ok bool) {
+func agreed(
+	runs []*pipeline.Run, key string, valueIn func(*pipeline.Run) pipeline.Value,
+) (first pipeline.Value, ok bool) {
 	for _, r := range runs {
 		if !slices.ContainsFunc(r.Arguments, func(a pipeline.Argument) bool { return a.Key == key }) {
 			continue

@@ -77,7 +77,8 @@ func Write(files fs.FS, probe Probe) (Result, error) {
 func (s *starter) discover() error {
 	cfg, err := config.Parse([]byte(s.layers()))
 	if err != nil {
-		return fmt.Errorf("a pipeline holds a value that %s cannot take: %w\nin this draft:\n%s", config.File, err, s.layers())
+		return fmt.Errorf("a pipeline holds a value that %s cannot take: %w\nin this draft:\n%s",
+			config.File, err, s.layers())
 	}
 	s.repo, err = planner.Discover(s.tree, cfg, s.cache)
 	return err

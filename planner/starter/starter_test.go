@@ -14,8 +14,9 @@ import (
 
 const (
 	partial    = "terraform {\n backend \"s3\" {}\n}\n"
-	workspaced = "terraform {\n backend \"s3\" {\n bucket = \"b\"\n key = \"k\"\n}\n}\nlocals { w = terraform.workspace }\n"
-	needsN     = "variable \"n\" {}\n"
+	workspaced = "terraform {\n backend \"s3\" {\n bucket = \"b\"\n key = \"k\"\n}\n}\n" +
+		"locals { w = terraform.workspace }\n"
+	needsN = "variable \"n\" {}\n"
 )
 
 type files = map[string]string
@@ -75,7 +76,8 @@ jobs:
 			units: []string{"app@shared  map[] PROBLEM"}, says: `#   - {dir: app, backend_config: {bucket: "${B}"}}  # run.sh:1`,
 		},
 		"what the code does not ask for": {
-			files: files{"app/main.tf": strings.Replace(workspaced, "terraform.workspace", "1", 1) + "variable \"n\" { default = 1 }",
+			files: files{"app/main.tf": strings.Replace(workspaced, "terraform.workspace", "1", 1) +
+				"variable \"n\" { default = 1 }",
 				"deploy.sh": "cd app\nterraform workspace select blue\nterraform plan -var n=2"},
 			units: []string{"app@shared s3://b/env:/blue/k map[n:2]"},
 		},
@@ -109,7 +111,8 @@ jobs:
 			}
 			units = append(units, line)
 		}
-		if !slices.Equal(units, c.units) || !strings.Contains(result.YAML, c.says) || strings.Contains(result.YAML, "S3CR3T") {
+		if !slices.Equal(units, c.units) || !strings.Contains(result.YAML, c.says) ||
+			strings.Contains(result.YAML, "S3CR3T") {
 			t.Errorf("%s gives %q\nwant %q and %q, in\n%s", name, units, c.units, c.says, result.YAML)
 		}
 	}

@@ -80,7 +80,8 @@ layers:
       role_arn: a b
     vars:
       size: default
-    problem: 'Not imported from Atlantis: the argument ` + "`-var-file=$HOME/x`" + ` is not carried over` + settleIt + `'
+    problem: 'Not imported from Atlantis: the argument ` +
+				"`-var-file=$HOME/x`" + ` is not carried over` + settleIt + `'
 `,
 			notes: []string{
 				"atlantis.yaml:7: the run step `tflint`", ":8: the variable TOKEN", "`-target=x`", "`-var-file=$HOME/x`",

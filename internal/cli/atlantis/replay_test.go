@@ -13,12 +13,15 @@ import (
 func TestAUnitKeepsItsStateAndValuesOrHasAProblem(t *testing.T) {
 	const problem = "problem"
 	for steps, want := range map[string]string{
-		`{run: "terraform workspace select prod || terraform workspace new prod"}, {run: terraform plan}`: "prod [] map[]",
-		`{env: {name: TF_WORKSPACE, value: prod}}, init, plan`:                                            "prod [] map[]",
-		`{env: {name: W, command: echo prod}}, {run: "TF_WORKSPACE=$W terraform plan >/dev/null"}`:        "prod [] map[]",
-		`{run: export TF_WORKSPACE=prod}, {run: terraform plan}`:                                          " [] map[]",
-		`{plan: {extra_args: [-var, size=1, -var, name=a, -var-file=big.tfvars]}}`:                        " [app/big.tfvars] map[name:a]",
-		`{plan: {extra_args: [-var-file=big.tfvars, -var, size=1]}}`:                                      " [app/big.tfvars] map[size:1]",
+		`{run: "terraform workspace select prod || terraform workspace new prod"},
+			{run: terraform plan}`: "prod [] map[]",
+
+		`{env: {name: TF_WORKSPACE, value: prod}}, init, plan`:                                     "prod [] map[]",
+		`{env: {name: W, command: echo prod}}, {run: "TF_WORKSPACE=$W terraform plan >/dev/null"}`: "prod [] map[]",
+		`{run: export TF_WORKSPACE=prod}, {run: terraform plan}`:                                   " [] map[]",
+
+		`{plan: {extra_args: [-var, size=1, -var, name=a, -var-file=big.tfvars]}}`: " [app/big.tfvars] map[name:a]",
+		`{plan: {extra_args: [-var-file=big.tfvars, -var, size=1]}}`:               " [app/big.tfvars] map[size:1]",
 		`{run: "terraform plan -var-file big.tfvars -var-file small.tfvars -var-file big.tfvars"}`: "" +
 			" [app/small.tfvars app/big.tfvars] map[]",
 		`{env: {name: TF_VAR_size, value: "1"}}, {env: {name: TF_VAR_name, value: a}},

@@ -20,10 +20,9 @@ func globsOf(dirs, spared []string) (globs []string) {
 		paths[i] = strings.Split(strings.ReplaceAll(glob.Quote(dir), ",", `\,`), "/")
 	}
 	var batch [][]string
-	size := 0
 	for _, next := range generalise(paths, spared) {
-		if size += len(strings.Join(next, "/")); size > maxGlob && len(batch) > 0 && len(braces(append(batch, next))) > maxGlob {
-			globs, batch, size = append(globs, braces(batch)), nil, 0
+		if len(batch) > 0 && len(braces(append(batch, next))) > maxGlob {
+			globs, batch = append(globs, braces(batch)), nil
 		}
 		batch = append(batch, next)
 	}
@@ -111,6 +110,6 @@ func braces(patterns [][]string) string {
 	for i, pattern := range patterns {
 		choices[i] = strings.Join(pattern[start:len(pattern)-end], "/")
 	}
-	first := patterns[0]
-	return strings.Join(slices.Concat(first[:start], []string{"{" + strings.Join(choices, ",") + "}"}, first[len(first)-end:]), "/")
+	first, middle := patterns[0], "{"+strings.Join(choices, ",")+"}"
+	return strings.Join(slices.Concat(first[:start], []string{middle}, first[len(first)-end:]), "/")
 }

@@ -120,7 +120,8 @@ func (c coverage) existing(entries []Entry) (found []Entry) {
 		isHarmed := func(u Unit) bool { return c.harms(e.Only, u) }
 		// A unit that the entry covers only by its stage may be given another value here, and must not be counted.
 		isReached := func(u Unit) bool { return remaining[u] && (e.narrowness() != 1 || u.Label == "" || isStage(u.Label)) }
-		if (c.Dir == "" || c.Dir == e.Dir) && slices.ContainsFunc(e.covered, isReached) && !slices.ContainsFunc(e.covered, isHarmed) {
+		captures := c.Dir == "" || c.Dir == e.Dir
+		if captures && slices.ContainsFunc(e.covered, isReached) && !slices.ContainsFunc(e.covered, isHarmed) {
 			found = append(found, e)
 			for _, u := range e.covered {
 				if isReached(u) {

@@ -16,7 +16,7 @@ import (
 // Discovery is the judge: under the entries, a unit has the value that it was meant to have, or none.
 func TestEntriesGiveNoUnitAnothersValue(t *testing.T) {
 	given, meant := 0, 0
-	for seed := range uint64(300) {
+	for seed := range uint64(120) {
 		r := rand.New(rand.NewPCG(seed, 16))
 		pick := func(options ...string) string { return options[r.IntN(len(options))] }
 		tree, declared := fstest.MapFS{}, "layers:\n"

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/internal/tfconfig"
@@ -70,11 +69,13 @@ var (
 	scriptName = regexp.MustCompile(`(?i)(^|/)(gnu)?(makefile|justfile|jenkinsfile|rakefile)[^/]*$|` +
 		`[^/]\.(mk|sh|bash|zsh|ps1|rb|py|groovy|env)$|(^|/)(bin|scripts?|ci)/[^/.]+$`)
 	workflowName = regexp.MustCompile(`(?i)(^\.[\w-]+/|pipeline|workflow|buildspec|cloudbuild|taskfile|\bci\b).*\.ya?ml$`)
-	sampleName   = regexp.MustCompile(`(?i)(example|sample|template|dist)[^/]*\.tfvars$|\.tfvars\.(example|sample|template|dist)$`)
-	passedOver   = regexp.MustCompile(`^(\.git|\.terra.*|node_modules|vendor|spec|tests|testdata|fixtures|examples?|docs?)$`)
-	scaffold     = regexp.MustCompile(`^(templates?|skeleton)/`)
-	sampleKey    = regexp.MustCompile(`^(?:#|//)?\s?([A-Za-z_][\w-]*)\s*=`)
-	declared     = regexp.MustCompile(`(?:workspace_name|resource "tfe_workspace"[^}]*?\bname)\s*=\s*"([\w.-]+)"`)
+	sampleName   = regexp.MustCompile(`(?i)(example|sample|template|dist)[^/]*\.tfvars$|` +
+		`\.tfvars\.(example|sample|template|dist)$`)
+	passedOver = regexp.MustCompile(`^(\.git|\.terra.*|node_modules|vendor|` +
+		`spec|tests|testdata|fixtures|examples?|docs?)$`)
+	scaffold  = regexp.MustCompile(`^(templates?|skeleton)/`)
+	sampleKey = regexp.MustCompile(`^(?:#|//)?\s?([A-Za-z_][\w-]*)\s*=`)
+	declared  = regexp.MustCompile(`(?:workspace_name|resource "tfe_workspace"[^}]*?\bname)\s*=\s*"([\w.-]+)"`)
 )
 
 // Read reads every file that may run Terraform. One that cannot be read says nothing.
@@ -84,9 +85,9 @@ func Read(fsys fs.FS) *Pipelines {
 		data, _ := tfconfig.Limits{Size: maxFile}.Read(fsys, name)
 		return strings.ReplaceAll(strings.TrimPrefix(string(data), tfconfig.ByteOrderMark), "\r\n", "\n")
 	}
-	_ = fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, _ error) error {
 		switch {
-		case err != nil:
+		case entry == nil:
 		case entry.IsDir() && (passedOver.MatchString(entry.Name()) || scaffold.MatchString(name+"/")):
 			return fs.SkipDir
 		case !entry.Type().IsRegular():
@@ -123,14 +124,15 @@ func (p *Pipelines) readWorkspaces(name, text string) {
 const word = `((?:\$\{[^}]*\}|"[^"\n]*"|'[^'\n]*'|[^\s"';&|)` + "`" + `])+)`
 
 var (
-	// references are the spellings of a variable: GitHub's, Go's templates', Make's and Azure's, Ruby's, and the shell's.
-	references = regexp.MustCompile(`\$\{\{\s*([\w.-]+)\s*\}\}|\{\{\s*\.?(\w+)\s*\}\}|\$?\$\(([\w.]+)\)|#\{@?(\w+)\}|` +
-		`\$?\$\{(\w+)(?::?\?[^}]*)?\}|\$?\$(?:env:)?(\w+)`)
-	flag       = regexp.MustCompile(`(?:^|[\s"'(=])--?(backend-config|var-file|var)(?:=|\s+)` + word)
-	selection  = regexp.MustCompile(`\bworkspace\s+(?:select|new)\s+(?:-\S+\s+)*` + word)
-	directory  = regexp.MustCompile(`(?:-chdir=|\b(?:cd|pushd)\s+|working[-_]?[dD]irectory:\s*)` + word)
-	steering   = regexp.MustCompile(`\bTF_(VAR_\w+|WORKSPACE)\b(?:(?:\s*[:?]?=\s*|"?:\s+)` + word + `)?`)
-	setting    = regexp.MustCompile(`^\s*(?:\$\(eval\s+)?(?:(?:export|local|readonly)\s+)?@?([A-Za-z_]\w*)(\s*[:?]?=\s*)(.*)`)
+	// references are the spellings of a variable in GitHub, Go's templates, Make and Azure, Ruby, and the shell.
+	references = regexp.MustCompile(`\$\{\{\s*([\w.-]+)\s*\}\}|\{\{\s*\.?(\w+)\s*\}\}|\$?\$\(([\w.]+)\)|` +
+		`#\{@?(\w+)\}|\$?\$\{(\w+)(?::?\?[^}]*)?\}|\$?\$(?:env:)?(\w+)`)
+	flag      = regexp.MustCompile(`(?:^|[\s"'(=])--?(backend-config|var-file|var)(?:=|\s+)` + word)
+	selection = regexp.MustCompile(`\bworkspace\s+(?:select|new)\s+(?:-\S+\s+)*` + word)
+	directory = regexp.MustCompile(`(?:-chdir=|\b(?:cd|pushd)\s+|working[-_]?[dD]irectory:\s*)` + word)
+	steering  = regexp.MustCompile(`\bTF_(VAR_\w+|WORKSPACE)\b(?:(?:\s*[:?]?=\s*|"?:\s+)` + word + `)?`)
+	setting   = regexp.MustCompile(`^\s*(?:\$\(eval\s+)?(?:(?:export|local|readonly)\s+)?` +
+		`@?([A-Za-z_]\w*)(\s*[:?]?=\s*)(.*)`)
 	yamlValue  = regexp.MustCompile(`^\s*(?:- )?([A-Za-z_][\w-]*):\s*(.*)`)
 	yamlItem   = regexp.MustCompile(`^\s*- ["']?([\w.-]+)["']?\s*$`)
 	target     = regexp.MustCompile(`^([\w.-]+)\s*:([^=].*|)$`)
@@ -246,7 +248,7 @@ func (s *scanner) noteArguments(line string, number int) {
 	}
 	for _, parts := range steering.FindAllStringSubmatch(line, -1) {
 		value := unquote.Replace(parts[2])
-		if set := s.block.sets["TF_"+parts[1]]; slices.ContainsFunc(set, func(a assignment) bool { return a.line == number }) {
+		if set := s.block.sets["TF_"+parts[1]]; len(set) > 0 && set[len(set)-1].line == number {
 			value = set[len(set)-1].value
 		}
 		if name, isVariable := strings.CutPrefix(parts[1], "VAR_"); isVariable {

@@ -71,7 +71,7 @@ func (p *Pipelines) Runs(u Unit) []*Run {
 func (r *Run) place() bool {
 	home := path.Dir(r.File())
 	dir := rootPath.ReplaceAllString(r.expand(r.Dir, 0, &Value{}, false), "")
-	if r.block.name != "" && r.unit.Label != "" && r.isForAnotherEnvironment() {
+	if r.name != "" && r.unit.Label != "" && r.isForAnotherEnvironment() {
 		return false
 	}
 	for _, a := range r.Arguments {
@@ -94,11 +94,12 @@ func (r *Run) place() bool {
 	return r.Aimed
 }
 
-var scriptFolders = regexp.MustCompile(`(?i)\b(bin|scripts?|ci|lib|support|tools|hack|build|make|pipelines?)/.*|(^|/)\.\w.*`)
+var scriptFolders = regexp.MustCompile(
+	`(?i)\b(bin|scripts?|ci|lib|support|tools|hack|build|make|pipelines?)/.*|(^|/)\.\w.*`)
 
 // isForAnotherEnvironment reports whether the job or target is named for a stage that is not the unit's.
 func (r *Run) isForAnotherEnvironment() bool {
-	word, ok := stage.Find(r.block.name)
+	word, ok := stage.Find(r.name)
 	return ok && word.Unambiguous && !stage.Covers(word.Text, r.unit.Label)
 }
 
@@ -141,7 +142,8 @@ func (r *Run) bind(template, name string) bool {
 func shortName(name string) string { return name[strings.LastIndex(name, ".")+1:] }
 
 var (
-	secret   = regexp.MustCompile(`(?i)secret|token|passw|credential|(access|private|api|encryption|customer)_?key|conn_str`)
+	secret = regexp.MustCompile(
+		`(?i)secret|token|passw|credential|(access|private|api|encryption|customer)_?key|conn_str`)
 	password = regexp.MustCompile(`://[^/@]*:[^/@]*@`)
 )
 
@@ -165,8 +167,9 @@ func (r *Run) Value(a Argument) Value {
 }
 
 var (
-	namesEnvironment = regexp.MustCompile(`(?i)^((tf|target|deploy|app)[_-]?)?(env|environment|stage|workspace)([_-]?name)?$`)
-	namesLayer       = regexp.MustCompile(`(?i)^(tf_)?(app|application|component|layer|stack|module|service)([_-]?name)?$`)
+	namesEnvironment = regexp.MustCompile(
+		`(?i)^((tf|target|deploy|app)[_-]?)?(env|environment|stage|workspace)([_-]?name)?$`)
+	namesLayer = regexp.MustCompile(`(?i)^(tf_)?(app|application|component|layer|stack|module|service)([_-]?name)?$`)
 )
 
 const maxExpansions = 6

@@ -216,7 +216,9 @@ func (r *plainReader) object(depth int) *eval.Collection {
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.key, b.key) })
-	object := &eval.Collection{Map: true, Keys: make([]string, 0, len(entries)), Items: make([]eval.Value, 0, len(entries))}
+	object := &eval.Collection{
+		Map: true, Keys: make([]string, 0, len(entries)), Items: make([]eval.Value, 0, len(entries)),
+	}
 	for i, e := range entries {
 		if isReplaced := i+1 < len(entries) && entries[i+1].key == e.key; !isReplaced {
 			object.Keys, object.Items = append(object.Keys, e.key), append(object.Items, e.value)

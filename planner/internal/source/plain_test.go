@@ -26,7 +26,8 @@ func show(v eval.Value) string {
 func randomValue(r *rand.Rand, depth int, isJSON bool) string {
 	pick := func(options ...string) string { return options[r.IntN(len(options))] }
 	comma, equals, key := ",", ":", func() string { return pick(`"a"`, `"b c"`, `"é"`, `"1"`) }
-	scalars := []string{`"x"`, `""`, `"a\"b\\"`, `"\u00e9\n"`, `"$${a}"`, `"#//"`, "0", "-12", "1.50", "1e3", "true", "null"}
+	scalars := []string{`"x"`, `""`, `"a\"b\\"`, `"\u00e9\n"`, `"$${a}"`, `"#//"`,
+		"0", "-12", "1.50", "1e3", "true", "null"}
 	if !isJSON {
 		comma, equals = pick(",", ",\n", ", # c\r\n", " /* c */ ,"), pick("=", " : ")
 		key = func() string { return pick("a", "b-c", `"é"`, "1", "true") }
