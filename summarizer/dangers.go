@@ -50,10 +50,13 @@ type Alarm struct {
 	Resource string // what the addresses of that unit's instances start with
 }
 
-// Alarms lists the failures, the removed units, and the risks that are not applied yet.
+// Alarms lists the empty states, the failures, the removed units, and the risks that are not applied yet.
 func (r *Report) Alarms() []Alarm {
 	p := &page{markup: gfm{}, detail: commentLevels[0], report: r}
 	var all []Alarm
+	if r.EmptyStates != nil {
+		all = append(all, Alarm{Markdown: p.emptyStateLine(), Unit: r.EmptyStates.Units[0]})
+	}
 	removed := slices.DeleteFunc(slices.Clone(r.Remarks), func(r Remark) bool { return r.Kind != RemarkRemoved })
 	for _, remark := range slices.Concat(r.Failures, removed) {
 		all = append(all, Alarm{Markdown: p.remarkWithGist(remark), Unit: remark.Scope.Units[0]})

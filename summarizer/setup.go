@@ -1,10 +1,6 @@
 package summarizer
 
-import (
-	"strings"
-
-	"github.com/terrace/terrace/internal/english"
-)
+import "github.com/terrace/terrace/internal/english"
 
 // What a report says when a repository is not set up as its code is deployed.
 
@@ -39,13 +35,14 @@ func (r *Report) emptyStateAlarm() string {
 }
 
 func (p *page) emptyStates() {
-	scope, named := p.report.EmptyStates, p.failures
-	if scope == nil {
-		return
+	if p.report.EmptyStates != nil {
+		p.add(p.emptyStateLine())
 	}
-	p.add(strings.Join([]string{
-		"🔴 " + p.bold("Would create everything") + " · " + p.unitNames(*scope, &named) + ": the code is not new, but the",
-		"state is empty. Unless it was never applied, the backend settings or the workspace are wrong, and applying would",
-		"build a second copy.",
-	}, " "))
+}
+
+func (p *page) emptyStateLine() string {
+	named := p.failures
+	return "🔴 " + p.bold("Would create everything") + " · " + p.unitNames(*p.report.EmptyStates, &named) +
+		": the code is not new, but the state is empty. Unless it was never applied, the backend settings or the " +
+		"workspace are wrong, and applying would build a second copy."
 }
