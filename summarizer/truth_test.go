@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
 )
@@ -113,4 +114,12 @@ func TestAnEphemeralResourceIsNoChange(t *testing.T) {
 func TestAPipeIsEscapedOnlyInATable(t *testing.T) {
 	tells(t, []summarizer.Unit{planned(t, "a|b@prod", change("a_b.c", "delete", "{}", "")),
 		planned(t, "c@prod", change("a_b.c", "update", "{}", `{"a": 1}`))}, "🟠 `a|b`", "| `a\\|b` |")
+}
+
+func TestARepositorysOwnRuleSeesAChangeOfOrder(t *testing.T) {
+	in := summarizer.Input{
+		Units: []summarizer.Unit{planned(t, "app@prod", change("a_b.c", "update", `{"r": [1, 2]}`, `{"r": [2, 1]}`))},
+		Risks: []config.Risk{{Kind: "access", Types: []string{"a_b"}, Attributes: []string{"r"}}},
+	}
+	says(t, comment(in), "widens access", "order changes")
 }

@@ -73,8 +73,10 @@ func (l Line) Size() int { return 1 + (len(l.Before)+len(l.After))/(2*longValue)
 // Edit reads a line back, as far as its values were kept.
 func (l Line) Edit() Edit {
 	read := func(text string) Value {
-		v, _ := Document("v: " + text)
-		return v.Get("v")
+		if v, ok := Document("v: " + text); ok {
+			return v.Get("v")
+		}
+		return Value{Kind: String, Text: text} // a remark, or what is left of a long value
 	}
 	return Edit{Path: l.Path, Attribute: l.Attribute(), Before: read(l.Before), After: read(l.After), Blank: l.Blank}
 }

@@ -15,6 +15,9 @@ import (
 var (
 	credentialName = regexp.MustCompile(
 		`(?i)pass|pwd|secret|token|credential|private|salt|(api|access|license)[_-]?key|^(pin|auth|stringData)$`)
+	// plainName names what is no credential, however long. Providers mark whole files, such as a Lambda's build plan.
+	plainName = regexp.MustCompile(
+		`(?i)(^|_)(filename|dir|path|runtime|handler|image|repository|tag|version|region|namespace|arn)$`)
 	// ordinaryText is words and short numbers, as in "production", "IfNotPresent", "us-east-1" and "10.0.0.0/16".
 	ordinaryText = regexp.MustCompile(`^(?:(?:[a-z]+|(?:[A-Z][a-z]+)+|[a-z]?\d{1,4}[a-zA-Z]{0,2})(?:[-_./: ]|$))+$`)
 )
@@ -26,10 +29,12 @@ const minRandom, minPhrase = 8, 16
 type leaf struct {
 	text  string
 	named bool // the document calls it a credential
+	plain bool // the document calls it something that is none
 }
 
 func (l leaf) mayBeCredential() bool {
-	return l.named || len(l.text) >= minPhrase || len(l.text) >= minRandom && !ordinaryText.MatchString(l.text)
+	unusual := len(l.text) >= minPhrase || len(l.text) >= minRandom && !ordinaryText.MatchString(l.text)
+	return l.named || unusual && !l.plain
 }
 
 // leavesOf lists the values of the document in text, if there is one, and of the documents in that.
@@ -43,7 +48,7 @@ func leavesOf(text string, depth int) []leaf {
 	visit = func(v diff.Value, named bool) {
 		isText := v.Kind == diff.String && strings.TrimSpace(v.Text) != "" && v.Text != "true" && v.Text != "false"
 		if isText || v.Kind == diff.Number {
-			leaves = append(leaves, leaf{v.Text, named && (isText || len(v.Text) >= minInside)})
+			leaves = append(leaves, leaf{v.Text, named && (isText || len(v.Text) >= minInside), plainName.MatchString(v.Key)})
 			leaves = append(leaves, leavesOf(v.Text, depth+1)...)
 		}
 		namedBySibling := credentialName.MatchString(v.Get("name").Text) // {name: DB_PASSWORD, value: …}

@@ -97,7 +97,7 @@ func TestScrub(t *testing.T) {
 
 func TestSecretsInsideAMarkedDocumentAreHidden(t *testing.T) {
 	const values = "auth:\n  password: CANARY\nenv:\n- {name: DB_TOKEN, value: 98765}\nurl: x7CANARY9q\n" +
-		"word: canary\nport: 80\ntls: true\npull: IfNotPresent\nregion: us-east-1\n"
+		"word: canary\nport: 80\ntls: true\npull: IfNotPresent\nzone: us-east-1\nruntime: python3.12\n"
 	helm := change("helm_release.a", "update",
 		plantest.Encode(plantest.Object{"values": []string{values}, "metadata": `{"word": "canary"}`}),
 		plantest.Encode(plantest.Object{"values": []string{values}, "manifest": "kind: Pod\nargs: [canary]\n"})).
@@ -105,7 +105,7 @@ func TestSecretsInsideAMarkedDocumentAreHidden(t *testing.T) {
 	other := change("a_b.c", "create", "", plantest.Encode(plantest.Object{
 		"a": "db://CANARY@host", "b": "x7CANARY9q", "c": 98765, "copy": `{"word": "canary"}`,
 		"d":    base64.StdEncoding.EncodeToString([]byte("CANARY")),
-		"port": 80, "tls": true, "pull": "IfNotPresent", "region": "us-east-1",
+		"port": 80, "tls": true, "pull": "IfNotPresent", "region": "us-east-1", "runtime": "python3.12",
 	}))
 	p := read(t, plantest.JSON(helm, other))
 	var shown []string
@@ -114,7 +114,8 @@ func TestSecretsInsideAMarkedDocumentAreHidden(t *testing.T) {
 			shown = append(shown, value)
 		}
 	}
-	if want := []string{"80", `"IfNotPresent"`, `"us-east-1"`, "true"}; !slices.Equal(shown, want) {
+	want := []string{"80", `"IfNotPresent"`, `"us-east-1"`, `"python3.12"`, "true"}
+	if !slices.Equal(shown, want) {
 		t.Errorf("shows %q", shown)
 	}
 }
