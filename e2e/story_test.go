@@ -22,7 +22,7 @@ func TestAChangeIsPlannedApprovedAndPromoted(t *testing.T) {
 			w.shows(pull, "v2", "`/apply dev`")
 			w.refuses(pull, ana, "/apply dev", "Needs an approval")
 			pull.Approve(ben)
-			w.refuses(pull, ana, "/apply prod", "`dev` comes first", "`staging` comes first")
+			w.refuses(pull, ana, "/apply prod", "`dev` comes first", "`staging` comes after that")
 			for _, environment := range w.environments {
 				w.notMergeable(pull)
 				w.applies(pull, "/apply "+environment, "api-"+environment, "web-"+environment)
