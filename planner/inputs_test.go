@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -339,5 +340,14 @@ func TestModulesProvidersAndPlaces(t *testing.T) {
 	} {
 		file, line, ok := repo.Locate("app@shared", module, "aws_vpc", "v")
 		equal(t, module, fmt.Sprint(file, " ", line, " ", ok), want)
+	}
+}
+
+func TestAttributesCountOnlyWhereTheyConvertFiles(t *testing.T) {
+	for text, counts := range map[string]bool{"* text=auto\n*.png filter=lfs\n": false, "*.ps1 text eol=crlf\r\n": true} {
+		repo := discover(t, roots("app").with(files{".gitattributes": text}))
+		if slices.Contains(repo.Inputs("app@shared"), ".gitattributes") != counts {
+			t.Errorf("with %q the inputs are %v", text, repo.Inputs("app@shared"))
+		}
 	}
 }

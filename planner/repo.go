@@ -57,16 +57,24 @@ func (d *discovery) digest(u *draft) {
 	}
 }
 
-// addAttributes adds the .gitattributes above each input, which decide the bytes that a checkout gives it.
+// converting matches the attributes under which a checkout has other bytes than the commit.
+var converting = regexp.MustCompile(`\s(eol=crlf|ident|working-tree-encoding=\S+)(\s|$)`)
+
+// addAttributes adds the .gitattributes above each input, if any of them has git convert files.
 func (d *discovery) addAttributes(u *draft) {
-	seen := map[string]bool{}
-	for _, file := range slices.Sorted(maps.Keys(u.inputs.Files)) {
+	seen, converts := map[string]bool{}, false
+	var found []string
+	for file := range u.inputs.Files {
 		for dir := path.Dir(file); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
-			if name := path.Join(dir, ".gitattributes"); d.Tree.Exists(name) {
-				u.inputs.Add(name, u.inputs.Files[file])
+			name := path.Join(dir, ".gitattributes")
+			if text, ok := d.Text(name); ok {
+				found, converts = append(found, name), converts || converting.MatchString(text)
 			}
 		}
+	}
+	for i := 0; converts && i < len(found); i++ {
+		u.inputs.Add(found[i], nil)
 	}
 }
 

@@ -3,6 +3,7 @@ package changeset
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/config"
@@ -119,4 +120,28 @@ func reasonsOf(files []string) []planner.Reason {
 		reasons[i].File = file
 	}
 	return reasons
+}
+
+// SeeIgnored settles the problems of units that lack only files which git ignores, and which a plan here would have.
+// Those files change nothing, so the same units stay affected.
+func (l *Local) SeeIgnored(ctx context.Context, working *git.Local) error {
+	hasProblem := func(change Change) bool { return change.Unit.Problem != "" && !change.Removed }
+	if !slices.ContainsFunc(l.Changes, hasProblem) {
+		return nil
+	}
+	tree, err := working.SnapshotWithIgnored(ctx)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	found, err := planner.Discover(tree, l.Config, planner.NewCache())
+	if err != nil {
+		return err
+	}
+	for i, change := range l.Changes {
+		if unit, ok := found.Unit(change.Unit.ID); ok && hasProblem(change) && unit.Problem == "" {
+			l.Changes[i].Unit = unit
+		}
+	}
+	return nil
 }

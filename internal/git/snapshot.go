@@ -21,6 +21,29 @@ func (l *Local) Snapshot(ctx context.Context) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	return l.treeOf(files)
+}
+
+// SnapshotWithIgnored also has the ignored files that Terraform would load, such as var files with secrets.
+func (l *Local) SnapshotWithIgnored(ctx context.Context) (*Tree, error) {
+	files, err := l.listFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out, err := l.git.run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--",
+		"*.tfvars", "*.tfvars.json", "*.tf", "*.tf.json", "*.tofu", "*.tofu.json", "*.tfbackend", "*.hcl")
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range records(out) {
+		if !isTerraformData(name) && !strings.HasSuffix(name, "/") {
+			files = append(files, &node{path: name})
+		}
+	}
+	return l.treeOf(files)
+}
+
+func (l *Local) treeOf(files []*node) (*Tree, error) {
 	tree := newTree(workingFiles(l.Root()))
 	for _, n := range files {
 		present, err := l.inspect(n)

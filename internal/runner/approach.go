@@ -18,6 +18,9 @@ type approach struct {
 	Plain   bool   // no short cuts and no relay
 	NoCache bool   // init downloads every provider itself
 	Tool    string // the one that wrote the state, if that is not the default
+
+	// doubt is how the default tool failed, where Tool is only a guess. It stands unless the state bears that out.
+	doubt error
 }
 
 func (r *run) takesShortCuts() bool {

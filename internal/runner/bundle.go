@@ -80,9 +80,10 @@ func (r *run) bundle(made draft, resolved string) ([]byte, error) {
 
 // isMadeAgain holds for the lock file, which has a place of its own, and for Terragrunt's copies of other units.
 func (r *run) isMadeAgain(name string) bool {
-	isOthers := workspace.IsIn(name, terragruntCache) &&
-		!strings.HasPrefix(name, path.Join(r.space.Name, r.terragrunt.download)+"/")
-	return name == path.Join(r.space.Name, r.work, providers.LockFile) || r.job.Unit.Terragrunt && isOthers
+	isUnder := func(dir string) bool { return strings.HasPrefix(name, path.Join(r.space.Name, dir)+"/") }
+	isCopy := workspace.IsIn(name, terragruntCache) || isUnder(r.downloadDir())
+	isOthers := r.job.Unit.Terragrunt && isCopy && !isUnder(r.terragrunt.download)
+	return isOthers || name == path.Join(r.space.Name, r.work, providers.LockFile)
 }
 
 func (r *run) dependsOnItsPath(made draft, files []pack.Entry) bool {

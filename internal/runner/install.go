@@ -17,6 +17,7 @@ import (
 	"github.com/terrace/terrace/internal/runner/modules"
 	"github.com/terrace/terrace/internal/runner/providers"
 	"github.com/terrace/terrace/internal/runner/relay"
+	"github.com/terrace/terrace/internal/runner/workspace"
 	"github.com/terrace/terrace/internal/tfconfig"
 )
 
@@ -30,20 +31,19 @@ func (r *run) prepare(ctx context.Context, create workspaceCreation) error {
 	if err := r.beforeInit(ctx); err != nil {
 		return err
 	}
+	if len(r.grant.BeforeInit) > 0 { // they run again before the apply
+		if err := r.space.Settle(".", isFetched); err != nil {
+			return err
+		}
+	}
 	if err := r.dropCopiedState(); err != nil {
 		return err
 	}
-	if err := r.chooseTool(ctx); err != nil {
-		return err
+	err := r.chooseTool(ctx)
+	if err == nil {
+		err = r.install(ctx, create)
 	}
-	err := r.install(ctx, create)
-	// Init sets up the backend before it fails for want of the other tool's providers.
-	if err != nil && ctx.Err() == nil && r.wantedTool().Name == "" && !r.configuredBackend().local() {
-		if stored, pullErr := r.pullState(ctx, nil); pullErr == nil {
-			return errors.Join(r.followState(stored), err)
-		}
-	}
-	return err
+	return r.reconsiderTool(ctx, err)
 }
 
 func (r *run) chooseTool(ctx context.Context) error {
@@ -267,10 +267,12 @@ func (r *run) resolve() (versions map[string]string, digest string, err error) {
 	return versions, fmt.Sprintf("%x", sha256.Sum256(all)), err
 }
 
-// settle marks what is there now as something that the apply makes again by itself.
+// settle marks what init has installed as something that the apply installs again.
 func (r *run) settle() error {
-	if !r.job.Unit.Terragrunt && len(r.grant.BeforeInit) == 0 {
-		return r.space.Settle(path.Join(r.space.Name, r.work, ".terraform"), func(string) bool { return false })
+	if r.job.Unit.Terragrunt {
+		return r.space.Settle(path.Join(r.space.Name, r.terragrunt.download), r.originInDownload)
 	}
-	return r.space.Settle(".", isTerragruntCopy)
+	return r.space.Settle(path.Join(r.space.Name, r.work, ".terraform"), isFetched)
 }
+
+func isFetched(string) workspace.Origin { return workspace.Fetched }

@@ -252,3 +252,20 @@ func TestAnUntestedVersionRunsItsOwnInit(t *testing.T) {
 		lacks(t, logOf(job), "Starting again")
 	}
 }
+
+func TestAStateKeepsItsToolWhereTheOtherCannotEvenStart(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	backend := files{"app/backend.tf": "variable \"at\" {}\nterraform {\n backend \"http\" { address = var.at }\n}"}
+	unit := func(tool, state string) runner.Job {
+		f.tool = tool
+		job := f.job(`resource "random_pet" "a" {}`, backend)
+		job.Unit.BackendFiles, job.Unit.Vars = nil, map[string]string{"at": f.states.Address(state)}
+		return job
+	}
+	f.deploy(unit("tofu", "app"))
+	if f.plan(unit("", "app")).Summary.HasChanges() {
+		t.Error("the state was not recognised")
+	}
+	f.planFails(unit("", "new"), "Variables not allowed")
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,8 +85,8 @@ func versionOf(state plan.State) string {
 	return fmt.Sprintf("%s/%d", state.Lineage, state.Serial)
 }
 
-// inspect runs a command that runs none of the unit's code, with the inputs that its plan has, and returns the JSON
-// that it prints, if any.
+// inspect runs a command that runs none of the unit's code, with the inputs that its plan has, and returns the plan
+// or state that it prints, if any.
 func (r *run) inspect(
 	ctx context.Context, attach tfexec.ReattachInfo, command []string, operands ...string,
 ) ([]byte, error) {
@@ -96,20 +97,23 @@ func (r *run) inspect(
 	if err != nil && r.job.Unit.Terragrunt && ctx.Err() == nil {
 		output, err = r.output(ctx, r.usual(nil).setting(variables...), maxPlanJSON, arguments...)
 	}
-	return objectIn(output), err
+	return documentIn(output), err
 }
 
-// objectIn finds the first JSON object that starts a line, since warnings and hooks print around it.
-func objectIn(text []byte) []byte {
-	for rest := text; len(rest) > 0; _, rest, _ = bytes.Cut(rest, []byte("\n")) {
-		if rest[0] != '{' {
-			continue
-		}
-		if end := bytes.Index(rest, []byte("\n}")); end >= 0 && bytes.HasPrefix(rest, []byte("{\n")) {
-			return rest[:end+len("\n}")]
-		}
-		line, _, _ := bytes.Cut(rest, []byte("\n"))
-		return line
+var documentStart = regexp.MustCompile(`\{\s*("format_version"\s*:|"version"\s*:\s*\d+\s*,\s*"terraform_version")`)
+
+// documentIn finds a plan or a state among what warnings, hooks and run_cmd print around it.
+func documentIn(text []byte) []byte {
+	start := documentStart.FindIndex(text)
+	if start == nil {
+		return nil
 	}
-	return nil
+	end, text := "\n", text[start[0]:]
+	if isIndented := text[1] == '\n'; isIndented {
+		end = "\n}"
+	}
+	if i := bytes.Index(text, []byte(end)); i >= 0 {
+		return text[:i+len(end)]
+	}
+	return text
 }

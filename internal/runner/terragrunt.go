@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/terrace/terrace/internal/runner/pack"
 	"github.com/terrace/terrace/internal/runner/sandbox"
 	"github.com/terrace/terrace/internal/runner/tools"
 	"github.com/terrace/terrace/internal/tfconfig"
@@ -30,7 +32,7 @@ type terragruntState struct {
 	source    string // tells one content of a remote source from another
 	template  string // likewise, of what a stack made the unit from
 
-	warnedOfMocks bool
+	withoutOutputs map[string]bool // directories of dependencies
 }
 
 // terragruntConfig is the output of "terragrunt render".
@@ -45,7 +47,7 @@ type terragruntConfig struct {
 	RemoteState struct{ Generate struct{ Path string } } `json:"remote_state"`
 	Dependency  map[string]terragruntDependency
 	Inputs      object
-	Locals      any
+	Locals      json.RawMessage
 }
 
 type extraArguments struct {
@@ -67,9 +69,27 @@ func (r *run) throughTerragrunt(dir string, arguments ...string) invocation {
 	return invocation{policy: r.policy, program: program, arguments: arguments}
 }
 
-func (r *run) render(ctx context.Context, in invocation) (config terragruntConfig, err error) {
-	output, err := r.output(ctx, in, maxPlanJSON, "render", "--json")
-	if err == nil && json.Unmarshal(objectIn(output), &config) != nil {
+func (r *run) render(ctx context.Context, in invocation) (terragruntConfig, error) {
+	return parseRendered(r.renderJSON(ctx, in))
+}
+
+func (r *run) renderJSON(ctx context.Context, in invocation) ([]byte, error) {
+	const name = "rendered.json" // not standard output, where run_cmd prints too
+	spare, err := os.OpenRoot(r.space.Spare)
+	if err != nil {
+		return nil, err
+	}
+	defer spare.Close()
+	defer func() { _ = spare.Remove(name) }() // or the next one might find it
+	if err := r.execute(ctx, in, io.Discard, "render", "--json", "--write", "--out="+spare.Name()+"/"+name); err != nil {
+		return nil, err
+	}
+	return pack.ReadFile(spare, name, maxPlanJSON)
+}
+
+func parseRendered(output []byte, err error) (terragruntConfig, error) {
+	var config terragruntConfig
+	if err == nil && json.Unmarshal(output, &config) != nil {
 		err = errors.New("the output of `terragrunt render` cannot be read; Terragrunt must be of version 1.0 or later")
 	}
 	return config, err
@@ -94,7 +114,12 @@ func (r *run) startTerragrunt(ctx context.Context, wanted planner.Tool) (err err
 	if r.terragrunt.config, err = r.render(ctx, in); err != nil {
 		return err
 	}
-	r.terragrunt.warnedOfMocks = strings.Contains(in.stderr.buffer.String(), mockWarning)
+	r.terragrunt.withoutOutputs = r.warnedOf(in.stderr.buffer.String())
+	if variables, _ := r.terragruntsInputs(); variableMap(variables)["TF_DATA_DIR"] != "" {
+		r.fallback = nil
+		return errors.New("the unit's extra_arguments set TF_DATA_DIR, and Terrace needs .terraform where it usually is; " +
+			"remove that variable")
+	}
 	named := cmp.Or(operators, r.terragrunt.config.Binary)
 	r.terragrunt.namesTool = named != ""
 	return r.useTerragruntsTool(ctx, wanted, named)
@@ -108,8 +133,8 @@ func (r *run) useTerragruntsTool(ctx context.Context, wanted planner.Tool, named
 	switch name := tools.NameOf(named); {
 	case !isOwnChoice:
 		err = r.useTool(ctx, wanted)
-	case named == "" && len(r.tools.OnPath(tools.OpenTofu)) > 0:
-		err = r.useTool(ctx, planner.Tool{Name: tools.OpenTofu, Constraint: wanted.Constraint})
+	case named == "":
+		err = r.useTool(ctx, planner.Tool{Name: r.defaultTool(), Constraint: wanted.Constraint})
 	case named == name:
 		err = r.useTool(ctx, planner.Tool{Name: name, Constraint: wanted.Constraint})
 	case name == "":
@@ -167,6 +192,13 @@ func (r *run) initWithTerragrunt(ctx context.Context, backend, variables []strin
 		arguments = append(arguments, "-backend-config="+setting)
 	}
 	_, err := r.output(ctx, r.usual(nil).setting(variables...), maxPlanJSON, append(arguments, r.flagsFor("init")...)...)
+	if err != nil && len(backend) == 0 && r.hasMocksThatRefuse("init") {
+		// Terragrunt's own init goes by the command that follows it. This one then ends at its flag.
+		_, _ = r.output(ctx, r.usual(nil).setting(variables...), maxOutput, "plan", "-only-to-initialise")
+		if r.findWorkingCopy(true) == nil && !r.configuredBackend().local() {
+			return nil
+		}
+	}
 	return errors.Join(err, r.findWorkingCopy(err == nil))
 }
 
@@ -180,12 +212,15 @@ func (r *run) planWithTerragrunt(ctx context.Context, out string, progress *prog
 
 func (r *run) applyWithTerragrunt(ctx context.Context, progress *progress) error {
 	arguments := []string{"apply", "-json", "-input=false", "-lock-timeout=" + r.options.LockTimeout.String()}
-	if r.needsVariablesAgain() { // Terragrunt leaves its own out when it sees a saved plan
-		_, flags := r.terragruntsInputs()
-		arguments = slices.Concat(arguments, flags, r.variableFlags())
+	// Terragrunt leaves out the unit's variables if it finds the last argument to be a file, which it looks for from
+	// the unit's directory. It then leaves out only the first word of "-var NAME=VALUE", and the apply fails.
+	plan := r.own(planName)
+	_, flags := r.terragruntsInputs()
+	if r.needsVariablesAgain() || slices.Contains(flags, "-var") || slices.Contains(flags, "-var-file") {
+		plan, _ = filepath.Rel(r.abs(r.work), plan) // both are absolute
+		arguments = append(arguments, r.variableFlags()...)
 	}
-	arguments = slices.Concat(arguments, r.parallelismFlags(), []string{r.own(planName)})
-	return r.stream(ctx, r.usual(nil), progress, arguments...)
+	return r.stream(ctx, r.usual(nil), progress, slices.Concat(arguments, r.parallelismFlags(), []string{plan})...)
 }
 
 func (r *run) parallelismFlags() []string {

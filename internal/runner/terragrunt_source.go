@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"crypto/sha1"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,9 +29,24 @@ const (
 
 var remoteSource = regexp.MustCompile(`^([a-z0-9]+::|[a-z0-9+]+://|[^/@]+@[^/]+:|[\w-]+(\.[\w-]+)+/)`)
 
-// isTerragruntCopy holds for the files that Terragrunt may write again at every command.
-func isTerragruntCopy(name string) bool {
-	return workspace.IsIn(name, terragruntCache) && !workspace.IsIn(name, ".terraform") && !workspace.IsIn(name, ".git")
+// originInDownload tells what Terragrunt and the tool have put into the working copy from what a hook has built.
+func (r *run) originInDownload(name string) workspace.Origin {
+	marker := path.Join(r.space.Name, r.terragrunt.download, sourceMarker)
+	inClone := strings.TrimPrefix(name, r.space.Name+"/")
+	switch {
+	case workspace.IsIn(name, ".terraform") || strings.HasPrefix(inClone+"/", r.terragrunt.download+"/.git/"):
+		return workspace.Fetched
+	case r.isGenerated(inClone) || r.isFromUnit(inClone) || !r.space.WrittenAfter(name, marker):
+		return workspace.Rewritten
+	}
+	return workspace.Made
+}
+
+// isFromUnit reports whether Terragrunt copies a file of the working copy from the unit's directory.
+func (r *run) isFromUnit(name string) bool {
+	inWork, ok := strings.CutPrefix(name, r.work+"/")
+	info, err := r.space.Root.Lstat(path.Join(r.job.Unit.Dir, inWork))
+	return ok && err == nil && !info.IsDir()
 }
 
 // installWithTerragrunt lets Terragrunt download, generate and initialise. Only then can the code be read.
@@ -81,18 +98,14 @@ func (r *run) downloadDir() string {
 // findWorkingCopy looks for Terragrunt's marks. "terragrunt info" would say where they are, but it reads the unit's
 // dependencies once more, and fails if their mocks are only for some commands.
 func (r *run) findWorkingCopy(mustExist bool) error {
+	// Units may share a download directory. Each has one in there that is named after a hash of its path.
+	hash := sha1.Sum([]byte(r.abs(r.job.Unit.Dir)))
+	own := path.Join(r.downloadDir(), base64.RawURLEncoding.EncodeToString(hash[:]))
 	files := r.space.Root.FS()
-	cache, err := fs.Sub(files, r.downloadDir())
-	if err != nil {
-		return err
-	}
-	downloads, _ := fs.Glob(cache, "*/*/"+sourceMarker) // the pattern is valid
-	_, subdirectory, _ := strings.Cut(schemeOf.ReplaceAllString(r.terragrunt.config.Terraform.Source, ""), "//")
-	subdirectory, _, _ = strings.Cut(subdirectory, "?")
-	for _, marker := range downloads {
-		download := path.Join(r.downloadDir(), path.Dir(marker))
-		work := path.Join(download, subdirectory)
-		if _, err := fs.Stat(files, path.Join(work, workMarker)); err == nil && r.isRealDirectory(work) {
+	sources, _ := fs.ReadDir(files, own) // missing if Terragrunt failed early
+	for _, source := range sources {
+		download := path.Join(own, source.Name())
+		if work, found := findMarker(files, download); found && r.isRealDirectory(work) {
 			r.terragrunt.download, r.work = download, work
 			return nil
 		}
@@ -103,41 +116,64 @@ func (r *run) findWorkingCopy(mustExist bool) error {
 	return errors.New("the unit got no working copy from Terragrunt, which must be of version 1.0 or later")
 }
 
-var schemeOf = regexp.MustCompile(`^([a-z0-9]+::)?[a-z0-9+]+:///?`)
+// findMarker returns the directory nearest to the top that has a workMarker.
+func findMarker(files fs.FS, top string) (dir string, found bool) {
+	for ahead := []string{top}; len(ahead) > 0; ahead = ahead[1:] {
+		entries, _ := fs.ReadDir(files, ahead[0])
+		for _, entry := range entries {
+			if entry.Name() == workMarker {
+				return ahead[0], true
+			}
+			if entry.IsDir() && entry.Name() != ".git" && entry.Name() != ".terraform" {
+				ahead = append(ahead, path.Join(ahead[0], entry.Name()))
+			}
+		}
+	}
+	return "", false
+}
 
 // identifySource goes by the commit, or else by the code that came from the source.
-func (r *run) identifySource(ctx context.Context, source string) error {
-	gitDir := path.Join(r.terragrunt.download, ".git")
-	if _, err := r.space.Root.Stat(gitDir); err != nil {
-		digest, err := pack.Digest(r.space.Root, r.terragrunt.download, r.isNotSourceCode)
-		r.terragrunt.source = fmt.Sprintf("%x", digest)
+func (r *run) identifySource(ctx context.Context, source string) (err error) {
+	var id []byte
+	key, gitDir := "source "+source, path.Join(r.terragrunt.download, ".git")
+	if _, notCloned := r.space.Root.Stat(gitDir); notCloned == nil {
+		id, err = r.git(ctx, "", "--git-dir="+r.abs(gitDir), "rev-parse", "HEAD")
+	} else {
+		// What a unit writes over is left out, so only units that write over the same files can be compared.
+		var overwritten []string
+		id, err = pack.Digest(r.space.Root, r.terragrunt.download, func(name string) bool {
+			name = path.Join(r.terragrunt.download, name)
+			isCode := tfconfig.IsCode(path.Base(name))
+			if isCode && (r.isGenerated(name) || r.isFromUnit(name)) {
+				overwritten = append(overwritten, path.Base(name))
+				return true
+			}
+			info, err := r.space.Root.Lstat(name)
+			return !isCode && (err != nil || !info.IsDir() || strings.HasPrefix(path.Base(name), "."))
+		})
+		key = fmt.Sprintf("%s %q %q", key, r.job.Unit.Layer, overwritten)
+	}
+	if r.terragrunt.source = fmt.Sprintf("%x", id); err != nil || r.job.Pins == nil {
 		return err
 	}
-	commit, err := r.git(ctx, "", "--git-dir="+r.abs(gitDir), "rev-parse", "HEAD")
-	if r.terragrunt.source = strings.TrimSpace(string(commit)); err != nil || r.job.Pins == nil {
-		return err
-	}
-	// A branch on GitHub is held still. Any other ref that moves must not give one environment what another lacks.
-	pinned, err := r.job.Pins.Keep(ctx, "source "+source, []byte(r.terragrunt.source))
+	// A branch on GitHub is held still. Any other source that moves must not give one environment what another lacks.
+	pinned, err := r.job.Pins.Keep(ctx, key, []byte(r.terragrunt.source))
 	if err == nil && string(pinned) != r.terragrunt.source {
 		r.fallback = nil
-		return errors.New("the unit's source has moved since this pull request was first planned; " +
-			"comment /plan to take the new commit in every environment")
+		return errors.New("the unit's source has changed since this pull request was first planned; " +
+			"comment /plan to take the new one in every environment")
 	}
 	return err
 }
 
-func (r *run) isNotSourceCode(name string) bool {
-	name = path.Join(r.terragrunt.download, name)
-	if info, err := r.space.Root.Lstat(name); err == nil && info.IsDir() {
-		return strings.HasPrefix(path.Base(name), ".")
-	}
+// isGenerated reports whether Terragrunt writes a file of the working copy at each command.
+func (r *run) isGenerated(name string) bool {
 	config := r.terragrunt.config
 	isGenerated := name == path.Join(r.work, config.RemoteState.Generate.Path)
 	for _, block := range config.Generate {
 		isGenerated = isGenerated || name == path.Join(r.work, block.Path)
 	}
-	return isGenerated || !tfconfig.IsCode(path.Base(name))
+	return isGenerated
 }
 
 // shareLockFile copies the working copy's lock file to the unit, from where Terragrunt copies it back at each command.

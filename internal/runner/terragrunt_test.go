@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/terrace/terrace/internal/runner"
@@ -136,4 +137,46 @@ func TestTerragruntErrorsQuoteNoSource(t *testing.T) {
 		"terragrunt.hcl",
 	)
 	lacks(t, err.Error(), "hunter2")
+}
+
+func TestTerragruntWithSharedDownloadsAndMocksThatAreNotUsed(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	const shared = `download_dir = "${get_repo_root()}/.downloads"` + "\n"
+	vpc := files{
+		"live/dns/terragrunt.hcl": include + shared, "live/dns/main.tf": "",
+		"live/vpc/main.tf": `resource "random_pet" "a" {}` + "\n" + `output "region" { value = "east" }`,
+		"live/vpc/terragrunt.hcl": include + shared + `dependency "dns" {
+			config_path  = "../dns"
+			mock_outputs = {}
+		}`,
+	}
+	f.deploy(f.terragruntJob("vpc", vpc))
+	maps.Copy(vpc, files{
+		"live/app/main.tf": "variable \"a\" {}\nvariable \"b\" {}\noutput \"text\" { value = \"${var.a} ${var.b}\" }",
+		"live/common.hcl": `dependency "vpc" {
+			config_path  = "vpc"
+			mock_outputs = { region = "east" }
+		}`,
+		"live/app/terragrunt.hcl": include + shared + `locals { common = read_terragrunt_config("../common.hcl") }
+			dependency "dns" {
+				config_path  = "../dns"
+				skip_outputs = true
+				mock_outputs = { zone = "meant" }
+				mock_outputs_allowed_terraform_commands = ["plan", "apply"]
+			}
+			terraform {
+				extra_arguments "b" {
+					commands  = ["plan", "apply"]
+					arguments = ["-var", "b=${local.common.dependency.vpc.outputs.region}"]
+				}
+			}
+			inputs = { a = dependency.dns.outputs.zone }`,
+	})
+	job := f.terragruntJob("app", vpc)
+	f.deploy(job)
+	f.wantOutput("text", "meant east")
+	if f.plan(job).Summary.HasChanges() {
+		t.Error("another unit's working copy was taken for this one's")
+	}
 }

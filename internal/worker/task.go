@@ -125,7 +125,8 @@ func (t *task) plan(ctx context.Context, work runner.Job, result *deploy.Result)
 		return err
 	}
 	if planned.Mocked {
-		return errors.New("this plan rests on Terragrunt's mock outputs, so it is never applied. Apply the units it depends on first")
+		return errors.New("this plan rests on Terragrunt's mock outputs, so it is never applied. " +
+			"Apply the units it depends on first")
 	}
 	if planned.Bundle != nil && t.order.Keep > 0 {
 		result.Bundle = hashOf(planned.Bundle)

@@ -20,6 +20,9 @@ func (c *Comparison) Plan(
 	if len(c.Changes) == 0 {
 		return input, nil
 	}
+	if err := c.SeeIgnored(ctx, c.tree); err != nil {
+		return input, err
+	}
 	c.tree.Cache = units.DataDir()
 	shared := jobIn(c.tree)
 	var group errgroup.Group

@@ -81,7 +81,7 @@ func (in installation) replaceAll(ctx context.Context, moved map[string]pin, pin
 func (in installation) pinsOf(
 	ctx context.Context, record tfconfig.Record, call tfconfig.Call, pins providers.Pins,
 ) (installed, pinned pin, err error) {
-	digest, err := pack.Digest(in.root, in.packageDir(in.downloaded(record)), isGit)
+	digest, err := pack.Digest(in.root, in.packageDir(record), isHidden)
 	if err != nil {
 		return installed, pinned, err
 	}

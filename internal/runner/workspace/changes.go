@@ -72,28 +72,51 @@ func (l listing) add(parent *os.Root, nameInParent, name string, info fs.FileInf
 // IsIn reports whether a path is, or lies in, something of that name.
 func IsIn(path, name string) bool { return strings.Contains("/"+path+"/", "/"+name+"/") }
 
-// A baseline stands in for the clean clone's listing beneath one directory.
-type baseline struct {
-	dir   string
-	files listing
-}
+// An Origin says where a file comes from, and so whether an apply needs the plan's copy of it.
+type Origin int
 
-func (b baseline) covers(name string) bool {
-	return b.dir == "." || b.dir != "" && strings.HasPrefix(name+"/", b.dir+"/")
-}
+// A file that is fetched or rewritten counts as a change only if the plan then changes it.
+const (
+	Made      Origin = iota // by the job's own code, perhaps differently each time
+	Fetched                 // the apply gets it again
+	Rewritten               // likewise, and it may be written again with the same content
+)
 
-// Settle takes all that is in a directory of Files for granted: it is what an apply makes again by itself.
-// Files for which rewritten holds count as changed only if their content is.
-func (w *Workspace) Settle(dir string, rewritten func(name string) bool) error {
+// Settle notes which files in a directory of Files the apply gets by itself.
+func (w *Workspace) Settle(dir string, originOf func(name string) Origin) error {
 	files, err := list(w.Files, dir)
+	if err != nil {
+		return err
+	}
 	for name, file := range files {
-		if err == nil && file.mode.IsRegular() && rewritten(name) {
-			file.content, err = w.contentOf(name)
-			files[name] = file
+		if file.stat == w.before(name).stat {
+			continue
+		}
+		origin := originOf(name)
+		if origin == Rewritten && file.mode.IsRegular() {
+			if file.content, err = w.contentOf(name); err != nil {
+				return err
+			}
+		}
+		if origin != Made {
+			w.settled[name] = file
 		}
 	}
-	w.baseline = baseline{dir, files}
-	return err
+	return nil
+}
+
+func (w *Workspace) before(name string) entry {
+	if file, ok := w.settled[name]; ok {
+		return file
+	}
+	return w.clone.files[name]
+}
+
+// WrittenAfter reports whether one file was last written after another.
+func (w *Workspace) WrittenAfter(name, other string) bool {
+	info, err := w.Files.Lstat(name)
+	otherInfo, otherErr := w.Files.Lstat(other)
+	return err != nil || otherErr != nil || statOf(info).changed > statOf(otherInfo).changed
 }
 
 func (w *Workspace) contentOf(name string) (string, error) {
@@ -105,7 +128,7 @@ func (w *Workspace) contentOf(name string) (string, error) {
 // Changes are names from Workspace.Files, in order.
 type Changes struct{ Written, Deleted []string }
 
-// Changes lists what differs from the checkout, or from what was settled. Git's own files are left out.
+// Changes lists what differs from the checkout, or from what was settled.
 func (w *Workspace) Changes() (Changes, error) {
 	now, err := list(w.Files, ".")
 	return w.changesTo(now), err
@@ -123,20 +146,14 @@ func (w *Workspace) Finish() (_ Changes, err error) {
 }
 
 func (w *Workspace) changesTo(now listing) (changes Changes) {
-	before := func(name string) entry {
-		if w.baseline.covers(name) {
-			return w.baseline.files[name]
-		}
-		return w.clone.files[name]
-	}
 	for name, file := range now {
-		if was := before(name); was.stat != file.stat && name != "." && !IsIn(name, ".git") && !w.isAsItWas(name, was) {
+		if was := w.before(name); was.stat != file.stat && name != "." && !w.isGitsOwn(name) && !w.isAsItWas(name, was) {
 			changes.Written = append(changes.Written, name)
 		}
 	}
-	for _, earlier := range []listing{w.clone.files, w.baseline.files} {
-		for name, was := range earlier {
-			if _, there := now[name]; !there && was == before(name) && !IsIn(name, ".git") {
+	for _, earlier := range []listing{w.clone.files, w.settled} {
+		for name := range earlier {
+			if _, there := now[name]; !there && !w.isGitsOwn(name) {
 				changes.Deleted = append(changes.Deleted, name)
 			}
 		}
@@ -145,6 +162,12 @@ func (w *Workspace) changesTo(now listing) (changes Changes) {
 	slices.Sort(changes.Deleted)
 	changes.Deleted = slices.Compact(changes.Deleted)
 	return changes
+}
+
+// isGitsOwn holds within a repository that the apply gets by itself. One that the job has cloned is a change.
+func (w *Workspace) isGitsOwn(name string) bool {
+	top, _, isInside := strings.Cut(name+"/", "/.git/")
+	return isInside && w.before(top+"/.git") != entry{}
 }
 
 func (w *Workspace) isAsItWas(name string, was entry) bool {

@@ -36,10 +36,10 @@ type Workspace struct {
 	Files *os.Root // holds the clone and the temporary directory
 	Root  *os.Root // the clone; nil before Checkout
 
-	manager  *Manager
-	clone    *clone
-	baseline baseline
-	last     listing // of Files after the job's end; nil if none was made
+	manager *Manager
+	clone   *clone
+	settled listing
+	last    listing // of Files after the job's end; nil if none was made
 }
 
 // Open makes empty directories in a place. The clone will be in one that is named after the repository.
@@ -54,6 +54,7 @@ func (p *Place) Open(name string) (w *Workspace, err error) {
 	w = &Workspace{
 		Dir: p.Dir, Name: name, Repo: filepath.Join(files, name), Temp: filepath.Join(files, temp),
 		Home: filepath.Join(p.Dir, "home"), Spare: filepath.Join(p.Dir, "spare"), manager: p.manager,
+		settled: listing{},
 	}
 	for _, dir := range []string{p.Dir, files, w.Temp, w.Home, w.Spare} {
 		err = errors.Join(err, os.Mkdir(dir, 0o700))
