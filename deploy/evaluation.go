@@ -17,8 +17,6 @@ type Evaluation struct {
 	Ledger  *Ledger
 	Changes *ChangeSet // nil unless Pull.NeedsChangeSet
 	Now     time.Time
-	// Working says that a worker holds one of the pull request's jobs, so that its runs are not standing still.
-	Working bool
 	// Writers are all who have write access, or nil if that is not known. A refusal can then say that none could approve.
 	Writers []Person
 

@@ -16,7 +16,6 @@ const (
 
 // Report takes in the result of a job that Work listed. Call it before Advance.
 func (e *Evaluation) Report(work Work, result *Result) {
-	e.Working = true
 	switch unit := work.Unit; {
 	case work.Kind == PlanJob:
 		e.planEnded(unit, result)

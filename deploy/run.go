@@ -16,7 +16,7 @@ type Run struct {
 	Emergency   bool
 	At          time.Time // when the command was written, by GitHub's clock
 	Started     time.Time
-	Moved       time.Time // when its command arrived, or a worker was last seen at work for the pull request
+	Moved       time.Time // when its command arrived, or it was last evaluated
 	Commit      string    // the head when it ended
 	Steps       map[State]*Step
 	Inspections map[State]string // the jobs that look for other writers of earlier environments' states
@@ -148,15 +148,14 @@ func (e *Evaluation) driveRuns() {
 	}
 }
 
-// watchMovement stops a run that has stood still for too long, as one has that comes back from a backup.
+// watchMovement stops a run that has stood still for too long, as one has that comes back from a backup. A run that
+// only waits, for a worker or for another apply, is evaluated every few seconds, and so does not stand still.
 func (e *Evaluation) watchMovement(run *Run) {
-	still := e.Now.Sub(run.Moved)
-	working := e.Working || slices.ContainsFunc(e.Pull.Units, (*Unit).applying)
-	switch {
+	switch still := e.Now.Sub(run.Moved); {
 	case run.stopped():
 	case still > maxDelay:
 		e.giveUp(run, Reason{Kind: StoodStill})
-	case working && still > movementGrain:
+	case still > movementGrain:
 		run.Moved = e.Now
 	}
 }

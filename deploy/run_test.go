@@ -156,6 +156,13 @@ func TestARunFromABackup(t *testing.T) {
 	forget := func(p *pull, command deploy.Command) {
 		p.reconcile(func(e *deploy.Evaluation) { e.Forgotten(command) })
 	}
+	// waitLong lets time pass while a server is up, and so keeps reconciling the pull request.
+	waitLong := func(p *pull) {
+		for range 5 {
+			p.now = p.now.Add(5 * time.Minute)
+			p.reconcile(nil)
+		}
+	}
 	play(t, map[string]story{
 		"needs a new command after standing still for ten minutes": {noApprovals, func(w *world) {
 			run := w.open("dns@dev").say(ana, "/apply dev")
@@ -177,11 +184,23 @@ func TestARunFromABackup(t *testing.T) {
 		"a long apply is not standing still": {noApprovals, func(w *world) {
 			run := w.open("dns@dev", "app@dev").say(ana, "/apply dev")
 			run.begin("dns@dev")
-			for range 5 {
-				w.now = w.now.Add(5 * time.Minute)
-				run.reconcile(nil)
-			}
+			waitLong(run.pull)
 			run.applies("dns@dev", "app@dev")
+		}},
+		"nor is waiting for a worker": {noApprovals, func(w *world) {
+			run := w.open("dns@dev").say(ana, "/apply dev")
+			waitLong(run.pull)
+			run.applies("dns@dev")
+		}},
+		"nor for another pull request's long apply": {noApprovals, func(w *world) {
+			p := w.open("app@dev")
+			other := w.open("net@dev").say(ana, "/apply dev net").begin("net@dev")
+			run := p.say(ana, "/apply dev")
+			waitLong(p)
+			w.grantedOnly("net@dev")
+			other.report(deploy.ApplyJob, "net@dev", deploy.Result{})
+			p.reconcile(nil)
+			run.applies("app@dev")
 		}},
 		"a forgotten /cancel stops it, and is not answered again": {noApprovals, func(w *world) {
 			run := w.open("dns@dev").say(ana, "/apply dev")

@@ -82,8 +82,6 @@ func (p *pass) reportResults(e *deploy.Evaluation, jobs []watched) {
 		case w.lost() && !w.Lost:
 			p.log.Error("an apply was interrupted", "job", w.Job, "unit", w.Unit.ID())
 			e.Interrupt(w.Work)
-		case w.status.State == queue.Running:
-			e.Working = true
 		}
 		if w.leftState {
 			e.Ledger.AwaitRescue(w.Unit, w.Job)
