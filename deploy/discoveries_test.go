@@ -126,6 +126,9 @@ func TestWhichUnitsAMergeChanges(t *testing.T) {
 func TestWhatLoosensTheGate(t *testing.T) {
 	prod := func(rules string) string { return "environments: [{name: dev}, {name: prod, " + rules + "}]" }
 	yaml := func(text string) files { return files{config.File: text} }
+	ignoring := func(more string) string {
+		return `layers: [{dir: "envs/*/net", ignore_inputs: ["*.json"], ` + more + "}]"
+	}
 	const policies = `policies: {dir: rules, owners: ["@a"]}`
 	for _, c := range []struct {
 		before string
@@ -148,12 +151,15 @@ func TestWhatLoosensTheGate(t *testing.T) {
 		{"", yaml("ignore: [envs/prod/net]"), "ignore@prod"},
 		{"", yaml("layers: [{dir: envs/prod/net, stage: dev}]"), "layers@prod"},
 		{"", yaml(`layers: [{dir: envs/prod/net, ignore_inputs: ["*.tfvars"]}]`), "ignore_inputs"},
+		{ignoring("only: [dev]"), yaml(ignoring("")), "ignore_inputs"},
+		{ignoring("except: [envs/prod/net]"), yaml(ignoring("")), "ignore_inputs"},
 		{"", files{"envs/prod/net/main.tf": "", "envs/dev/old/main.tf": rootAt("net-prod")}, "layers@prod"},
 		{"", files{"CODEOWNERS": "* @a"}, "CODEOWNERS"},
 		{"not: valid", yaml("plan_expiry: 1h"), "terrace.yaml"},
 
 		{"", yaml(prod(`approvals: 2, approvers: ["@a"], checks: [a], soak: 1h, waves: [[a]]`)), ""},
 		{prod(`approvers: ["@a", "@b"], auto_apply: true`), yaml(prod(`approvers: ["@a"]`)), ""},
+		{ignoring("only: [dev]"), yaml(ignoring("only: [dev], parallelism: 2")), ""},
 		{"branches: [a]\nauto_merge: merge", yaml("plan_expiry: 1h\nignore: [docs]\n" + policies), ""},
 		{"", files{"envs/prod/net/main.tf": "", "envs/prod/network/main.tf": rootAt("net-prod")}, ""},
 	} {
@@ -172,5 +178,20 @@ func TestWhatLoosensTheGate(t *testing.T) {
 		if slices.Contains(change.Environments, "dev") != touchesAll {
 			t.Errorf("%q with %q touches %v", c.before, c.edits, change.Environments)
 		}
+	}
+}
+
+func TestApprovalToMoveOneStateOutOfItsGateDoesNotCoverAnother(t *testing.T) {
+	one := files{"envs/prod/net/main.tf": "", "envs/dev/old/main.tf": rootAt("net-prod")}
+	other := files{"envs/dev/net/main.tf": "", "envs/qa/old/main.tf": rootAt("net-dev")}
+	both := files{"envs/dev/app/main.tf": "", "envs/qa/older/main.tf": rootAt("app-dev")}
+	maps.Copy(both, other)
+	elsewhere := files{"envs/prod/net/main.tf": "", "envs/qa/old/main.tf": rootAt("net-prod")}
+	contents := map[string]bool{}
+	for _, edits := range []files{one, elsewhere, other, both} {
+		contents[discover(t, "", edits).RuleChange.Content] = true
+	}
+	if len(contents) != 4 {
+		t.Errorf("four different moves have %d contents", len(contents))
 	}
 }

@@ -39,7 +39,7 @@ func (d Discoveries) RuleChange(set *ChangeSet, base, merged Rules) *RuleChange 
 			files = append(files, file)
 		}
 	}
-	loosened := d.statesLeavingTheirGate()
+	loosened, content := d.statesLeavingTheirGate()
 	for _, file := range files {
 		if file == config.File && !base.Broken {
 			loosened = append(loosened, loosenedSettings(base.Config, merged.Config, set.Environments)...)
@@ -51,7 +51,6 @@ func (d Discoveries) RuleChange(set *ChangeSet, base, merged Rules) *RuleChange 
 		return nil
 	}
 	change := &RuleChange{Loosened: appendNew(nil, loosened...), Owners: d.ownersOf(files)}
-	var content []string
 	for _, file := range files {
 		content = append(content, file, merged.Files[file])
 	}
@@ -85,19 +84,21 @@ func configured(cfg config.Config) []string {
 }
 
 // statesLeavingTheirGate finds states that the merge would put in another environment, or hide from Terrace.
-func (d Discoveries) statesLeavingTheirGate() []Loosening {
+// The moves name each state and where it goes, since code alone can move one and leave the files of rules as they are.
+func (d Discoveries) statesLeavingTheirGate() (loosened []Loosening, moves []string) {
 	merged, proposed := indexUnits(d.Merged), indexUnits(d.Proposed)
-	var loosened []Loosening
 	for _, spec := range d.Base.Units {
 		_, inCode := merged.byAddress[address(spec)]
 		switch after, seen := proposed.byAddress[address(spec)]; {
 		case seen && after.Environment != spec.Environment:
 			loosened = appendNew(loosened, Loosening{"layers", spec.Environment})
+			moves = append(moves, address(spec), after.Environment)
 		case !seen && inCode:
 			loosened = appendNew(loosened, Loosening{"ignore", spec.Environment})
+			moves = append(moves, address(spec), "")
 		}
 	}
-	return loosened
+	return loosened, moves
 }
 
 // A comparison says whether the setting under a key is looser than before.
@@ -121,7 +122,7 @@ func loosenedSettings(before, after config.Config, environments []string) []Loos
 	}
 	ignoresMore := slices.ContainsFunc(after.Layers, func(layer config.Layer) bool {
 		same := func(old config.Layer) bool {
-			return old.Dir == layer.Dir && subset(layer.IgnoreInputs, old.IgnoreInputs)
+			return reachesNoFurther(layer, old) && subset(layer.IgnoreInputs, old.IgnoreInputs)
 		}
 		return len(layer.IgnoreInputs) > 0 && !slices.ContainsFunc(before.Layers, same)
 	})
@@ -138,6 +139,14 @@ func loosenedSettings(before, after config.Config, environments []string) []Loos
 		{"ignore_inputs", ignoresMore},
 	})
 	return loosened
+}
+
+// reachesNoFurther says whether an entry under layers is sure to hold only for units that the old one held for.
+func reachesNoFurther(layer, old config.Layer) bool {
+	sameEnvironments := slices.Equal(layer.Only, old.Only) && slices.Equal(layer.Environments, old.Environments) &&
+		layer.EnvironmentsFile == old.EnvironmentsFile
+	heldForAll := len(old.Only) == 0 && len(old.Environments) == 0 && old.EnvironmentsFile == ""
+	return layer.Dir == old.Dir && subset(old.Except, layer.Except) && (sameEnvironments || heldForAll)
 }
 
 func compareEnvironment(before, after config.Environment) []comparison {

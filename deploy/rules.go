@@ -58,7 +58,16 @@ func (e *Evaluation) ruleVerdict() *RuleVerdict {
 		return nil
 	}
 	s := e.ruleSubject()
-	return &RuleVerdict{Loosened: e.Pull.Rules.Change.Loosened, Environment: s.environment, Gaps: e.approvalGaps(s)}
+	verdict := &RuleVerdict{Loosened: e.Pull.Rules.Change.Loosened, Environment: s.environment, Gaps: e.approvalGaps(s)}
+	// The strictest may have other approvers than an environment whose own rules are loosened, and cannot speak for them.
+	for _, loosening := range verdict.Loosened {
+		if s.environment = loosening.Environment; s.environment != "" && len(verdict.Gaps) == 0 {
+			if gaps := e.approvalGaps(s); len(gaps) > 0 {
+				verdict.Environment, verdict.Gaps = s.environment, gaps
+			}
+		}
+	}
+	return verdict
 }
 
 // strictest returns the environment that needs most approvals. Of those alike it takes one that names its approvers,

@@ -38,6 +38,15 @@ func TestLooseningTheRulesNeedsApproval(t *testing.T) {
 		"of two alike, the one that names approvers": {yaml, func(w *world) {
 			needs(loosen(w, "qa", "staging").approve(ben), "staging", deploy.NeedsApprover)
 		}},
+		"loosening a stricter one too does not get around an environment's approvers": {yaml, func(w *world) {
+			p := loosen(w, "staging", "prod")
+			p.rules.Loosened = []deploy.Loosening{
+				{Setting: "approvers", Environment: "staging"}, {Setting: "soak", Environment: "prod"},
+			}
+			needs(p.approve(ben), "prod", few)
+			needs(p.approve(root), "staging", deploy.NeedsApprover)
+			needs(p.approve(cat), "prod")
+		}},
 		"none where none is needed":         {yaml, func(w *world) { needs(loosen(w, "dev"), "dev") }},
 		"one where there are no layers yet": {"", func(w *world) { needs(loosen(w), "shared", few) }},
 		"and a code owner's": {yaml, func(w *world) {
