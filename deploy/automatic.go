@@ -32,7 +32,7 @@ func (e *Evaluation) startAutomaticRun() bool {
 // isDue says whether auto_apply should take a request on. It tries each content once.
 func (e *Evaluation) isDue(r request) bool {
 	untried := func(u *Unit) bool { return u.Status == Planned && u.Commanded != u.Plan.Content }
-	free := func(u *Unit) bool { return u.Hold == "" && u.Status != Planning && !e.Pull.InRun(u) }
+	free := func(u *Unit) bool { return u.Hold == "" && !u.undecided() && !e.Pull.InRun(u) }
 	return slices.ContainsFunc(r.units, untried) && every(r.units, free) && len(e.judge(r)) == 0
 }
 

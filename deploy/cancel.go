@@ -9,7 +9,7 @@ func (e *Evaluation) cancel(cmd Command) {
 	var tally CancelTally
 	if !pull.hasLaterCommand(cmd.ID) {
 		for _, unit := range pull.Units {
-			if unit.Planning != nil {
+			if unit.Planning != nil || unit.PreviewPhase == PreviewOwed {
 				tally.Plans++
 				unit.cancelPlan(why)
 			}
@@ -47,7 +47,11 @@ func (p *Pull) hasLaterCommand(comment int64) bool {
 
 // cancelPlan goes back to the plan that the unit had, if that still holds.
 func (u *Unit) cancelPlan(why Reason) {
-	u.Planning = nil
+	if u.Planning, u.Previewing = nil, nil; u.PreviewPhase == PreviewOwed {
+		u.Note = why
+		return
+	}
+
 	if u.fire(PlanCancelled); u.Phase == PhaseCancelled {
 		u.Note = why
 	}

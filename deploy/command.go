@@ -221,6 +221,7 @@ func (u *Unit) requestPlan() {
 	if !u.applying() {
 		u.Planning, u.Note = nil, Reason{}
 		u.fire(PlanRequested)
+		u.outdatePreview()
 	}
 }
 

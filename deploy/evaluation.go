@@ -41,16 +41,17 @@ func (e *Evaluation) Advance() Verdict {
 }
 
 // refresh brings the units and their statuses up to date. A skip that takes effect can bring in readers of its unit,
-// so it goes round again after one.
+// and a preview that is no longer needed can let some go, so it goes round again after either.
 func (e *Evaluation) refresh() {
 	for again := true; again; {
 		e.index()
 		e.track()
 		for _, unit := range e.Pull.Units {
 			e.invalidate(unit)
-			unit.Status = e.status(unit)
+			e.place(unit)
 		}
-		again = e.takeSkips()
+		again = e.dropNeedlessPreviews()
+		again = e.takeSkips() || again
 	}
 }
 
@@ -70,7 +71,7 @@ func derive(pull *Pull, ledger *Ledger) *Evaluation {
 	e := &Evaluation{Pull: pull, Ledger: ledger}
 	e.index()
 	for _, unit := range pull.Units {
-		unit.Status = e.status(unit)
+		e.place(unit)
 	}
 	e.completeStandings()
 	return e

@@ -137,8 +137,11 @@ func (u *Unit) needsApproval() bool {
 	switch u.Status {
 	case SkipPending:
 		return true
-	case Planned, Planning, Done:
-		return u.Plan.is(PlanChanges) && !u.confirming()
+	case Planned, Planning, Done, Waiting:
+		if preview := u.ShownPreview(); preview != nil {
+			return preview.is(PlanChanges)
+		}
+		return u.Status != Waiting && u.Plan.is(PlanChanges) && !u.confirming()
 	default:
 		return false
 	}
@@ -179,7 +182,8 @@ func (u *Unit) whyNotPlanned() Reason {
 	switch {
 	case u.Status == SkipPending:
 		return Reason{Kind: SkipNotApproved, Names: []string{string(u.Skip.Verb)}}
-	case u.Status == Planning && (u.Plan == nil || u.Plan.is(PlanFailed)):
+	case u.Status == Planning && (u.Plan == nil || u.Plan.is(PlanFailed)) && u.ShownPreview() == nil,
+		u.PreviewPhase == PreviewOwed && u.ShownPreview() == nil:
 		return Reason{Kind: StillPlanning}
 	default:
 		return Reason{Kind: notPlanned[u.Status]}

@@ -75,7 +75,8 @@ func (e *Evaluation) waive(cmd Command) {
 		return
 	}
 	for _, unit := range units {
-		unit.Waiver = &Waiver{Content: unit.Plan.Content, Violations: unit.Plan.violations()}
+		offer := unit.offer()
+		unit.Waiver = &Waiver{Content: offer.content, Violations: offer.result.violations()}
 	}
 	e.override(cmd, Event{Action: PolicyWaived, Units: ids(units), Text: cmd.Reason})
 	e.reply(cmd, Reply{Kind: ReplyWaived, Units: ids(units)})

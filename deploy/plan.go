@@ -52,10 +52,12 @@ type Plan struct {
 
 	Content  string   // what an approval covers
 	Finishes []string // the contents whose failed applies it only completes
+	Within   []string // the contents of the previews that it is within
 	Digest   string
 	Resolved string
 	Bundle   string // the saved plan's hash
 	Outputs  []string
+	Promise  Promise
 	NewState bool
 
 	// Result is large, so it is stored apart. The caller fills it in for every plan that [Pull.Plans] lists.
@@ -72,13 +74,13 @@ func (p *Plan) Summary() *summarizer.Plan {
 	return p.Result.Summary
 }
 
-// violations returns the keys of the policy failures that block the plan, sorted.
-func (p *Plan) violations() []string {
-	if p == nil || p.Result == nil {
+// violations returns the keys of the policy failures that block a plan or a preview, sorted.
+func (r *Result) violations() []string {
+	if r == nil {
 		return nil
 	}
 	var keys []string
-	for _, violation := range p.Result.Violations {
+	for _, violation := range r.Violations {
 		if !violation.Warning {
 			keys = append(keys, violationKey(violation))
 		}
@@ -90,17 +92,20 @@ func violationKey(violation summarizer.Violation) string {
 	return digest(violation.Policy, violation.Message)
 }
 
-// waived returns the keys of the plan's policy failures that an owner has accepted.
-func (u *Unit) waived(plan *Plan) []string {
-	if u.Waiver == nil || u.Waiver.Content != plan.Content {
+// waived returns the keys of the policy failures that an owner has accepted in a content.
+func (u *Unit) waived(content string) []string {
+	if u.Waiver == nil || u.Waiver.Content != content {
 		return nil
 	}
 	return u.Waiver.Violations
 }
 
-// Waived says whether an owner has accepted this policy failure of the plan.
-func (u *Unit) Waived(plan *Plan, violation summarizer.Violation) bool {
-	return slices.Contains(u.waived(plan), violationKey(violation))
+// Waived says whether an owner has accepted this policy failure of a plan's or a preview's content.
+func (u *Unit) Waived(content string, violation summarizer.Violation) bool {
+	return slices.Contains(u.waived(content), violationKey(violation))
 }
 
-func (u *Unit) failsPolicy() bool { return !subset(u.Plan.violations(), u.waived(u.Plan)) }
+func (u *Unit) failsPolicy() bool {
+	offer := u.offer()
+	return !subset(offer.result.violations(), u.waived(offer.content))
+}

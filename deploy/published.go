@@ -11,7 +11,7 @@ const maxPublished = 16
 // Shown is what the comment shows of a unit, or of a change to the rules.
 type Shown struct {
 	Content    string
-	Waiting    string // its fingerprint, if it is listed as waiting
+	Waiting    string // its fingerprint, if it is listed as waiting, with no preview
 	Violations string // a hash of its policy failures, if it has any
 }
 
@@ -57,13 +57,14 @@ func (u *Unit) shown() Shown {
 	switch {
 	case u.Skip != nil:
 		shown.Content = digest(string(u.Skip.Verb), u.Fingerprint, u.Skip.By, u.Skip.Reason)
-	case u.Plan != nil && u.Phase != PhaseInterrupted:
-		shown.Content = u.Plan.Content
-		if violations := u.Plan.violations(); len(violations) > 0 {
+	case u.Phase != PhaseInterrupted:
+		offer := u.offer()
+		shown.Content = offer.content
+		if violations := offer.result.violations(); len(violations) > 0 {
 			shown.Violations = digest(violations...)
 		}
 	}
-	if u.Status == Waiting {
+	if u.Status == Waiting && u.ShownPreview() == nil {
 		shown.Waiting = u.Fingerprint
 	}
 	return shown
@@ -108,11 +109,11 @@ func (e *Evaluation) covers(seen Shown, unit *Unit) bool {
 	if content := unit.shown().Content; content != "" && seen.Content == content {
 		return true
 	}
-	if unit.Skip != nil || unit.Plan == nil {
+	if unit.Skip != nil {
 		return false
 	}
-	sawItWaiting := seen.Waiting == unit.Fingerprint
-	return slices.Contains(unit.Plan.Finishes, seen.Content) || sawItWaiting && e.carriesApproval(unit)
+	sawItWaiting := seen.Waiting == unit.Fingerprint && unit.Plan != nil && unit.ShownPreview() == nil
+	return slices.Contains(unit.offer().coveredBy, seen.Content) || sawItWaiting && e.carriesApproval(unit)
 }
 
 // carriesApproval says whether approval of a waiting unit extends to its plan: the option is on, and the plan only

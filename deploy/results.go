@@ -19,6 +19,8 @@ func (e *Evaluation) Report(work Work, result *Result) {
 	switch unit := work.Unit; {
 	case work.Kind == PlanJob:
 		e.planEnded(unit, result)
+	case work.Kind == PreviewJob:
+		e.previewEnded(unit, result)
 	case work.Kind == InspectJob:
 		e.inspectionEnded(work, result)
 	case work.Kind == UnlockJob:
@@ -50,22 +52,30 @@ func (e *Evaluation) planEnded(unit *Unit, result *Result) {
 	plan := &Plan{
 		Job: asked.Job, Kind: kindOf(result), Source: asked.Source, At: e.Now, Seen: asked.Seen, Policies: asked.Policies,
 		Error: result.Error, File: result.File, Line: result.Line,
-		Resolved: result.Resolved, Bundle: result.Bundle, Result: result,
+		Resolved: result.Resolved, Bundle: result.Bundle, Promise: result.Promise, Result: result,
 	}
 	if plan.is(PlanChanges) || plan.is(PlanClean) {
 		summary := result.Summary
 		plan.NewState, plan.Outputs, plan.Digest = summary.NewState, summary.ChangedOutputs(), summary.Digest
-		plan.Content = digest(unit.Fingerprint, unit.Spec.Environment, result.Resolved, summary.Digest)
+		plan.Content = unit.contentOf(result)
 		if unit.Failure != nil && e.onlyFinishes(plan, unit.Failure.Plan) {
-			plan.Finishes = append(slices.Clone(unit.Failure.Plan.Finishes), unit.Failure.Plan.Content)
+			failed := unit.Failure.Plan
+			plan.Finishes = slices.Concat(failed.Within, failed.Finishes, []string{failed.Content})
 		}
+		plan.Within = e.previewsCovering(unit, result)
 		e.keepReaders(unit, plan)
 	}
 	if plan.is(PlanClean) {
 		unit.Failure, unit.Trailing, unit.Hold = nil, false, ""
 	}
 	unit.Planning, unit.Plan = nil, plan
+	unit.setPreviewAside()
 	unit.fire(PlanFinished)
+}
+
+// contentOf hashes what an approval of a plan or a preview covers.
+func (u *Unit) contentOf(result *Result) string {
+	return digest(u.Fingerprint, u.Spec.Environment, result.Resolved, result.Summary.Digest)
 }
 
 // onlyFinishes says whether a plan does no more than the rest of one whose apply failed. Destroying data that the
@@ -175,6 +185,8 @@ func (e *Evaluation) closeAccount(unit *Unit, apply *Apply, result *Result) {
 	outputs := apply.Plan.Outputs
 	if result != nil && result.Stale {
 		outputs = nil
+	} else {
+		unit.Preview = nil // it has been used up
 	}
 	account := e.Ledger.noteWrite(unit, outputs)
 	if account.Running == apply.Job {

@@ -106,7 +106,7 @@ func (e *Evaluation) startRun(id int64, by string, r request) {
 	for _, unit := range r.units {
 		run.Steps[unit.State] = &Step{Unit: unit.ID(), Repeat: unit.Status == Done}
 		unit.Commanded, unit.Hold = unit.shown().Content, ""
-		if unit.HasUnappliedPlan() {
+		if unit.HasUnappliedPlan() || unit.ShownPreview().is(PlanChanges) {
 			e.lock(unit, by)
 		}
 	}
@@ -145,6 +145,9 @@ func (e *Evaluation) driveRuns() {
 			e.drive(run)
 			again = again || run.Count(StepPending) < pending
 		}
+	}
+	for _, unit := range e.Pull.Units { // one that has left its run may need a new preview
+		e.place(unit)
 	}
 }
 

@@ -347,7 +347,7 @@ func TestEnding(t *testing.T) {
 			told(p.report(deploy.ApplyJob, "dns@dev", deploy.Result{Error: "timeout"}), deploy.MergedUnapplied)
 		}},
 		"or that leaves a reader behind": {noApprovals, func(w *world) {
-			p := w.open("net@dev").say(ana, "/plan app@dev").say(ana, "/apply dev").begin("net@dev")
+			p := w.open("net@dev").say(ana, "/plan app@dev").finishPlans().say(ana, "/apply dev").begin("net@dev")
 			p.close(deploy.Merged).finish()
 			same(w, "the units", p.verdict.Notices[0].Units, []string{"app@dev"})
 		}},

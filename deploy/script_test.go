@@ -169,7 +169,7 @@ func (p *pull) finish() *pull {
 
 func (p *pull) finishPlans() *pull {
 	p.t.Helper()
-	return p.finishThose(func(work deploy.Work) bool { return work.Kind == deploy.PlanJob })
+	return p.finishThose(func(work deploy.Work) bool { return work.Kind.Plans() })
 }
 
 func (p *pull) finishThose(chosen func(deploy.Work) bool) *pull {

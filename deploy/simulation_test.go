@@ -80,6 +80,7 @@ func newSimulation(t *testing.T, seed uint64, reached map[string]int) *simulatio
 			result.Violations = []summarizer.Violation{{Policy: "fives", Message: "under the policies " + s.policies}}
 		}
 	}
+	s.previews = seed%2 == 0
 	return s
 }
 

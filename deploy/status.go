@@ -27,6 +27,17 @@ const (
 	Done        Status = "applied"
 )
 
+// place derives a unit's status and the phase of its preview. It needs those of its upstreams.
+func (e *Evaluation) place(unit *Unit) {
+	unit.Status, unit.PreviewPhase = e.status(unit), NoPreview
+	if unit.Status == Waiting {
+		unit.PreviewPhase = e.previewPhase(unit)
+	}
+	if unit.PreviewPhase == PreviewFailed {
+		unit.Status = Failed
+	}
+}
+
 // status needs the statuses of the unit's upstreams.
 func (e *Evaluation) status(unit *Unit) Status {
 	switch {
@@ -74,7 +85,7 @@ func (e *Evaluation) completeStandings() {
 		}
 	}
 	for _, unit := range e.Pull.Units {
-		unit.Standing = Standing{Status: unit.Status, OtherPulls: others[unit.State]}
+		unit.Standing = Standing{Status: unit.Status, PreviewPhase: unit.PreviewPhase, OtherPulls: others[unit.State]}
 		if unit.Status == Waiting {
 			unit.WaitsFor = ids(e.waitsFor(unit))
 		}
@@ -94,6 +105,9 @@ func (e *Evaluation) waitsFor(unit *Unit) []*Unit {
 
 func (e *Evaluation) mustWait(unit, upstream *Unit, edge Edge) bool {
 	goesFirst := e.graph.hasEdge(unit.State, upstream.State)
+	if goesFirst && unit.assumesUndecided(upstream) {
+		return true
+	}
 	if !unit.Plan.is(PlanFailed) {
 		return goesFirst && upstream.willChange(edge)
 	}
@@ -114,7 +128,12 @@ func (u *Unit) owesApply() bool {
 }
 
 // willChange says whether an apply that is still owed changes outputs that the edge reads.
-func (u *Unit) willChange(edge Edge) bool { return u.owesApply() && edge.reads(u.Plan.Outputs) }
+func (u *Unit) willChange(edge Edge) bool {
+	if preview := u.ShownPreview(); preview != nil {
+		return edge.reads(preview.Promise.outputs())
+	}
+	return u.owesApply() && edge.reads(u.Plan.Outputs)
+}
 
 // Settled says whether nothing more is needed of the unit.
 func (u *Unit) Settled() bool {
@@ -133,7 +152,7 @@ func (u *Unit) holdsUp() bool {
 
 // confirming says whether it was settled, and is being planned again only to see whether it still is.
 func (u *Unit) confirming() bool {
-	if u.Status != Planning || u.Plan == nil || u.Failure != nil {
+	if u.Status != Planning || u.Plan == nil || u.Failure != nil || u.ShownPreview().is(PlanChanges) {
 		return false
 	}
 	wasApplied := u.Spent(u.Plan) && !u.AppliedAt.Before(u.Plan.At)
@@ -145,6 +164,7 @@ func (e *Evaluation) schedulePlans() {
 	for _, unit := range e.Pull.Units {
 		// A second plan would be out of date the moment that an apply under way ends.
 		premature := unit.Plan != nil && e.Ledger.busy(unit)
+		e.schedulePreview(unit)
 		switch {
 		case !e.needsPlan(unit):
 			unit.Planning = nil
@@ -160,7 +180,5 @@ func (e *Evaluation) needsPlan(unit *Unit) bool {
 	if !e.Pull.mayRun() || !unit.Phase.wantsPlan() {
 		return false
 	}
-	// A waiting unit has something to show before its upstream is applied only if its own code is changed.
-	firstOfWaiting := unit.Status == Waiting && unit.Changed && unit.Plan == nil
-	return unit.Status == Planning || unit.Status == Done || firstOfWaiting
+	return unit.Status == Planning || unit.Status == Done
 }

@@ -65,7 +65,7 @@ func (e *Evaluation) follow(candidate *Candidate, pushed bool) *Unit {
 	if unit.Fingerprint != candidate.Fingerprint {
 		e.takeNewCode(unit, candidate, pushed)
 	} else if unit.Spec.Environment != candidate.Spec.Environment {
-		unit.Planning = nil
+		unit.Planning, unit.Previewing, unit.Preview = nil, nil, nil
 		unit.replan(PlanOutdated, Reason{Kind: EnvironmentChanged})
 	}
 	unit.Candidate, unit.Source = *candidate, e.Changes.Source
@@ -152,7 +152,8 @@ func (e *Evaluation) changedUpstreams(reader *Candidate) []*Unit {
 			continue
 		}
 		changesFirst := upstream.willChange(edge) && !e.graph.later(&upstream.Candidate, reader)
-		if changesFirst || edge.reads(upstream.ChangedOutputs) {
+		mayChange := e.units[reader.State].assumesUndecided(upstream)
+		if changesFirst || mayChange || edge.reads(upstream.ChangedOutputs) {
 			upstreams = append(upstreams, upstream)
 		}
 	}

@@ -20,13 +20,15 @@ type Unit struct {
 
 // Progress holds for one fingerprint. New code discards all of it.
 type Progress struct {
-	Planning *PendingPlan
-	Plan     *Plan    // the last one, which stays on show while another is made
-	Note     Reason   // why it was planned again, or was not
-	Queued   *Apply   // asked for, and not yet granted
-	Applied  *Applied // set in PhaseApplied and PhaseRechecking
-	Failure  *Failure // of the last apply, until another begins or nothing is left to do
-	Partial  []*Plan  // the plans whose applies began and did not finish, oldest first
+	Planning   *PendingPlan
+	Plan       *Plan // the last one, which stays on show while another is made
+	Previewing *PendingPreview
+	Preview    *Preview // the last one, kept to hold the real plan against
+	Note       Reason   // why it was planned again, or was not
+	Queued     *Apply   // asked for, and not yet granted
+	Applied    *Applied // set in PhaseApplied and PhaseRechecking
+	Failure    *Failure // of the last apply, until another begins or nothing is left to do
+	Partial    []*Plan  // the plans whose applies began and did not finish, oldest first
 
 	Skip    *Skip
 	Waiver  *Waiver
@@ -63,9 +65,10 @@ type History struct {
 
 // Standing is derived by each evaluation, or by [Pull.Derive]. It is never stored.
 type Standing struct {
-	Status     Status
-	WaitsFor   []string
-	OtherPulls []int // the other open pull requests that change its state
+	Status       Status
+	WaitsFor     []string
+	PreviewPhase PreviewPhase
+	OtherPulls   []int // the other open pull requests that change its state
 }
 
 // Hold says why auto_apply leaves a unit to a person. Any /apply of the unit lifts it.

@@ -85,7 +85,7 @@ func (e *Evaluation) environmentVerdict(environment string) EnvironmentVerdict {
 		verdict.Next = NextNeverApplied
 	case anyWithStatus(r.units, Held):
 		verdict.Next = NextClearance
-	case anyWithStatus(r.units, Planning):
+	case slices.ContainsFunc(r.units, (*Unit).undecided):
 		verdict.Next = NextPlanning
 	default:
 		reasons := e.judge(r)

@@ -12,10 +12,14 @@ type Kind string
 // The kinds of job.
 const (
 	PlanJob    Kind = "plan"
+	PreviewJob Kind = "preview"
 	ApplyJob   Kind = "apply"
 	InspectJob Kind = "inspect" // reads the state's version
 	UnlockJob  Kind = "unlock"  // frees Terraform's lock
 )
+
+// Plans says whether the job makes a plan or a preview.
+func (k Kind) Plans() bool { return k == PlanJob || k == PreviewJob }
 
 // Work is a job that should be queued or running.
 type Work struct {
@@ -23,9 +27,10 @@ type Work struct {
 	Job     string
 	Unit    *Unit
 	Source  Source
-	Plan    *Plan  // of an apply
-	Granted string // the attempt that has an apply's grant
-	Lost    bool   // it was given up, and only a late result is looked for
+	Plan    *Plan       // of an apply
+	Assumes Assumptions // of a preview
+	Granted string      // the attempt that has an apply's grant
+	Lost    bool        // it was given up, and only a late result is looked for
 }
 
 // Result is what a worker reports. It holds no secret.
@@ -38,6 +43,8 @@ type Result struct {
 	Summary    *summarizer.Plan
 	Resolved   string
 	Bundle     string
+	Promise    Promise
+	Obstacle   string // why there is no preview
 	Validated  bool
 	Violations []summarizer.Violation
 	Extras     []summarizer.Extra
@@ -54,6 +61,9 @@ func (p *Pull) Work() []Work {
 	for _, unit := range p.Units {
 		if plan := unit.Planning; plan != nil {
 			work = append(work, Work{Kind: PlanJob, Job: plan.Job, Unit: unit, Source: plan.Source})
+		}
+		if asked := unit.Previewing; asked != nil {
+			work = append(work, Work{Kind: PreviewJob, Job: asked.Job, Unit: unit, Source: asked.Source, Assumes: asked.Assumes})
 		}
 		for _, apply := range []*Apply{unit.Queued, unit.Running, unit.Lost} {
 			if apply != nil {
@@ -81,9 +91,9 @@ func (p *Pull) Busy() bool {
 	return len(p.Runs) > 0 || p.planning() || unlocking
 }
 
-// planning says whether a plan is owed or under way.
+// planning says whether a plan or a preview is owed or under way.
 func (p *Pull) planning() bool {
-	return slices.ContainsFunc(p.Units, func(u *Unit) bool { return u.Planning != nil || u.Status == Planning })
+	return slices.ContainsFunc(p.Units, func(u *Unit) bool { return u.Planning != nil || u.undecided() })
 }
 
 // Grant lets one attempt at an apply job begin, and spends its plan. Call it right after Advance on fresh facts, and

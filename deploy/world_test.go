@@ -53,6 +53,7 @@ type world struct {
 	upstreams map[string]string
 	adjust    func(*deploy.Candidate) // edits each candidate of each change set
 	policies  string
+	previews  bool // without it, every reader is one that cannot be previewed
 	// planResult edits the result of each plan.
 	planResult func(id string, result *deploy.Result)
 
@@ -228,6 +229,9 @@ func (p *pull) snapshot() []byte {
 	for _, plan := range p.record.Plans() {
 		plan.Result = nil
 	}
+	for _, preview := range p.record.Previews() {
+		preview.Result = nil
+	}
 	data, err := json.Marshal(snapshot{p.record, p.ledger, p.verdict})
 	if err != nil {
 		p.t.Fatal(err)
@@ -253,6 +257,9 @@ func (p *pull) reload() []byte {
 func (p *pull) hydrate() {
 	for _, plan := range p.record.Plans() {
 		plan.Result = p.results[plan.Job]
+	}
+	for _, preview := range p.record.Previews() {
+		preview.Result = p.results[preview.Job]
 	}
 }
 
@@ -281,16 +288,14 @@ func (p *pull) resultOf(work deploy.Work) *deploy.Result {
 	id, result := work.Unit.Spec.ID, &deploy.Result{}
 	switch work.Kind {
 	case deploy.PlanJob:
-		plan := change{before: p.live[id]}
-		if !work.Unit.Destroy {
-			plan.after.upstream = p.live[p.upstreams[id]].code
-			plan.after.code, _ = strconv.Atoi(work.Unit.Fingerprint)
+		result.Bundle = "saved"
+		p.planOn(p.live[p.upstreams[id]].code, work, result)
+	case deploy.PreviewJob:
+		if sources := p.record.OutputsFor(work); p.previews && sources[0].Job != "" {
+			p.planOn(changeOf(p.results[sources[0].Job].Summary).after.code, work, result)
+		} else {
+			result.Validated, result.Obstacle = true, "its for_each is not known"
 		}
-		result.Summary, result.Bundle = summaryOf(p.t, plan), "saved"
-		if p.planResult != nil {
-			p.planResult(id, result)
-		}
-		p.results[work.Job] = result
 	case deploy.ApplyJob:
 		p.live[id] = changeOf(work.Plan.Summary()).after
 		result.Version = fmt.Sprint(p.live[id])
@@ -298,6 +303,23 @@ func (p *pull) resultOf(work deploy.Work) *deploy.Result {
 		result.Version = fmt.Sprint(p.live[id])
 	}
 	return result
+}
+
+// planOn plans a unit on a version of its upstream's code.
+func (p *pull) planOn(upstream int, work deploy.Work, result *deploy.Result) {
+	id := work.Unit.Spec.ID
+	plan := change{before: p.live[id]}
+	if !work.Unit.Destroy {
+		plan.after.upstream = upstream
+		plan.after.code, _ = strconv.Atoi(work.Unit.Fingerprint)
+	}
+	if result.Summary = summaryOf(p.t, plan); plan.after.code != plan.before.code {
+		result.Promise = deploy.Promise{"code": strconv.Itoa(plan.after.code)}
+	}
+	if p.planResult != nil {
+		p.planResult(id, result)
+	}
+	p.results[work.Job] = result
 }
 
 // Real summaries, made once for each change.

@@ -90,7 +90,7 @@ func (replayer) Plan(_ context.Context, job runner.Job) (runner.Planned, error) 
 	}
 	document := `{"format_version": "1.2", "resource_changes": [` + strings.Join(changes, ",") + `]}`
 	summary, err := summarizer.Read([]byte(document), job.Key)
-	return runner.Planned{Summary: summary, Bundle: []byte(job.Unit.ID + job.Source.ID())}, err
+	return runner.Planned{Findings: runner.Findings{Summary: summary}, Bundle: []byte(job.Unit.ID + job.Source.ID())}, err
 }
 
 // BenchmarkServerWith2000Units measures the server alone, on a pull request whose plans are replayed.

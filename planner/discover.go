@@ -50,8 +50,9 @@ type draft struct {
 	sharesState bool // with the other units of its directory
 	lacksCode   bool // a generator that Terrace cannot run makes some of it
 	code        trace.Result
-	address     backend.Address // may have holes
-	likely      backend.Address // a guess if the workspace is unknown; used only to find readers
+	sites       map[string][]ReadSite // by upstream
+	address     backend.Address       // may have holes
+	likely      backend.Address       // a guess if the workspace is unknown; used only to find readers
 }
 
 // Discover finds the units of a tree, which should be an [fs.ReadLinkFS] and must be safe for concurrent use.

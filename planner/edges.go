@@ -10,6 +10,7 @@ import (
 	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/backend"
 	"github.com/terrace/terrace/planner/internal/eval"
+	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
@@ -39,14 +40,20 @@ func (d *discovery) link(drafts []*draft) {
 	for _, u := range drafts {
 		reads := readSet{}
 		for _, state := range u.code.States {
-			reads.add(l.writers(state.Address, u), Read{Outputs: state.Outputs, All: state.All})
+			writers := l.writers(state.Address, u)
+			reads.add(writers, Read{Outputs: state.Outputs, All: state.All})
+			u.noteSite(writers, ReadSite{Type: state.Block.Type, Name: state.Block.Name, Where: patternsOf(state.Arguments)})
 		}
 		for _, upstream := range u.settings.dependsOn {
 			reads.add(l.declared(upstream, u), Read{Declared: true})
 		}
 		if t := d.terragrunt[u.Dir]; t != nil {
 			for _, dependency := range t.Dependencies {
-				reads.add(l.inDir(dependency.Dir, u), Read{
+				upstreams := l.inDir(dependency.Dir, u)
+				if !dependency.OnlyOrder {
+					u.noteSite(upstreams, ReadSite{Type: source.Dependency, Name: dependency.Name, File: dependency.File})
+				}
+				reads.add(upstreams, Read{
 					Dir:     dependency.Dir,
 					Outputs: dependency.Outputs, All: dependency.All, Declared: dependency.OnlyOrder, Mocked: dependency.Mocked,
 				})

@@ -36,6 +36,7 @@ type detail struct {
 	watches     map[trace.Watch][]string
 	ignored     []glob.Pattern
 	modules     map[string]*source.Module
+	sites       map[string][]ReadSite // by upstream
 }
 
 // digest hashes each input that is not ignored.
@@ -91,7 +92,7 @@ func (u *draft) detail() detail {
 	return detail{
 		place: u.Dir + "\x00" + u.ownLabel + "\x00" + u.qualifier, fingerprint: hex.EncodeToString(hash.Sum(nil)),
 		files: u.inputs.Files, digests: u.digests, watches: u.inputs.Watches, ignored: u.settings.ignoreInputs,
-		modules: u.code.Modules,
+		modules: u.code.Modules, sites: u.sites,
 	}
 }
 

@@ -20,7 +20,7 @@ func Build(in Input) *Report {
 	entries := e.classify(in)
 	compared := e.compare(entries)
 	e.groupChanges(r, entries, compared)
-	r.Differences = e.differences(compared)
+	r.Differences, r.Chains = e.differences(compared), e.chains()
 	r.dangers = sync.OnceValue(func() []Danger { return e.dangers(r.Risks, compared) })
 	r.Inventory, r.EmptyStates = e.inventory(), e.emptyStates()
 	r.Failures, r.Remarks, r.Drift = e.failures(), e.remarks(), e.drift()

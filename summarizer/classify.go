@@ -72,12 +72,12 @@ func (e *unitIndex) classify(in Input) []entry {
 		if u.Plan == nil {
 			continue
 		}
-		for i := range u.Plan.Changes {
-			c.resource(u, &u.Plan.Changes[i])
+		for i := range u.listed().Changes {
+			c.resource(u, &u.listed().Changes[i])
 		}
 		c.outside(u)
-		for i := range u.Plan.Outputs {
-			output := &u.Plan.Outputs[i]
+		for i := range u.listed().Outputs {
+			output := &u.listed().Outputs[i]
 			e := entry{unit: u, change: output, address: output.Address, action: output.Action, lines: output.Lines}
 			c.add(e, inOutputs, "")
 		}

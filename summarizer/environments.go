@@ -43,7 +43,7 @@ func (u *unit) comparable() bool {
 	if u.Plan == nil || u.Environment == shared || u.Environment == "" {
 		return false
 	}
-	partial := u.Plan.Errored || u.Plan.Incomplete || u.Status == Planning || u.Status == Failed
+	partial := u.Plan.Errored || u.Plan.Incomplete || u.Status == Planning || u.Status == Failed || u.Beyond != nil
 	mayLackChanges := (u.Status == Applied || u.Status == Waiting) && !u.Plan.HasChanges()
 	return !partial && !u.Recurring && !u.PartlyApplied && !mayLackChanges
 }

@@ -184,6 +184,7 @@ func (e *unitIndex) group(members []*entry, compared *comparison) Group {
 	for i, m := range members {
 		units[i] = m.unit
 		g.Applied = g.Applied && m.unit.Status == Applied
+		g.Previewed = g.Previewed || m.unit.Status == Previewed
 		g.Omitted = g.Omitted || m.change.Omitted > 0 && len(m.lines) > 0
 		g.Blanks += m.blanks
 		if m.change.CausedBy != "" && m.section == inRisks {

@@ -144,7 +144,7 @@ func (r *Report) totals() string {
 	if applied {
 		return "Applied: " + words
 	}
-	return words
+	return words + r.previewed()
 }
 
 // noChanges is the title of a report with no changes. It does not say "no changes" if some unit has no plan.

@@ -21,6 +21,7 @@ type Status string
 const (
 	Planning    Status = "planning"
 	Planned     Status = "planned"
+	Previewed   Status = "preview" // its Plan is a preview
 	Failed      Status = "failed"
 	Waiting     Status = "waiting"
 	Applying    Status = "applying"
@@ -53,6 +54,9 @@ type Unit struct {
 	Violations  []Violation `json:"violations,omitempty"`
 	Extras      []Extra     `json:"extras,omitempty"`
 	URL         string      `json:"url,omitempty"`
+
+	// Beyond is what Plan does that its preview did not show. It is nil unless that stopped the unit.
+	Beyond *Plan `json:"-"`
 
 	// PartlyApplied says that some of its changes were applied earlier, and are missing from Plan.
 	PartlyApplied bool `json:"-"`

@@ -29,6 +29,7 @@ func (r *Report) render(m markup, d detail, rest string) *page {
 	p.emptyStates()
 	p.progress()
 	p.addUncondensed(p.nextStep)
+	p.chainList()
 	p.riskList()
 	p.addUncondensed(p.failureList)
 	p.environmentTable()

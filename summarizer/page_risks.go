@@ -55,7 +55,7 @@ func (p *page) riskList() {
 }
 
 func (p *page) riskLine(g Group, names int) string {
-	return riskIcons[g.Risks[0].Kind] + " " + p.at(g.Scope) + explainRisk(p, g, names)
+	return riskIcons[g.Risks[0].Kind] + " " + p.at(g.Scope) + explainRisk(p, g, names) + choose(g.Previewed, previewMark, "")
 }
 
 // moreRisks names what the list of risks has no room for. Its title has the counts, whatever is cut.
@@ -69,7 +69,8 @@ func (p *page) moreRisks(long, rest []Group) {
 		}
 		if shown > 0 {
 			words, _ := subject(p, g, shown)
-			lines = append(lines, riskIcons[g.Risks[0].Kind]+" "+p.at(g.Scope)+words+" "+p.text(shortReason(g)))
+			reason := p.text(shortReason(g)) + choose(g.Previewed, previewMark, "")
+			lines = append(lines, riskIcons[g.Risks[0].Kind]+" "+p.at(g.Scope)+words+" "+reason)
 		}
 	}
 	title := "Each of them by name"

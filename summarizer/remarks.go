@@ -19,6 +19,8 @@ const (
 // The other kinds of remark.
 const (
 	RemarkRemoved    RemarkKind = "Removed from the code"
+	RemarkBeyond     RemarkKind = "More than its preview showed"
+	RemarkPreview    RemarkKind = "Preview"
 	RemarkCheck      RemarkKind = "Check failed"
 	RemarkWarning    RemarkKind = "Policy warning"
 	RemarkIncomplete RemarkKind = "Incomplete plan"
@@ -41,9 +43,11 @@ var remarkIcons = []struct {
 	icon string
 }{
 	{RemarkApplyFailed, "❌"}, {RemarkInterrupted, "❌"}, {RemarkPlanFailed, "❌"}, {RemarkPolicy, "⛔"},
+	{RemarkBeyond, "✋"},
 	{RemarkRemoved, "⚠️"}, {RemarkCheck, "⚠️"}, {RemarkWarning, "⚠️"}, {RemarkIncomplete, "⚠️"},
 	{RemarkOtherTool, "⚠️"}, {RemarkStateOnly, "ℹ️"},
 	{RemarkUnmasked, "⚠️"}, {RemarkWaived, "⚠️"}, {RemarkWaiting, "⏸️"}, {RemarkValidated, "⚠️"},
+	{RemarkPreview, "🔭"},
 	{RemarkSkipped, "⏭️"}, {RemarkApplying, "⏳"}, {RemarkNote, "ℹ️"}, {RemarkApplied, "✅"}, {RemarkDrift, "ℹ️"},
 }
 
@@ -132,6 +136,9 @@ func (e *unitIndex) remarks() []Remark {
 				note = strings.TrimSpace(note + " (the changes shown are provisional)")
 			}
 			s.add(u, Remark{Kind: cmp.Or(statusRemarks[u.Status], RemarkNote), Note: note, Error: u.Error})
+		}
+		if remark, ok := u.previewRemark(); ok {
+			s.add(u, remark)
 		}
 		for _, v := range u.Violations {
 			if v.Waived {

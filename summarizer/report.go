@@ -14,6 +14,7 @@ type Report struct {
 	Counts       Counts               `json:"counts"`
 	Planning     int                  `json:"planning,omitempty"`     // units whose plan is not in yet
 	EmptyStates  *Scope               `json:"empty_states,omitempty"` // not new, yet would create everything
+	Chains       []Link               `json:"chains,omitempty"`       // what follows from what, across layers
 	Risks        []Group              `json:"risks,omitempty"`        // gravest first
 	Outside      []Group              `json:"outside,omitempty"`      // risks that arose outside Terraform
 	Failures     []Remark             `json:"failures,omitempty"`
@@ -100,7 +101,8 @@ type Group struct {
 	Renames    []Rename       `json:"renames,omitempty"`
 	ImportedBy []string       `json:"imported_by,omitempty"` // units that import what this destroys
 	Releases   []Release      `json:"releases,omitempty"`
-	ReadBy     []string       `json:"read_by,omitempty"` // layers that read this output
+	ReadBy     []string       `json:"read_by,omitempty"`   // layers that read this output
+	Previewed  bool           `json:"previewed,omitempty"` // in some unit only a preview has shown it
 	Applied    bool           `json:"applied,omitempty"`
 
 	members []*entry

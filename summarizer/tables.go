@@ -8,7 +8,8 @@ import (
 
 // attention orders statuses by how much they need a person; a cell shows the first that any of its units has.
 var attention = []Status{
-	ApplyFailed, Interrupted, Failed, Planning, Applying, Removed, Waiting, Validated, Skipped, Planned, Applied,
+	ApplyFailed, Interrupted, Failed, Planning, Applying, Removed, Waiting, Validated, Skipped,
+	Planned, Previewed, Applied,
 }
 
 func (c Cell) with(u *unit) Cell {
@@ -16,7 +17,7 @@ func (c Cell) with(u *unit) Cell {
 	switch {
 	case u.failed() && status == Planned:
 		status = Failed
-	case status == Planned && !u.Plan.HasChanges():
+	case (status == Planned || status == Previewed) && !u.Plan.HasChanges():
 		status = "" // so that it does not keep a cell from showing as applied
 	}
 	if c.Status != "" && (status == "" || slices.Index(attention, c.Status) < slices.Index(attention, status)) {
@@ -86,7 +87,8 @@ func (e *unitIndex) layerRow(units []*unit, ranks []int) LayerRow {
 	for _, u := range units {
 		column := max(slices.Index(ranks, u.rank), 0)
 		row.Cells[column] = row.Cells[column].with(u)
-		row.Quiet = row.Quiet && (u.Status == Planned || u.Status == Applied) && !u.failed() && !u.Plan.HasChanges()
+		hasResult := u.Status == Planned || u.Status == Previewed || u.Status == Applied
+		row.Quiet = row.Quiet && hasResult && !u.failed() && !u.Plan.HasChanges()
 		row.Because = append(row.Because, u.Because...)
 		for _, output := range u.Plan.ChangedOutputs() {
 			row.ReadBy = append(row.ReadBy, e.readersOf(u, output)...)

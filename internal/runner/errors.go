@@ -26,6 +26,10 @@ type Diagnostic struct {
 
 	summary, detail, address string
 	place                    string // the file, as it is best shown
+
+	// These are for previews.
+	readsUpstream   bool // its expression uses planned outputs
+	inProviderGuard bool
 }
 
 func (d *Diagnostic) Error() string {
@@ -171,16 +175,23 @@ func (r *run) reword(text string) string {
 }
 
 func (r *run) scrubDiagnostics(err error) {
+	for _, d := range diagnosticsIn(err) {
+		d.summary, d.detail, d.address = r.reword(d.summary), r.reword(d.detail), r.reword(d.address)
+	}
+}
+
+func diagnosticsIn(err error) (found []*Diagnostic) {
 	switch err := err.(type) { //nolint:errorlint // every node of the tree is visited
 	case *Diagnostic:
-		err.summary, err.detail, err.address = r.reword(err.summary), r.reword(err.detail), r.reword(err.address)
+		return []*Diagnostic{err}
 	case interface{ Unwrap() error }:
-		r.scrubDiagnostics(err.Unwrap())
+		return diagnosticsIn(err.Unwrap())
 	case interface{ Unwrap() []error }:
 		for _, cause := range err.Unwrap() {
-			r.scrubDiagnostics(cause)
+			found = append(found, diagnosticsIn(cause)...)
 		}
 	}
+	return found
 }
 
 func shorten(text string) string {

@@ -15,9 +15,11 @@ import (
 	"slices"
 
 	"github.com/terrace/terrace/internal/runner/operator"
+	"github.com/terrace/terrace/internal/runner/preview"
 	"github.com/terrace/terrace/internal/runner/workspace"
 	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
 // Operator is the operator's file.
@@ -37,6 +39,9 @@ type Job struct {
 	Key     []byte // for the plan's digest
 	Pins    Pins   // may be nil
 
+	// Upstreams are the units whose planned outputs a preview reads. A plan only keeps their secrets hidden.
+	Upstreams []preview.Upstream
+
 	// These may be nil.
 	GitToken func(context.Context) (string, error)       // for repositories on the host of Source's origin
 	Policies func(ctx context.Context, dir string) error // writes Conftest's policies into a new directory
@@ -48,16 +53,22 @@ type Job struct {
 	WorkingTree string
 }
 
-// Planned is the result of a plan.
-type Planned struct {
-	Summary    *summarizer.Plan  // nil if Validated
-	Bundle     []byte            // for Apply; holds secrets; nil without changes, or if Mocked
+// Findings are what a plan or a preview shows.
+type Findings struct {
+	Summary    *summarizer.Plan  // nil if the code was only validated
+	Outputs    plan.Outputs      // for its readers' previews; holds secrets; nil if none changes
 	Resolved   string            // a hash of the modules and providers used
 	Providers  map[string]string // versions, by "namespace/type"
-	Validated  bool              // its state would stay on this disk, so the code was only validated
-	Mocked     bool              // Terragrunt used mock outputs, so the plan is a sketch
 	Violations []summarizer.Violation
 	Extras     []summarizer.Extra
+}
+
+// Planned is the result of a plan.
+type Planned struct {
+	Findings
+	Bundle    []byte // for Apply; holds secrets; nil without changes, or if Mocked
+	Validated bool   // its state would stay on this disk, so the code was only validated
+	Mocked    bool   // Terragrunt used mock outputs, so the plan is a sketch
 }
 
 // Applied is the result of an apply, also of one that failed.

@@ -12,6 +12,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/terrace/terrace/internal/runner/preview"
 	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/summarizer"
 )
@@ -155,6 +156,10 @@ func (p *progress) addDiagnostic(m message) {
 
 func (r *run) diagnostic(from tfjson.Diagnostic) *Diagnostic {
 	d := &Diagnostic{summary: from.Summary, detail: from.Detail, address: from.Address}
+	if snippet := from.Snippet; snippet != nil {
+		d.readsUpstream = strings.Contains(snippet.Code, "local."+preview.Prefix)
+		d.inProviderGuard = snippet.Context != nil && strings.Contains(*snippet.Context, preview.ProviderGuard)
+	}
 	if from.Range != nil {
 		d.Line = from.Range.Start.Line
 		r.locate(d, from.Range.Filename)

@@ -83,7 +83,7 @@ func (r *run) usesMocks(ctx context.Context) (bool, error) {
 	for _, name := range slices.Sorted(maps.Keys(dependencies)) {
 		dependency := dependencies[name]
 		delete(unexplained, within(r.abs(r.job.Unit.Dir), dependency.Path))
-		if dependency.isOff() || dependency.Mocks == nil {
+		if dependency.isOff() || dependency.Mocks == nil || r.isPreviewed(name) {
 			continue
 		}
 		var outputs object

@@ -15,6 +15,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/terrace/terrace/internal/runner/pack"
+	"github.com/terrace/terrace/internal/runner/preview"
 	"github.com/terrace/terrace/internal/runner/relay"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/plan"
@@ -79,35 +80,48 @@ func (r *run) plan(ctx context.Context) (planned Planned, err error) {
 }
 
 func (r *run) finish(ctx context.Context, planned *Planned, made draft) (err error) {
-	if planned.Summary, err = summarizer.Read(made.json, r.job.Key); err != nil {
+	if err := r.examine(ctx, &planned.Findings, made); err != nil {
 		return err
 	}
-	if err := made.compareStates(planned.Summary); err != nil {
-		return err
-	}
-	if !planned.Summary.HasChanges() {
-		planned.Summary.NewState = false // an empty state is no surprise where the code makes nothing
-		return nil
-	}
-	r.log.planned = summarizer.Secrets(made.json)
-	if r.job.Policies != nil || len(r.grant.AfterPlan) > 0 {
-		if err := os.WriteFile(r.own(planJSONName), made.json, 0o600); err != nil {
-			return err
-		}
-		if planned.Violations, err = r.checkPolicies(ctx); err != nil {
-			return err
-		}
-		if planned.Extras, err = r.afterPlan(ctx); err != nil {
-			return err
-		}
-	}
-	if planned.Mocked || r.options.AsUser {
+	if !planned.Summary.HasChanges() || planned.Mocked || r.options.AsUser {
 		return nil
 	}
 	if planned.Bundle, err = r.bundle(made, planned.Resolved); err != nil {
 		return fmt.Errorf("the plan cannot be saved with the files made while planning: %w", err)
 	}
 	return nil
+}
+
+// examine summarises a draft, and holds it against the policies.
+func (r *run) examine(ctx context.Context, found *Findings, made draft) (err error) {
+	upstreams := preview.Planned(r.job.Upstreams)
+	if found.Summary, err = plan.ReadAfter(upstreams, made.json, r.job.Key); err != nil {
+		return err
+	}
+	if err := made.compareStates(found.Summary); err != nil {
+		return err
+	}
+	if !found.Summary.HasChanges() {
+		found.Summary.NewState = false // an empty state is no surprise where the code makes nothing
+		return nil
+	}
+	r.log.planned = summarizer.Secrets(made.json)
+	if len(found.Summary.Outputs) > 0 {
+		if found.Outputs, err = plan.ReadOutputs(made.json, r.job.Unit.ID, upstreams); err != nil {
+			return err
+		}
+	}
+	if r.job.Policies == nil && len(r.grant.AfterPlan) == 0 {
+		return nil
+	}
+	if err := os.WriteFile(r.own(planJSONName), made.json, 0o600); err != nil {
+		return err
+	}
+	if found.Violations, err = r.checkPolicies(ctx); err != nil {
+		return err
+	}
+	found.Extras, err = r.afterPlan(ctx)
+	return err
 }
 
 func (r *run) draft(ctx context.Context, attach tfexec.ReattachInfo, made *draft) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/terrace/terrace/internal/runner/gitproxy"
 	"github.com/terrace/terrace/internal/runner/operator"
+	"github.com/terrace/terrace/internal/runner/preview"
 	"github.com/terrace/terrace/internal/runner/relay"
 	"github.com/terrace/terrace/internal/runner/sandbox"
 	"github.com/terrace/terrace/internal/runner/tools"
@@ -50,6 +51,7 @@ type run struct {
 	cacheVariables []string // that give init the store's packages; empty if there are none
 	session        *relay.Session
 	terragrunt     terragruntState
+	previewing     *previewing // nil unless it makes a preview
 }
 
 type work func(context.Context, *run) error
@@ -59,7 +61,7 @@ func (r *Runner) with(ctx context.Context, job Job, phase operator.Phase, do wor
 	if err := job.validate(); err != nil {
 		return err
 	}
-	log := &jobLog{out: job.Log}
+	log := &jobLog{out: job.Log, secrets: preview.Planned(job.Upstreams).Secrets()}
 	for {
 		held, place, err := r.acquire(ctx, job, phase, log)
 		if err != nil {

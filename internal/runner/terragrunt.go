@@ -111,7 +111,11 @@ func (r *run) startTerragrunt(ctx context.Context, wanted planner.Tool) (err err
 	}
 	in := r.throughTerragrunt(r.abs(r.job.Unit.Dir)).setting("TG_LOG_LEVEL=warn")
 	in.stderr = &capped{limit: maxOutput}
-	if r.terragrunt.config, err = r.render(ctx, in); err != nil {
+	render := r.renderJSON
+	if r.previewing != nil {
+		render = r.giveDependencies
+	}
+	if r.terragrunt.config, err = parseRendered(render(ctx, in)); err != nil {
 		return err
 	}
 	r.terragrunt.withoutOutputs = r.warnedOf(in.stderr.buffer.String())

@@ -62,6 +62,8 @@ func (m *Module) addBlocks(body hcl.Body, schema *hcl.BodySchema, text []byte) {
 			m.addProvider(block)
 		case "resource", "data", "ephemeral", "action":
 			m.addResource(block)
+			readsOutputs := block.Labels[0] == "terraform_remote_state" || block.Labels[0] == "tfe_outputs"
+			m.readsData = m.readsData || block.Type == "data" && !readsOutputs
 		case "provisioner":
 			m.LocalExec = m.LocalExec || block.Labels[0] == "local-exec"
 		}

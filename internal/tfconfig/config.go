@@ -34,7 +34,7 @@ func (r Record) Remote() bool { return r.Key != "" && !(Call{Source: r.Source}).
 
 // ReadManifest reads the manifest of the root module in dir, ordered by key. Without one, nothing is installed.
 func ReadManifest(fsys fs.FS, dir string) (manifest Manifest, err error) {
-	text, err := limits.Read(fsys, path.Join(dir, ManifestFile))
+	text, err := Usual.Read(fsys, path.Join(dir, ManifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return manifest, nil
 	} else if err != nil {
@@ -49,6 +49,7 @@ func ReadManifest(fsys fs.FS, dir string) (manifest Manifest, err error) {
 type Config struct {
 	Root    *Module
 	Modules []*Module       // each directory's once, the root's included
+	Dirs    []string        // of those
 	Calls   map[string]Call // by key, such as "app.database"
 
 	// Complete means that every call leads to a module that could be parsed. Only the tool can fetch a remote one,
@@ -58,6 +59,9 @@ type Config struct {
 
 // Any reports whether something holds for one of the modules.
 func (c Config) Any(holds func(*Module) bool) bool { return slices.ContainsFunc(c.Modules, holds) }
+
+// ReadsData reports whether the code has a data source that reads anything but outputs.
+func (c Config) ReadsData() bool { return c.Any(func(m *Module) bool { return m.readsData }) }
 
 // LoadConfig reads the root module in dir, and follows its calls.
 func LoadConfig(fsys fs.FS, dir string, tofu bool) Config {
@@ -100,7 +104,7 @@ func (w *walker) walk(key, dir string) *Module {
 func (w *walker) load(dir string) *Module {
 	if w.loaded[dir] == nil {
 		module, err := Load(w.fsys, dir, w.tofu)
-		w.loaded[dir], w.Modules = &module, append(w.Modules, &module)
+		w.loaded[dir], w.Modules, w.Dirs = &module, append(w.Modules, &module), append(w.Dirs, dir)
 		w.Complete = w.Complete && err == nil && !module.Broken
 	}
 	return w.loaded[dir]

@@ -9,7 +9,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-var limits = Limits{Size: 16 << 20, Nesting: 5000}
+// Usual are the limits for code that is about to be run.
+var Usual = Limits{Size: 16 << 20, Nesting: 5000}
 
 // Module is what one directory declares.
 type Module struct {
@@ -22,8 +23,9 @@ type Module struct {
 	Unclear   bool     // what it says of providers is not all written out
 	Broken    bool     // a file could not be parsed, so all of the above may be incomplete
 
-	required map[string]ProviderUse // by local name
-	uses     map[string]ProviderUse // by block
+	readsData bool
+	required  map[string]ProviderUse // by local name
+	uses      map[string]ProviderUse // by block
 }
 
 // Call is a module block.
@@ -63,7 +65,7 @@ func Load(fsys fs.FS, dir string, tofu bool) (Module, error) {
 		required: map[string]ProviderUse{}, uses: map[string]ProviderUse{},
 	}
 	for _, name := range names {
-		if file, err := limits.Parse(fsys, path.Join(dir, name)); err == nil {
+		if file, err := Usual.Parse(fsys, path.Join(dir, name)); err == nil {
 			module.add(file)
 		} else {
 			module.Broken = true
@@ -74,7 +76,7 @@ func Load(fsys fs.FS, dir string, tofu bool) (Module, error) {
 
 // Values reads a var file or a backend file. A value that is not written out is unknown.
 func Values(fsys fs.FS, name string) (map[string]cty.Value, error) {
-	file, err := limits.Parse(fsys, name)
+	file, err := Usual.Parse(fsys, name)
 	if err != nil {
 		return nil, err
 	}

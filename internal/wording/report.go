@@ -42,7 +42,10 @@ func Input(pull *deploy.Pull, summary Summary, pullURL string) summarizer.Input 
 		report.Previous, report.OtherPulls = unit.PreviousDigest, unit.OtherPulls
 		report.URL = when(pullURL != "", UnitURL(pullURL, unit.ID()))
 		addError(&report, unit)
-		addPlan(&report, unit)
+		if !addPreview(&report, unit) {
+			addPlan(&report, unit)
+			report.Beyond = pull.Surprise(unit)
+		}
 		input.Units = append(input.Units, report)
 	}
 	return input
@@ -53,7 +56,7 @@ func addError(report *summarizer.Unit, u *deploy.Unit) {
 	case u.Status == deploy.Failed && u.Spec.Problem != "":
 		report.Error = u.Spec.Problem
 	case u.Status == deploy.Failed:
-		report.Error = cmp.Or(u.Plan.Error, "The worker reported no plan.")
+		report.Error = cmp.Or(u.Mistake().Error, "The worker reported no plan.")
 	case u.Failure != nil && (u.Status == deploy.Planned || u.Status == deploy.NeedsRescue):
 		report.Status, report.Error = summarizer.ApplyFailed, u.Failure.Error
 	}
@@ -73,8 +76,12 @@ func addPlan(report *summarizer.Unit, u *deploy.Unit) {
 	}
 	report.Plan, report.Extras, report.FailedAt = whole, plan.Result.Extras, u.FailedAt
 	report.Recurring, report.PartlyApplied = u.Status == deploy.Done && u.HasUnappliedPlan(), !u.ShowsEverything()
-	for _, violation := range plan.Result.Violations {
-		violation.Waived = u.Waived(plan, violation)
+	addViolations(report, u, plan.Content, plan.Result)
+}
+
+func addViolations(report *summarizer.Unit, u *deploy.Unit, content string, result *deploy.Result) {
+	for _, violation := range result.Violations {
+		violation.Waived = u.Waived(content, violation)
 		report.Violations = append(report.Violations, violation)
 	}
 }
@@ -90,7 +97,7 @@ func note(u *deploy.Unit, open bool) string {
 	case u.Status == deploy.Held:
 		return "Not planned as it stood when the pull request ended."
 	case u.Status == deploy.Waiting:
-		return "Planned once " + strings.Join(first(u.WaitsFor, maxListed), ", ") + " is applied."
+		return whyWaiting(u)
 	case u.Status == deploy.Interrupted:
 		return strings.TrimSpace("Its worker was lost during the apply. " + whyReplanned(u.Note))
 	case u.Status == deploy.Planned && u.Failure != nil:

@@ -103,7 +103,12 @@ func (t *task) execute(ctx context.Context, detach func() bool) (*deploy.Result,
 	if t.order.PoliciesDir != "" {
 		work.Policies = t.writePolicies
 	}
+	if work.Upstreams, err = t.upstreams(ctx); err != nil {
+		return result, err
+	}
 	switch t.order.Kind {
+	case deploy.PreviewJob:
+		err = t.preview(ctx, work, result)
 	case deploy.PlanJob:
 		err = t.plan(ctx, work, result)
 	case deploy.ApplyJob:
@@ -134,9 +139,8 @@ func (t *task) plan(ctx context.Context, work runner.Job, result *deploy.Result)
 			return errors.Join(errStore, err)
 		}
 	}
-	result.Summary, result.Resolved, result.Validated = planned.Summary, planned.Resolved, planned.Validated
-	result.Violations, result.Extras = planned.Violations, planned.Extras
-	return nil
+	result.Validated = planned.Validated
+	return t.keep(ctx, work, planned.Findings, result)
 }
 
 func hashOf(data []byte) string {

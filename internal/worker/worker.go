@@ -31,6 +31,7 @@ const (
 // Runner runs Terraform for one unit.
 type Runner interface {
 	Plan(ctx context.Context, job runner.Job) (runner.Planned, error)
+	Preview(context.Context, runner.Job) (runner.Previewed, error)
 	Apply(ctx context.Context, job runner.Job, bundle []byte, grant func(context.Context) error) (runner.Applied, error)
 	StateVersion(ctx context.Context, job runner.Job) (string, error)
 	ForceUnlock(ctx context.Context, job runner.Job, lockID string) error

@@ -83,6 +83,7 @@ type change struct {
 	action        Action
 	before, after diff.Value
 	unmasked      bool
+	sensitive     bool       // wholly, afterwards
 	marks         []byte     // the masks' content: a value that only becomes sensitive is a change too
 	importing     diff.Value // can hold a secret, and has no mask
 	replacePaths  diff.Value
@@ -109,7 +110,7 @@ func (c *change) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 func (raw rawChange) marked() change {
 	c := change{
 		action: Action(strings.Join(raw.Actions, ",")), before: raw.Before, after: raw.After,
-		importing: raw.Importing, replacePaths: raw.ReplacePaths,
+		importing: raw.Importing, replacePaths: raw.ReplacePaths, sensitive: raw.AfterSensitive.Text == "true",
 		unmasked: raw.Before.Kind != diff.Null && raw.BeforeSensitive.Kind == diff.Null ||
 			raw.After.Kind != diff.Null && raw.AfterSensitive.Kind == diff.Null,
 	}
@@ -157,8 +158,9 @@ type checkResult struct {
 
 type stateValues struct {
 	Outputs map[string]struct {
-		Sensitive bool       `json:"sensitive"`
-		Value     diff.Value `json:"value"`
+		Sensitive bool           `json:"sensitive"`
+		Value     diff.Value     `json:"value"`
+		Type      jsontext.Value `json:"type"`
 	} `json:"outputs"`
 	Root stateModule `json:"root_module"`
 }

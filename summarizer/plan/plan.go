@@ -104,7 +104,8 @@ type Change struct {
 	Vanished  bool           `json:"vanished,omitempty"`   // created because it was deleted outside Terraform
 	ForcedBy  []string       `json:"forced_by,omitempty"`
 	CausedBy  string         `json:"caused_by,omitempty"` // the resource whose replacement forces this one
-	Object    string         `json:"object,omitempty"`    // keyed hash of the real object that is destroyed or imported
+	Follows   Origin         `json:"follows,omitzero"`
+	Object    string         `json:"object,omitempty"` // keyed hash of the real object that is destroyed or imported
 	Lines     []diff.Line    `json:"lines,omitempty"`
 	Omitted   int            `json:"omitted,omitempty"` // lines beyond the limit
 	Risks     []risk.Finding `json:"risks,omitempty"`   // gravest first

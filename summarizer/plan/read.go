@@ -19,13 +19,16 @@ const (
 const outputMode, ephemeralMode = "output", "ephemeral"
 
 // Read summarises plan JSON. The key makes the hashes; only plans read with the same key can be compared.
-func Read(planJSON, key []byte) (*Plan, error) {
+func Read(planJSON, key []byte) (*Plan, error) { return ReadAfter(nil, planJSON, key) }
+
+// ReadAfter is Read for a unit that reads planned outputs. It hides their secrets, and traces changes back to them.
+func ReadAfter(upstreams Upstreams, planJSON, key []byte) (*Plan, error) {
 	doc, err := decode(planJSON)
 	if err != nil {
 		return nil, err
 	}
 	changed := slices.DeleteFunc(doc.resources(), (*resource).idle)
-	secrets := doc.secrets()
+	secrets, causes := upstreams.addSecrets(doc.secrets()), upstreams.causes()
 	detector := secrets.detector()
 	r := reader{
 		sealer: newSealer(key), secrets: detector, comparer: diff.NewComparer(detector.holds), risks: risk.Builtin(),
@@ -41,6 +44,7 @@ func Read(planJSON, key []byte) (*Plan, error) {
 	})
 	for _, res := range changed {
 		c := r.change(res)
+		c.Follows = originOf(res, causes)
 		p.Changes, p.Counts = append(p.Changes, c), p.Counts.Add(c.Counts())
 		p.Unmasked = p.Unmasked || res.Change.unmasked
 	}

@@ -35,9 +35,7 @@ func (p *Plan) RemainderOf(approved *Plan) bool {
 func (c Change) finishes(approved Change) bool {
 	samePrior := bytes.Equal(c.Seal.Prior, approved.Seal.Prior)
 	switch {
-	case c.Deferred != approved.Deferred,
-		c.MovedFrom != "" && c.MovedFrom != approved.MovedFrom,
-		c.Imported && !bytes.Equal(c.Seal.Origin, approved.Seal.Origin):
+	case !c.booksAs(approved):
 		return false
 	case c.Deposed != "": // the old object of a replacement that created first
 		sameObject := c.Action == approved.Action && c.Deposed == approved.Deposed
@@ -49,40 +47,6 @@ func (c Change) finishes(approved Change) bool {
 	begun := approved.Action.Known() && approved.Action.Creates() &&
 		(c.Action == Create || tainted && (!samePrior || approved.Action.Destroys()))
 	outputSet := c.Type == "" && c.Action == Update && approved.Action == Create
-	return (c.Action == approved.Action && samePrior || begun || outputSet) && within(c.Seal.After, approved.Seal.After)
-}
-
-// within compares sibling nodes. Every value must be the approved one or have been unknown, and every edit must be an
-// approved edit.
-func within(now, approved []byte) bool {
-	have, ok := readNodes(now)
-	want, approvedOK := readNodes(approved)
-	if !ok || !approvedOK {
-		return false
-	}
-	for name, a := range want {
-		if _, present := have[name]; !present && a.flags&(nodeUnknown|nodeNull) == 0 {
-			return false
-		}
-	}
-	for name, n := range have {
-		if a, present := want[name]; !present || !n.within(a) {
-			return false
-		}
-	}
-	return true
-}
-
-func (n node) within(approved node) bool {
-	switch {
-	case approved.flags&nodeUnknown != 0:
-		return true
-	case n.flags&nodeChanged == 0:
-		return bytes.Equal(n.value, approved.value)
-	case n.flags != approved.flags:
-		return false
-	case n.flags&nodeOpen != 0:
-		return within(n.items, approved.items)
-	}
-	return bytes.Equal(n.value, approved.value) && bytes.Equal(n.was, approved.was)
+	return (c.Action == approved.Action && samePrior || begun || outputSet) &&
+		comparison{seal: approved.Seal}.within(c.Seal.After, approved.Seal.After)
 }

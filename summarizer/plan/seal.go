@@ -19,6 +19,10 @@ type Seal struct {
 	Prior  []byte `json:"prior,omitempty"`  // the object that exists
 	Origin []byte `json:"origin,omitempty"` // the import id
 	After  []byte `json:"after,omitempty"`  // a tree of nodes
+
+	// These are about the containers in After that have unknown values in them.
+	Stays []byte `json:"stays,omitempty"` // pairs of hashes: such a container, and the old one that it may turn out to be
+	Sets  []byte `json:"sets,omitempty"`  // hashes of those that may be sets, whose order changes once all is known
 }
 
 const (
@@ -112,6 +116,7 @@ func (s *sealer) seal(r *resource) Seal {
 	}
 	if c.action != Keep {
 		seal.After = slices.Clone(s.node(nil, "", from, c.after))
+		s.noteLeeway(&seal, c.before, c.after)
 	}
 	return seal
 }

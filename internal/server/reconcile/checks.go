@@ -90,7 +90,7 @@ func (p *pass) annotations(report *summarizer.Report) []github.Annotation {
 	units := map[string]*deploy.Unit{}
 	for _, unit := range p.pull.Units {
 		units[unit.ID()] = unit
-		if plan := unit.Plan; unit.Status == deploy.Failed && plan != nil {
+		if plan := unit.Mistake(); plan.Error != "" {
 			message := strings.ToValidUTF8(plan.Error[:min(len(plan.Error), maxAnnotationBytes)], "")
 			line := max(plan.Line, 1)
 			add(github.Annotation{Path: plan.File, Line: line, Level: "failure", Title: unit.ID(), Message: message})

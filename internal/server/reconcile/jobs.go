@@ -76,7 +76,7 @@ func (p *pass) reportResults(e *deploy.Evaluation, jobs []watched) {
 		switch {
 		case w.result != nil:
 			e.Report(w.Work, w.result)
-			if w.Kind == deploy.PlanJob {
+			if w.Kind.Plans() {
 				p.durations.Add(w.Unit.State, w.result.Seconds)
 			}
 		case w.lost() && !w.Lost:
@@ -150,7 +150,7 @@ func (p *pass) dispatch(ctx context.Context, before []watched) error {
 	jobs := make([]queue.Job, len(missing))
 	for i, work := range missing {
 		order, priority := p.order(work), queue.Apply
-		if work.Kind == deploy.PlanJob && !order.Prompt {
+		if work.Kind.Plans() && !order.Prompt {
 			priority = queue.Plan
 		}
 		jobs[i] = p.seal(order, priority)
@@ -190,7 +190,8 @@ func (p *pass) order(work deploy.Work) job.Order {
 		Pins: fmt.Sprintf("%s/%d", p.pull.Nonce, p.pull.Resolution),
 	}
 	switch work.Kind {
-	case deploy.PlanJob:
+	case deploy.PlanJob, deploy.PreviewJob:
+		order.Assumption, order.Upstreams = work.Assumes.Kind, p.upstreamsOf(work)
 		order.Keep, order.Prompt = p.pull.Config.Expiry(), p.pull.InRun(work.Unit)
 		order.PoliciesCommit, order.PoliciesDir = p.pull.Commits.Default, p.pull.Config.Policies.Dir
 	case deploy.ApplyJob:
@@ -200,6 +201,18 @@ func (p *pass) order(work deploy.Work) job.Order {
 		order.LockID = work.Unit.Unlock.LockID
 	}
 	return order
+}
+
+// upstreamsOf tells a worker where to find the planned outputs that a unit reads.
+func (p *pass) upstreamsOf(work deploy.Work) (upstreams []job.Upstream) {
+	for _, source := range p.pull.OutputsFor(work) {
+		upstream := job.Upstream{Unit: source.Unit.ID(), Job: source.Job, Outputs: source.Outputs, All: source.All}
+		if reader := work.Unit; reader.Repo != nil && work.Kind == deploy.PreviewJob {
+			upstream.Sites = reader.Repo.ReadSites(reader.Spec.ID, source.Unit.Spec.ID)
+		}
+		upstreams = append(upstreams, upstream)
+	}
+	return upstreams
 }
 
 // seal gives each kind of work its own group, so that the end of a round of plans is noticed while applies run.
@@ -213,8 +226,16 @@ func (r *Reconciler) seal(order job.Order, priority queue.Priority) queue.Job {
 // products names what the record refers to in the store.
 func (p *pass) products() map[string]bool {
 	names := map[string]bool{}
+	note := func(id string, promise deploy.Promise) {
+		if names[job.ResultName(id, "")] = true; len(promise) > 0 {
+			names[job.OutputsName(id)] = true
+		}
+	}
 	for _, plan := range p.pull.Plans() {
-		names[job.ResultName(plan.Job, "")] = true
+		note(plan.Job, plan.Promise)
+	}
+	for _, preview := range p.pull.Previews() {
+		note(preview.Job, preview.Promise)
 	}
 	for _, work := range p.pull.Work() {
 		names[job.ResultName(work.Job, work.Granted)] = true

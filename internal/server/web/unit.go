@@ -34,6 +34,12 @@ func logsOf(unit *deploy.Unit) []logged {
 	if unit.Plan != nil {
 		add("Plan log", unit.Plan.Job)
 	}
+	if unit.Preview != nil {
+		add("Preview log", unit.Preview.Job)
+	}
+	if unit.Previewing != nil {
+		add("Running preview", unit.Previewing.Job)
+	}
 	if unit.Planning != nil {
 		add("Running plan", unit.Planning.Job)
 	}

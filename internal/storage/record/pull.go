@@ -77,12 +77,19 @@ func decodePull(format int, data []byte) (*Pull, error) {
 	return decodeVia(data, storedPull.load)
 }
 
-// Hydrate fills in the results of a pull request's plans. One that has expired stays nil.
+// Hydrate fills in the results of a pull request's plans and previews. One that has expired stays nil.
 func (r *Records) Hydrate(ctx context.Context, pull *deploy.Pull) error {
-	plans := pull.Plans()
-	results, err := r.Results(ctx, each(plans, func(plan *deploy.Plan) string { return job.ResultName(plan.Job, "") }))
+	var names []string
+	var places []**deploy.Result
+	for _, plan := range pull.Plans() {
+		names, places = append(names, job.ResultName(plan.Job, "")), append(places, &plan.Result)
+	}
+	for _, preview := range pull.Previews() {
+		names, places = append(names, job.ResultName(preview.Job, "")), append(places, &preview.Result)
+	}
+	results, err := r.Results(ctx, names)
 	for i, result := range results {
-		plans[i].Result = result
+		*places[i] = result
 	}
 	return err
 }

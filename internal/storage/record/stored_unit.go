@@ -66,23 +66,26 @@ func (s storedCandidate) load() deploy.Candidate {
 }
 
 type storedProgress struct {
-	Planning       *storedPendingPlan `json:"Planning,omitempty"`
-	Plan           *storedPlan        `json:"Plan,omitempty"`
-	Note           storedReason       `json:"Note,omitzero"`
-	Queued         *storedApply       `json:"Queued,omitempty"`
-	Applied        *storedApplied     `json:"Applied,omitempty"`
-	Failure        *storedFailure     `json:"Failure,omitempty"`
-	Partial        []*storedPlan      `json:"Partial,omitempty"`
-	Skip           *storedSkip        `json:"Skip,omitempty"`
-	Waiver         *storedWaiver      `json:"Waiver,omitempty"`
-	Destroy        bool               `json:"Destroy,omitempty"`
-	PlannedOutputs []string           `json:"PlannedOutputs,omitempty"`
-	Trailing       bool               `json:"Trailing,omitempty"`
+	Planning       *storedPendingPlan    `json:"Planning,omitempty"`
+	Plan           *storedPlan           `json:"Plan,omitempty"`
+	Previewing     *storedPendingPreview `json:"Previewing,omitempty"`
+	Preview        *storedPreview        `json:"Preview,omitempty"`
+	Note           storedReason          `json:"Note,omitzero"`
+	Queued         *storedApply          `json:"Queued,omitempty"`
+	Applied        *storedApplied        `json:"Applied,omitempty"`
+	Failure        *storedFailure        `json:"Failure,omitempty"`
+	Partial        []*storedPlan         `json:"Partial,omitempty"`
+	Skip           *storedSkip           `json:"Skip,omitempty"`
+	Waiver         *storedWaiver         `json:"Waiver,omitempty"`
+	Destroy        bool                  `json:"Destroy,omitempty"`
+	PlannedOutputs []string              `json:"PlannedOutputs,omitempty"`
+	Trailing       bool                  `json:"Trailing,omitempty"`
 }
 
 func storeProgress(p deploy.Progress) storedProgress {
 	return storedProgress{
 		Planning: (*storedPendingPlan)(p.Planning), Plan: storePlan(p.Plan), Note: storeReason(p.Note),
+		Previewing: optional(p.Previewing, storePendingPreview), Preview: optional(p.Preview, storePreview),
 		Queued: optional(p.Queued, storeApply), Applied: optional(p.Applied, storeApplied),
 		Failure: optional(p.Failure, storeFailure), Partial: each(p.Partial, storePlan),
 		Skip: (*storedSkip)(p.Skip), Waiver: (*storedWaiver)(p.Waiver),
@@ -93,6 +96,7 @@ func storeProgress(p deploy.Progress) storedProgress {
 func (s storedProgress) load() deploy.Progress {
 	return deploy.Progress{
 		Planning: (*deploy.PendingPlan)(s.Planning), Plan: loadPlan(s.Plan), Note: s.Note.load(),
+		Previewing: optional(s.Previewing, storedPendingPreview.load), Preview: optional(s.Preview, storedPreview.load),
 		Queued: optional(s.Queued, storedApply.load), Applied: optional(s.Applied, storedApplied.load),
 		Failure: optional(s.Failure, storedFailure.load), Partial: each(s.Partial, loadPlan),
 		Skip: (*deploy.Skip)(s.Skip), Waiver: (*deploy.Waiver)(s.Waiver),
@@ -157,10 +161,12 @@ type storedPlan struct {
 	Line     int             `json:"Line,omitempty"`
 	Content  string          `json:"Content,omitempty"`
 	Finishes []string        `json:"Finishes,omitempty"`
+	Within   []string        `json:"Within,omitempty"`
 	Digest   string          `json:"Digest,omitempty"`
 	Resolved string          `json:"Resolved,omitempty"`
 	Bundle   string          `json:"Bundle,omitempty"`
 	Outputs  []string        `json:"Outputs,omitempty"`
+	Promise  deploy.Promise  `json:"Promise,omitempty"`
 	NewState bool            `json:"NewState,omitempty"`
 	Result   *deploy.Result  `json:"-"` // stored apart
 }

@@ -25,6 +25,9 @@ func ResultName(job, granted string) string { return "result/" + job + "/" + gra
 // BundleName holds a saved plan, by its hash.
 func BundleName(hash string) string { return "bundle/" + hash }
 
+// OutputsName holds the planned outputs of a plan or a preview, secrets included.
+func OutputsName(job string) string { return "outputs/" + job }
+
 // LogName holds a job's scrubbed output, in pieces.
 func LogName(job string) string { return "log/" + job }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/terrace/terrace/internal/github"
 	"github.com/terrace/terrace/internal/storage/store"
 	"github.com/terrace/terrace/planner"
+	"github.com/terrace/terrace/summarizer"
 )
 
 // Order is everything a worker needs for one job.
@@ -29,12 +30,14 @@ type Order struct {
 	Inputs     []string     `json:"Inputs"`
 	Pins       string       `json:"Pins,omitempty"` // the scope within which floating versions are resolved once
 
-	// Of a plan.
-	Destroy        bool          `json:"Destroy,omitempty"`
-	PoliciesCommit string        `json:"PoliciesCommit,omitempty"`
-	PoliciesDir    string        `json:"PoliciesDir,omitempty"`
-	Keep           time.Duration `json:"Keep,omitempty"`   // how long its saved plan is wanted; zero if not at all
-	Prompt         bool          `json:"Prompt,omitempty"` // an apply waits for it
+	// Of a plan or a preview.
+	Destroy        bool                  `json:"Destroy,omitempty"`
+	PoliciesCommit string                `json:"PoliciesCommit,omitempty"`
+	PoliciesDir    string                `json:"PoliciesDir,omitempty"`
+	Keep           time.Duration         `json:"Keep,omitempty"`   // how long its saved plan is wanted; zero if not at all
+	Prompt         bool                  `json:"Prompt,omitempty"` // an apply waits for it
+	Assumption     summarizer.Assumption `json:"Assumption,omitempty"`
+	Upstreams      []Upstream            `json:"Upstreams,omitempty"`
 
 	// Of an apply.
 	Plan     string `json:"Plan,omitempty"`
@@ -43,6 +46,15 @@ type Order struct {
 	Resolved string `json:"Resolved,omitempty"`
 
 	LockID string `json:"LockID,omitempty"`
+}
+
+// Upstream is a unit whose planned outputs a preview reads, or whose secrets a plan hides.
+type Upstream struct {
+	Unit    string             `json:"Unit"`
+	Job     string             `json:"Job,omitempty"`     // that planned them; empty if none has
+	Outputs []string           `json:"Outputs,omitempty"` // those that are read
+	All     bool               `json:"All,omitempty"`
+	Sites   []planner.ReadSite `json:"Sites,omitempty"`
 }
 
 // ErrForged means that an order or a grant was not signed by a server with the expected App key.

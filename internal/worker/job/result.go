@@ -17,6 +17,8 @@ type storedResult struct {
 	Summary    *summarizer.Plan       `json:"Summary,omitempty"`
 	Resolved   string                 `json:"Resolved,omitempty"`
 	Bundle     string                 `json:"Bundle,omitempty"`
+	Promise    deploy.Promise         `json:"Promise,omitempty"`
+	Obstacle   string                 `json:"Obstacle,omitempty"`
 	Validated  bool                   `json:"Validated,omitempty"`
 	Violations []summarizer.Violation `json:"Violations,omitempty"`
 	Extras     []summarizer.Extra     `json:"Extras,omitempty"`

@@ -188,6 +188,19 @@ func Locate(typ string, settings Settings, workspace string) (address Address, m
 // LocalAddress is the address of a state file, by its path from the repository's root.
 func LocalAddress(file string) Address { return Address{Type: Local, Key: path.Clean(file)} }
 
+var credentials = regexp.MustCompile(`//[^/]*@|(?i:[?&][^=&]*(` + secret.String() + `|key|code|user)[^=&]*=[^&]*)`)
+
+// Identity returns the arguments by which a terraform_remote_state names a state, with holes for credentials.
+func Identity(typ string, settings Settings, workspace string) map[string]string {
+	arguments := map[string]string{"workspace": workspace}
+	for name, value := range settings {
+		if Locates(typ, name) || name == "key" || name == "prefix" {
+			arguments["config."+name] = credentials.ReplaceAllString(value, eval.Hole)
+		}
+	}
+	return arguments
+}
+
 // Supported reports whether Locate knows a type of backend.
 func Supported(typ string) bool { return kinds[typ].locate != nil }
 

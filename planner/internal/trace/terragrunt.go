@@ -45,11 +45,12 @@ type Terragrunt struct {
 
 // A Dependency is another Terragrunt unit, by its directory, which may have holes.
 type Dependency struct {
-	Dir       string
-	Outputs   []string
-	All       bool
-	Mocked    bool
-	OnlyOrder bool
+	Name, File string // of its block
+	Dir        string
+	Outputs    []string
+	All        bool
+	Mocked     bool
+	OnlyOrder  bool
 }
 
 func (s *Session) newTerragrunt(dir string) *Terragrunt {
@@ -197,6 +198,7 @@ func (t *Terragrunt) mergeBlock(c *terragruntConfig, block *hclsyntax.Block, ref
 		outputs, all := references.Outputs(source.Dependency, block.Labels[0])
 		skipped, _ := eval.Truth(c.attribute(block.Body, "skip_outputs"))
 		t.depend(c, c.attribute(block.Body, "config_path"), Dependency{
+			Name: block.Labels[0], File: c.file,
 			Outputs:   outputs,
 			All:       all || len(outputs) == 0 && !skipped,
 			Mocked:    block.Body.Attributes["mock_outputs"] != nil,

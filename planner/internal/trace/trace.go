@@ -34,9 +34,11 @@ type RemoteCall struct{ Address, Source, Version string }
 
 // A StateRead is a data source that reads a state.
 type StateRead struct {
-	Address backend.Address
-	Outputs []string
-	All     bool
+	Address   backend.Address
+	Outputs   []string
+	All       bool
+	Block     *source.Block
+	Arguments map[string]string // those that say which state it is, such as "config.key"
 }
 
 type tracer struct {
@@ -232,28 +234,32 @@ func (n *instance) mentionFrom(workingDir eval.Value, name string, command eval.
 func (n *instance) readState(block *source.Block, scope eval.Scope) {
 	outputs, all := n.module.References.Outputs(block.Type, block.Name)
 	argument := func(name string) eval.Value { return scope.Eval(block.Arguments[name]) }
-	add := func(address backend.Address) {
-		n.tracer.States = append(n.tracer.States, StateRead{address, outputs, all})
+	add := func(address backend.Address, arguments map[string]string) {
+		n.tracer.States = append(n.tracer.States, StateRead{address, outputs, all, block, arguments})
 	}
 	workspaces := eval.Call("coalesce", argument("workspace"), eval.Text(backend.DefaultWorkspace))
 	for _, workspace := range eval.Texts(workspaces) {
 		if block.Type == source.TFEOutputs {
 			organization := eval.String(eval.Call("coalesce", argument("organization"), eval.Unknown))
-			add(backend.Address{Type: backend.Cloud, Store: eval.Hole + "/" + organization, Key: workspace})
+			add(backend.Address{Type: backend.Cloud, Store: eval.Hole + "/" + organization, Key: workspace},
+				map[string]string{"organization": organization, "workspace": workspace})
 			continue
 		}
 		typ := eval.String(argument("backend"))
 		for _, config := range eval.Choices(argument("config")) {
 			for _, settings := range alternatives(config, backend.KeySetting(typ)) {
 				if name, ok := n.locate(settings["path"]); typ == backend.Local && ok {
-					add(backend.LocalAddress(name))
+					add(backend.LocalAddress(name), map[string]string{"config.path": eval.Hole + pathEnd(settings["path"])})
 				} else if address, _ := backend.Locate(typ, settings, workspace); address.Type != "" {
-					add(address)
+					add(address, backend.Identity(typ, settings, workspace))
 				}
 			}
 		}
 	}
 }
+
+// pathEnd drops the start of a path, which path.module or path.cwd may spell in another way.
+func pathEnd(name string) string { return strings.TrimLeft(strings.TrimPrefix(name, checkout), "./") }
 
 // alternatives returns a backend's settings once for each key that it may have.
 func alternatives(config eval.Value, keySetting string) (all []backend.Settings) {

@@ -101,7 +101,7 @@ func joinAlike(nodes []*node) []*node {
 	}
 	keys, alike := make([]string, len(nodes)), map[string][]*node{}
 	for i, n := range nodes {
-		keys[i] = fmt.Sprint(n.cause, n.tone, signature(n.from), signature(n.to))
+		keys[i] = fmt.Sprint(n.cause, n.tone, n.previewed, signature(n.from), signature(n.to))
 		alike[keys[i]] = append(alike[keys[i]], n)
 	}
 	var kept []*node
@@ -138,6 +138,9 @@ func (r *Report) box(n *node, at graph.Point, q Query) Box {
 		details = append(details, tally.Sign+tally.Count)
 	}
 	box.Detail = strings.TrimSuffix(toneDetails[n.tone]+": "+strings.Join(details, " "), ": ")
+	if n.previewed {
+		box.Class, box.Detail = box.Class+" previewed", "preview, "+box.Detail
+	}
 	switch {
 	case n.cause && len(n.names) > 1:
 		box.Class, box.Detail, box.Href = "cause", "changed code", r.base+"#layers"

@@ -16,11 +16,12 @@ const maxCauses = 6
 
 // node is a layer, a cause, or several layers alike.
 type node struct {
-	names    []string
-	cause    bool
-	tone     Tone
-	counts   summarizer.Counts
-	from, to map[*node]bool // true where the change travels along the edge
+	names     []string
+	cause     bool
+	previewed bool // its counts are a preview's, in some unit
+	tone      Tone
+	counts    summarizer.Counts
+	from, to  map[*node]bool // true where the change travels along the edge
 }
 
 func newNode(name string) *node {
@@ -127,6 +128,7 @@ func byName(a, b *node) int { return strings.Compare(a.names[0], b.names[0]) }
 func (n *node) include(unit *Unit, below bool) {
 	if unit != nil {
 		n.tone, n.counts = graver(n.tone, unit.Tone), n.counts.Add(unit.Counts)
+		n.previewed = n.previewed || unit.Status == summarizer.Previewed && unit.HasChanges
 	} else if below {
 		n.tone = graver(n.tone, downstream)
 	}

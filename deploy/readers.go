@@ -1,0 +1,73 @@
+package deploy
+
+import "slices"
+
+// promise returns the planned outputs of a unit that is yet to be applied, and the job that has them.
+func (u *Unit) promise() (job string, promise Promise) {
+	if preview := u.ShownPreview(); preview != nil {
+		return preview.Job, preview.Promise
+	}
+	if u.owesApply() && u.Status != Waiting {
+		return u.Plan.Job, u.Plan.Promise
+	}
+	return "", nil
+}
+
+// edgeTo joins all that the unit reads of a state.
+func (c *Candidate) edgeTo(state State) Edge {
+	joined := Edge{State: state}
+	for _, edge := range c.Upstreams {
+		if edge.State == state {
+			joined.Outputs, joined.All = union(joined.Outputs, edge.Outputs), joined.All || edge.All
+		}
+	}
+	return joined
+}
+
+func (e *Evaluation) hasUndecidedUpstream(unit *Unit) bool {
+	return slices.ContainsFunc(e.graph.upstreams[unit.State], func(edge Edge) bool {
+		upstream := e.units[edge.State]
+		return upstream != nil && upstream.undecided()
+	})
+}
+
+// assumesUndecided says whether the unit's preview rests on an upstream that a push has left without a plan. The unit
+// stays and waits meanwhile, so that its preview is not lost if the outputs come out the same. It may be nil.
+func (u *Unit) assumesUndecided(upstream *Unit) bool {
+	if u == nil || u.ShownPreview() == nil || !slices.Contains(u.Preview.Assumes.Upstreams, upstream.State) {
+		return false
+	}
+	return upstream.Phase == PhaseUnplanned && upstream.Plan == nil && upstream.Preview == nil && upstream.Skip == nil &&
+		upstream.Spec.Problem == "" && !upstream.Removed
+}
+
+// An OutputSource says where the planned outputs are that a job's unit reads.
+type OutputSource struct {
+	Edge
+	Unit *Unit
+	Job  string // empty if they are not known
+}
+
+// OutputsFor returns the planned outputs that a job may be given: only what its unit's code reads, and nothing from a
+// later environment. A preview gets those that it assumes. A plan gets those that were applied, to hide their secrets.
+func (p *Pull) OutputsFor(work Work) (sources []OutputSource) {
+	rank := func(u *Unit) int { return slices.Index(p.Environments, u.Spec.Environment) }
+	for _, upstream := range p.Units {
+		if !slices.Contains(work.Unit.states()[1:], upstream.State) {
+			continue
+		}
+		source := OutputSource{Edge: work.Unit.edgeTo(upstream.State), Unit: upstream}
+		job, promise := upstream.promise()
+		switch {
+		case slices.Contains(work.Assumes.Upstreams, upstream.State):
+			if source.reads(promise.outputs()) && rank(upstream) <= rank(work.Unit) {
+				source.Job = job
+			}
+			sources = append(sources, source)
+		case work.Kind == PlanJob && upstream.Applied != nil && len(upstream.Applied.Plan.Promise) > 0:
+			source.Job = upstream.Applied.Plan.Job
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}

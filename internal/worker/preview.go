@@ -1,0 +1,61 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/internal/runner/preview"
+	"github.com/terrace/terrace/internal/storage/store"
+	"github.com/terrace/terrace/internal/worker/job"
+	"github.com/terrace/terrace/summarizer/plan"
+)
+
+func (t *task) preview(ctx context.Context, work runner.Job, result *deploy.Result) error {
+	if t.order.Assumption != plan.UpstreamsAsPlanned {
+		return fmt.Errorf("this worker does not know previews that assume %q; upgrade it", t.order.Assumption)
+	}
+	previewed, err := t.Runner.Preview(ctx, work)
+	if err != nil {
+		return err
+	}
+	result.Obstacle, result.Validated = previewed.Obstacle, previewed.Obstacle != ""
+	return t.keep(ctx, work, previewed.Findings, result)
+}
+
+// keep puts findings into a result. The planned outputs hold secrets, so they are stored apart, for workers alone.
+func (t *task) keep(ctx context.Context, work runner.Job, found runner.Findings, result *deploy.Result) error {
+	result.Summary, result.Resolved = found.Summary, found.Resolved
+	result.Violations, result.Extras = found.Violations, found.Extras
+	if found.Outputs == nil || t.order.Keep == 0 {
+		return nil
+	}
+	result.Promise = found.Outputs.Digests(work.Key)
+	if err := t.Store.Put(ctx, job.OutputsName(t.order.Job), found.Outputs.Encode(), job.PinLife); err != nil {
+		return errors.Join(errStore, err)
+	}
+	return nil
+}
+
+// upstreams fetches the planned outputs that the order names, and keeps only those that the unit reads.
+func (t *task) upstreams(ctx context.Context) (upstreams []preview.Upstream, err error) {
+	for _, named := range t.order.Upstreams {
+		upstream := preview.Upstream{Unit: named.Unit, Sites: named.Sites}
+		data, err := t.Store.Get(ctx, job.OutputsName(named.Job))
+		if upstream.Unforeseen = errors.Is(err, store.ErrNotFound); err != nil && !upstream.Unforeseen {
+			return nil, errors.Join(errStore, err)
+		}
+		if !upstream.Unforeseen {
+			if upstream.Outputs, err = plan.DecodeOutputs(data); err != nil {
+				return nil, fmt.Errorf("the planned outputs of %s cannot be read; comment /plan: %w", named.Unit, err)
+			}
+		}
+		if !named.All {
+			upstream.Outputs = upstream.Outputs.Only(named.Outputs)
+		}
+		upstreams = append(upstreams, upstream)
+	}
+	return upstreams, nil
+}
