@@ -28,6 +28,7 @@ func parseJSON(text string) (Value, bool) {
 }
 
 // Document reads the values in a JSON or YAML string, whatever its size and features. Aliases read as null.
+// A stream is read up to its first error.
 func Document(text string) (Value, bool) {
 	if v, ok := parseJSON(text); ok {
 		return v, true
@@ -41,7 +42,7 @@ func Document(text string) (Value, bool) {
 
 // parseYAMLPair reads two strings whose values tell all that differs between them, but for spacing and quotes.
 func parseYAMLPair(before, after string) (old, next Value, ok bool) {
-	if len(before) > maxYAML || len(after) > maxYAML {
+	if len(before) > maxYAML || len(after) > maxYAML || !strings.Contains(before, ":") || !strings.Contains(after, ":") {
 		return old, next, false
 	}
 	a, wasYAML := parseYAML(before)
@@ -72,29 +73,24 @@ type yamlStream struct {
 	documents Value
 	comments  []string
 	keys      []string // their paths, in the order written
-	lossy     bool     // it has aliases, tags, or keys that are repeated or no scalars
+	lossy     bool     // it has aliases, tags, bare scalars, an error, or keys that are repeated or no scalars
 }
 
-// parseYAML reads a stream of mappings or sequences.
+// parseYAML reads a stream, and reports whether it has a mapping or a sequence.
 func parseYAML(text string) (yamlStream, bool) {
 	s := yamlStream{documents: Value{Kind: List}}
-	if !strings.Contains(text, ":") {
+	if !strings.Contains(text, ":") && !strings.Contains(text, "- ") {
 		return s, false
 	}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var node yaml.Node
-		err := decoder.Decode(&node)
-		if errors.Is(err, io.EOF) {
-			return s, len(s.documents.Items) > 0
-		}
-		if err != nil || len(node.Content) != 1 {
-			return s, false
+		if err := decoder.Decode(&node); err != nil || len(node.Content) != 1 {
+			s.lossy = s.lossy || !errors.Is(err, io.EOF)
+			return s, slices.ContainsFunc(s.documents.Items, Value.IsContainer)
 		}
 		s.noteComments(&node)
 		document := s.value(node.Content[0], strconv.Itoa(len(s.documents.Items)), 0)
-		if !document.IsContainer() && document.Kind != Null {
-			return s, false
-		}
+		s.lossy = s.lossy || !document.IsContainer() && document.Kind != Null
 		s.documents.Items = append(s.documents.Items, document)
 	}
 }

@@ -91,8 +91,22 @@ func forms(secret string) []string {
 		all = append(all, string(asJSON[1:len(asJSON)-1]), quoted, templateEscapes.Replace(quoted), url.QueryEscape(secret),
 			base64.RawStdEncoding.EncodeToString([]byte(secret)))
 	}
+	if len(secret) >= minRandom {
+		all = append(all, withinBase64(secret)...)
+	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// withinBase64 lists how a secret reads inside the base64 of a longer text, for each place in a group of three bytes
+// at which it can start. The characters that it shares with its neighbours are left out.
+func withinBase64(secret string) []string {
+	var all []string
+	for lead, shared := range []int{0, 2, 3} {
+		data := append(make([]byte, lead), secret...)
+		all = append(all, base64.RawStdEncoding.EncodeToString(data)[shared:len(data)*4/3])
+	}
+	return all
 }
 
 // linesOf lists the lines of a secret of several, but not those too short to give anything away, such as "}".

@@ -119,3 +119,47 @@ func TestSecretsInsideAMarkedDocumentAreHidden(t *testing.T) {
 		t.Errorf("shows %q", shown)
 	}
 }
+
+// copied is what is kept of a plan in which a resource has a marked document and a text, and another has that text too.
+func copied(t *testing.T, document, text string) string {
+	before := plantest.Encode(plantest.Object{"values": document, "copy": text})
+	return plantest.Encode(read(t, plantest.JSON(
+		change("helm_release.a", "update", before, `{}`).With("before_sensitive", `{"values": true}`),
+		change("a_b.c", "create", "", plantest.Encode(plantest.Object{"copy": text})))))
+}
+
+func TestCopiesOfAMarkedDocumentAreHidden(t *testing.T) {
+	const secret = "CANARY-h7Qp2xLw"
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	for _, c := range [][2]string{
+		{"users: {" + secret + ": true}", "for " + secret},
+		{"users: {canary: true}", `{"users": {"canary": true}}`},
+		{"password: " + secret + "\n---\nhello\n", secret},
+		{"password: " + secret + "\n---\n{{ broken", secret},
+		{"- " + secret, secret},
+		{"data: {pw: " + encode(secret) + "}", secret},
+		{encode("password: canary"), "canary"},
+		{"login: canary", encode(`{"login": "canary"}`)},
+		{"login: canary", "Sign in with canary."},
+		{"webhook_path: /T0/" + secret, "https://example.com/T0/" + secret},
+		{"password: " + secret, encode(secret + "!!")},
+		{"password: " + secret, encode(":" + secret + "!!")},
+		{"password: " + secret, encode("a:" + secret + "!!")},
+	} {
+		if kept := copied(t, c[0], c[1]); strings.Contains(strings.ToLower(kept), "canary") || strings.Contains(kept, c[1]) {
+			t.Errorf("%q shows through %q: %s", c[0], c[1], kept)
+		}
+	}
+}
+
+func TestWhatOnlyRefersToACredentialIsShown(t *testing.T) {
+	const document = "auth: {existingSecret: prod}\nenv: [{valueFrom: {secretKeyRef: {name: db, key: password}}}]\n" +
+		"secrets: {namespace: default, type: Opaque}\nprivateNetwork: {cidr: 0.0.0.0/0}\nsslPassthrough: enabled\n" +
+		"token: {expirationSeconds: 3600}\ntls: {secretName: shop}\ntag: 3fa9c1d07be2\nimagePullPolicy: Always\n"
+	for _, text := range strings.Fields("prod password default Opaque 0.0.0.0/0 enabled 3600 shop 3fa9c1d07be2 " +
+		"imagePullPolicy") {
+		if kept := copied(t, document, text); strings.Count(kept, text) != 2 {
+			t.Errorf("%s is hidden: %s", text, kept)
+		}
+	}
+}
