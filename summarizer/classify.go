@@ -42,11 +42,12 @@ type entry struct {
 }
 
 const (
-	noteMoved     = "moved"
-	noteImported  = "imported"
-	noteRecurring = "came back after its last apply"
-	noteVanished  = "deleted outside Terraform"
-	noteUndoes    = "undoes a change made outside Terraform"
+	noteMoved       = "moved"
+	noteImported    = "imported"
+	noteRecurring   = "came back after its last apply"
+	noteVanished    = "deleted outside Terraform"
+	noteWholePolicy = "the plan cannot tell which of this is new"
+	noteUndoes      = "undoes a change made outside Terraform"
 )
 
 // classifier sorts changes into entries.
@@ -103,6 +104,8 @@ func (c *classifier) resource(u *unit, change *plan.Change) {
 	switch {
 	case len(e.risks) > 0:
 		c.risky(e)
+	case e.action == plan.ReadLater && mayGrant(change) && losesSightOfPolicy(u.Plan):
+		c.add(e, inChanges, noteWholePolicy)
 	case e.action == plan.Keep || e.action == plan.Forget || e.action == plan.ReadLater:
 	case change.Vanished:
 		e.lines = nil
@@ -116,6 +119,20 @@ func (c *classifier) resource(u *unit, change *plan.Change) {
 	default:
 		c.add(e, inCreates, "")
 	}
+}
+
+// mayGrant reports whether a data source is a policy document with a statement that is no Deny.
+func mayGrant(change *plan.Change) bool {
+	allows := func(l diff.Line) bool {
+		return isUnder(l.Attribute(), "statement") && !l.Blank && !strings.Contains(l.After, `effect: "Deny"`)
+	}
+	return strings.HasSuffix(change.Type, "_policy_document") && slices.ContainsFunc(change.Lines, allows)
+}
+
+// losesSightOfPolicy reports whether an existing policy gets a text that is known only after apply.
+func losesSightOfPolicy(p *plan.Plan) bool {
+	unknown := func(l diff.Line) bool { return l.Unknown() && l.Before != "" && strings.HasSuffix(l.Path, "policy") }
+	return slices.ContainsFunc(p.Changes, func(c plan.Change) bool { return slices.ContainsFunc(c.Lines, unknown) })
 }
 
 // withoutBlanks drops the lines that only go between null and empty, unless they are why the resource changes.

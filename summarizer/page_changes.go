@@ -106,7 +106,9 @@ func (g Group) uniform() bool {
 		v := a.Variants[0]
 		return v.Where != "" || v.Olds > 1 || slices.ContainsFunc(v.Lines, hidden)
 	}
-	return !g.Omitted && !slices.ContainsFunc(g.Attributes, varies)
+	inSome := func(name string) bool { return strings.Contains(name, " (in ") }
+	unknownsVary := g.Action == plan.Update && slices.ContainsFunc(g.AfterApply, inSome)
+	return !g.Omitted && !unknownsVary && !slices.ContainsFunc(g.Attributes, varies)
 }
 
 // sign is the character by which a diff block colours a line.

@@ -84,6 +84,9 @@ func TestWhatWasDoneByHandIsHeadlined(t *testing.T) {
 	kept := change("aws_security_group.a", "no-op", open, open)
 	tells(t, drifted(opened, kept), "Access widened outside Terraform", "on port 22", "0.0.0.0/0", "does not undo")
 	tells(t, drifted(opened, change("aws_security_group.a", "update", open, closed)), "on port 22", "Applying undoes this")
+	both := strings.Replace(open, "}]", "}, {"+strings.ReplaceAll(rule, "22", "3389")+"}]", 1)
+	tells(t, drifted(change("aws_security_group.a", "update", closed, both),
+		change("aws_security_group.a", "update", both, open)), "on ports 22 and 3389", "does not undo")
 	managed := `{"type": "ingress", "security_group_id": "sg", ` + rule + `}`
 	tells(t, drifted(opened, kept, change("aws_security_group_rule.a", "no-op", managed, managed)),
 		"No changes", "not: outside")
@@ -122,4 +125,23 @@ func TestARepositorysOwnRuleSeesAChangeOfOrder(t *testing.T) {
 		Risks: []config.Risk{{Kind: "access", Types: []string{"a_b"}, Attributes: []string{"r"}}},
 	}
 	says(t, comment(in), "widens access", "order changes")
+}
+
+func TestAnEmptyObjectIsAChoice(t *testing.T) {
+	tells(t, []summarizer.Unit{planned(t, "app@prod", change("a_b.c", "update",
+		`{"n": 1, "rule": [{"allow": null, "block": {}, "tags": null}], "v": ""}`,
+		`{"n": 2, "rule": [{"allow": {}, "block": null, "tags": {}}], "v": []}`))},
+		"+   rule.allow: {}", "-   rule.block: {}", `v: "" → []`, "not: tags")
+}
+
+func TestAPolicyKnownOnlyAfterApply(t *testing.T) {
+	unknown := change("aws_iam_policy.a", "update", `{"n": 1, "policy": "{}"}`, `{"n": 2}`).
+		With("after_unknown", `{"policy": true}`)
+	document := change("data.aws_iam_policy_document.a", "read", "", `{"statement": [{"actions": ["iam:*"]}]}`)
+	known := change("aws_iam_policy.a", "update", `{"n": 1}`, `{"n": 2}`)
+	tells(t, []summarizer.Unit{planned(t, "a@prod", unknown, document)}, "known after apply: policy", "iam:*")
+	denies := document.With("after", `{"statement": [{"actions": ["iam:*"], "effect": "Deny"}]}`)
+	tells(t, []summarizer.Unit{planned(t, "a@prod", unknown, denies)}, "not: iam:*")
+	tells(t, []summarizer.Unit{planned(t, "a@prod", known, document)}, "not: iam:*")
+	tells(t, []summarizer.Unit{planned(t, "a@prod", unknown), planned(t, "b@prod", known)}, "not: The same change")
 }

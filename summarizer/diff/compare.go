@@ -126,11 +126,18 @@ func (c *comparison) objects(before, after Value) {
 		start := len(c.edits)
 		c.at(step{text: key}, old, next)
 		inSchema := block && (top || had && has || isNew && next.Kind != Object)
-		if len(c.edits) > start && old.IsEmpty() && next.IsEmpty() {
+		if len(c.edits) > start && (old.IsNull() && meansUnset(key, next) || next.IsNull() && meansUnset(key, old)) {
 			c.edits[start].Blank = inSchema || c.documents == 0 && isNew && next.Kind == Null
 		}
 	})
 	c.within = c.within[:len(c.within)-1]
+}
+
+// meansUnset reports whether providers take a value for null. An empty object may be a choice, as in `allow = {}`.
+func meansUnset(key string, v Value) bool {
+	isKind := func(suffix string) bool { return strings.HasSuffix(key, suffix) }
+	isMetadata := slices.ContainsFunc([]string{"tags", "tags_all", "labels", "annotations"}, isKind)
+	return v.IsEmpty() && (v.Kind != Object || isMetadata)
 }
 
 func (c *comparison) at(s step, before, after Value) {

@@ -52,7 +52,8 @@ func TestCompare(t *testing.T) {
 			`{"n": 9007199254740992}`, `{"n": 9007199254740993}`, []string{"~ n: 9007199254740992 → 9007199254740993"},
 		},
 		"an attribute goes from null to empty": {
-			`{"a": null, "b": ""}`, `{"a": {}, "b": null}`, []string{"+ a: {} (blank)", `- b: "" (blank)`},
+			`{"a": null, "b": "", "tags": null}`, `{"a": {}, "b": null, "tags": {}}`,
+			[]string{"+ a: {}", `- b: "" (blank)`, "+ tags: {} (blank)"},
 		},
 		"empty values in a map": {
 			`{"m": {"a": null, "b": []}}`, `{"m": {"a": "", "c": {}}}`, []string{`~ m.a: null → ""`, "- m.b: []", "+ m.c: {}"},

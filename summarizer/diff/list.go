@@ -107,6 +107,9 @@ func align(old, next []Value) (origins map[int]int, stays map[int]bool) {
 	gone, added := unmatched(origins, len(old), len(next))
 	maps.Copy(origins, findPartners(old, next, gone, added))
 
+	gone, added = unmatched(origins, len(old), len(next))
+	maps.Copy(origins, findRenamed(old, next, gone, added))
+
 	var matches []match
 	for _, j := range slices.Sorted(maps.Keys(origins)) {
 		matches = append(matches, match{origins[j], j})
@@ -184,6 +187,33 @@ func findPartners(before, after []Value, gone, added []int) map[int]int {
 		}
 	}
 	return partners
+}
+
+// findRenamed maps positions in after to the objects in before that differ from them only in name.
+func findRenamed(before, after []Value, gone, added []int) map[int]int {
+	partners, nameless := map[int]int{}, map[string]int{}
+	for _, i := range gone {
+		nameless[withoutName(before[i])] = i
+	}
+	for _, j := range added {
+		content := withoutName(after[j])
+		if i, ok := nameless[content]; ok && content != "" {
+			partners[j] = i
+			delete(nameless, content)
+		}
+	}
+	return partners
+}
+
+// withoutName encodes what else an object holds, and is empty if that is too little to know it by.
+func withoutName(v Value) string {
+	v.Items = slices.DeleteFunc(slices.Clone(v.Items), func(item Value) bool {
+		return item.IsEmpty() || slices.Contains(labels, item.Key)
+	})
+	if v.Kind != Object || v.Secret || len(v.Items) < 2 {
+		return ""
+	}
+	return string(v.Append(nil))
 }
 
 // likeness is the share of attributes, among those with a value, that two objects agree on.

@@ -116,9 +116,10 @@ func (r reader) assessDrift(drift *Drift, res *resource, planned func() resource
 	}
 	managed := sync.OnceValue(func() map[string]bool { return r.managedRisks(res, planned()) })
 	var risky []diff.Edit
+	var reasons []string
 	for _, e := range r.comparer.Compare(res.Change.before, res.Change.after) {
 		if findings := assess(e); len(findings) > 0 && !managed()[findings[0].Reason] {
-			risky = append(risky, e)
+			risky, reasons = append(risky, e), append(reasons, findings[0].Reason)
 		}
 	}
 	if drift.Risks = assess(risky...); len(risky) == 0 {
@@ -129,8 +130,13 @@ func (r reader) assessDrift(drift *Drift, res *resource, planned func() resource
 	}
 	drift.Stays = true
 	if next := planned().byAddress[res.Address]; next != nil && next.Change.action != Keep {
-		remaining := assess(r.comparer.Compare(res.Change.before, next.Change.after)...)
-		drift.Stays = slices.ContainsFunc(drift.Risks, func(f risk.Finding) bool { return slices.Contains(remaining, f) })
+		remaining := map[string]bool{} // edit by edit, since a plan may close one port and leave another open
+		for _, e := range r.comparer.Compare(res.Change.before, next.Change.after) {
+			for _, f := range assess(e) {
+				remaining[f.Reason] = true
+			}
+		}
+		drift.Stays = slices.ContainsFunc(reasons, func(reason string) bool { return remaining[reason] })
 	}
 }
 

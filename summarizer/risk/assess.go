@@ -152,7 +152,7 @@ func Ranked(findings []Finding) []Finding {
 
 func (r row) fitsWhole(c Change) bool {
 	switch {
-	case holds(r.unless, []diff.Value{c.Prior}):
+	case !r.fitsObjects([]diff.Value{c.Prior}):
 		return false
 	case r.Kind == Data:
 		return c.Destroys
@@ -164,6 +164,9 @@ func (r row) fitsWhole(c Change) bool {
 
 // finding is about the first edit that fits. One about ingress names the ports of them all.
 func (r row) finding(edits []diff.Edit) (f Finding, found bool) {
+	if r.Reason == narrowsDeny && slices.ContainsFunc(edits, becomesDeny) { // what it listed before was allowed
+		edits = slices.DeleteFunc(slices.Clone(edits), func(e diff.Edit) bool { return !e.After.IsNull() })
+	}
 	var ports []string
 	for _, e := range edits {
 		if !e.ChangesValue() || r.whole && e.Element {
@@ -205,7 +208,9 @@ func (s search) visit(path string, before, after diff.Value, within []diff.Value
 			s.visit(join(path, item.Key), item, diff.Value{}, within)
 		}
 	case s.fitsValues(before, after) && s.fitsPlace(path, within) && !s.goesWithElement(path):
-		s.hit(within)
+		if s.Reason != narrowsDeny || !stillCovered(path, before, within) {
+			s.hit(within)
+		}
 	}
 }
 
@@ -229,8 +234,22 @@ func (s search) goesWithElement(path string) bool {
 }
 
 func (r row) fitsPlace(path string, within []diff.Value) bool {
-	return MatchAttribute(r.Attributes, path) && !holds(r.unless, within) && (len(r.when) == 0 || holds(r.when, within))
+	return MatchAttribute(r.Attributes, path) && r.fitsObjects(within)
 }
+
+func (r row) fitsObjects(within []diff.Value) bool {
+	return !holds(r.unless, within) && (len(r.when) == 0 || holds(r.when, within))
+}
+
+// stillCovered reports whether the statement around a path still matches all that it listed there.
+func stillCovered(path string, before diff.Value, within []diff.Value) bool {
+	now := within[len(within)-1].Get(path[strings.LastIndex(path, ".")+1:])
+	return !before.Any(func(old diff.Value) bool {
+		return old.Text != "" && !now.Any(func(v diff.Value) bool { return glob.MatchText(v.Text, old.Text) })
+	})
+}
+
+func becomesDeny(e diff.Edit) bool { return e.Before.Text == "Allow" && e.After.Text == "Deny" }
 
 func holds(conditions []string, within []diff.Value) bool {
 	for _, condition := range conditions {

@@ -5,6 +5,8 @@ import "strings"
 // builtin is the risk table. Lists are words; for each attribute, the first row that fits gives the reason.
 var builtin = []row{
 	// What holds data. Destroying or replacing it loses the data.
+	data("database", `aws_db_instance aws_rds_cluster aws_docdb_cluster aws_neptune_cluster aws_redshift_cluster`).
+		given(`final_snapshot_identifier=*`).except(`skip_final_snapshot=true`).saying("but for a final snapshot"),
 	data("database", `aws_db_instance aws_rds_cluster aws_docdb_cluster aws_docdbelastic_cluster
 		aws_neptune_cluster aws_redshift_cluster aws_redshiftserverless_namespace aws_dynamodb_table
 		aws_keyspaces_table aws_timestreamwrite_database aws_timestreamwrite_table
@@ -50,6 +52,8 @@ var builtin = []row{
 	access(openIngress, `aws_vpc_security_group_ingress_rule`).on(`cidr_ipv4 cidr_ipv6`).to(anywhere),
 	access(openIngress, `aws_network_acl_rule`).on(`*cidr_block`).to(anywhere).except(`egress=true rule_action=deny`),
 	access(openIngress, `aws_network_acl`).on(`ingress.*cidr_block`).to(anywhere).except(`action=deny`),
+	access(openIngress, `aws_network_acl_rule aws_network_acl`).on(`rule_action ingress.action`).was(`deny`).to(`allow`).
+		given(`cidr_block=0.0.0.0/0 ipv6_cidr_block=::/0`).except(`egress=true`),
 	access(openIngress, azureNetworkRules).
 		on(`source_address_prefix*`).to(anywhere + ` \* Internet Any`).except(`access=Deny direction=Outbound`),
 	access(openIngress, `azurerm_*_firewall_rule`).on(`end_ip_address`).to(`255.255.255.255`),
@@ -101,7 +105,7 @@ var builtin = []row{
 	access("allows every action", `aws_*`).on(`Statement.Action`).to(`\*`).except(`Effect=Deny`),
 	access("allows every action of a service", `aws_*`).on(`Statement.Action`).to(`*:\*`).except(`Effect=Deny`),
 	access("lifts a Deny", `aws_*`).on(`Statement.Effect`).was(`Deny`),
-	access("narrows a Deny", `aws_*`).on(`Statement.Action Statement.Resource`).was(`*`).to(`""`).given(`Effect=Deny`),
+	access(narrowsDeny, `aws_*`).on(`Statement.Action Statement.Resource`).was(`*`).given(`Effect=Deny`),
 	access("lifts a condition", `aws_*`).on(`Statement.Condition`).was(`*`).to(`""`).given(`Effect=Allow`).wholly(),
 	access(admin, `aws_iam_* aws_ssoadmin_* aws_eks_access_policy_association`).
 		on(`*policy_arn*`).to(`*/AdministratorAccess *ClusterAdminPolicy`),
@@ -194,10 +198,12 @@ const (
 	ownKey        = "stops using its own KMS key"
 	admin         = "grants administrator rights"
 	grants        = "grants more access"
+	narrowsDeny   = "narrows a Deny"
 )
 
 func data(holds, types string) row {
-	return row{Kind: Data, Types: words(types), holds: holds}.except(`skip_destroy=true deletion_policy=ABANDON`)
+	const keptElsewhere = `skip_destroy=true deletion_policy=ABANDON replicate_source_db=*`
+	return row{Kind: Data, Types: words(types), holds: holds}.except(keptElsewhere)
 }
 
 func access(reason, types string) row {
@@ -208,13 +214,17 @@ func protection(reason, types string) row {
 	return row{Kind: Protection, Types: words(types), Reason: reason}
 }
 
-func (r row) on(attributes string) row     { r.Attributes = words(attributes); return r }
-func (r row) to(values string) row         { r.To = words(values); return r }
-func (r row) was(values string) row        { r.from = words(values); return r }
-func (r row) given(conditions string) row  { r.when = words(conditions); return r }
-func (r row) except(conditions string) row { r.unless = words(conditions); return r }
-func (r row) wholly() row                  { r.whole = true; return r }
-func (r row) existing() row                { r.notNew = true; return r }
+func (r row) on(attributes string) row    { r.Attributes = words(attributes); return r }
+func (r row) to(values string) row        { r.To = words(values); return r }
+func (r row) was(values string) row       { r.from = words(values); return r }
+func (r row) given(conditions string) row { r.when = words(conditions); return r }
+func (r row) except(conditions string) row {
+	r.unless = append(r.unless, words(conditions)...)
+	return r
+}
+func (r row) saying(reason string) row { r.Reason = reason; return r }
+func (r row) wholly() row              { r.whole = true; return r }
+func (r row) existing() row            { r.notNew = true; return r }
 
 // words splits a list, in which "" is the absent value.
 func words(list string) []string {
