@@ -89,12 +89,15 @@ func TestTheAuditTrailIsSearchedWordByWord(t *testing.T) {
 	f := newFixture(t, 0, 10)
 	f.check(f.Records.File(t.Context(), f.repo.ID().ID, []record.Entry{
 		{Who: "ben", Action: "refused apply", Detail: "dev", Emergency: true, Reason: "It is for admins."},
+		{Who: "dora", Action: "cancel", Commit: "1234567addface"},
 	}))
 	ana := f.as("ana")
 	for search, texts := range map[string][]string{
 		"approved":           {"cleo", "!refused apply"},
 		"PROD apply refused": {"<b>refused apply</b>", "!cleo", "!>ben<"},
 		"admins --emergency": {">ben<", "<b>refused apply --emergency</b>", "!<b>refused apply</b>"},
+		"dora add":           {"No entry matches"},
+		"1234567addface":     {">dora<"},
 		"cleo ben":           {"No entry matches"},
 	} {
 		ana.expect("/r/acme/infra/audit?q="+url.QueryEscape(search), http.StatusOK, texts...)

@@ -39,9 +39,13 @@ func newAuditRow(e record.Entry) AuditRow {
 	return row
 }
 
-// text is what the row shows, with its commit in full.
-func (r AuditRow) text() string {
-	words := []string{r.When, r.Commit, r.Who, r.What, r.Unit, r.Approval, r.Detail, r.Why}
+// text is what the row shows. It has the rest of the commit only for a search that names the commit.
+func (r AuditRow) text(search string) string {
+	commit := short(r.Commit)
+	if strings.Contains(strings.ToLower(search), commit) {
+		commit = r.Commit
+	}
+	words := []string{r.When, commit, r.Who, r.What, r.Unit, r.Approval, r.Detail, r.Why}
 	if r.Pull != 0 {
 		words = append(words, fmt.Sprint("#", r.Pull))
 	}
@@ -53,7 +57,7 @@ func NewAudit(href string, entries []record.Entry, q Query) Audit {
 	matches, audit := q.hasWords(), Audit{Href: href, Query: q}
 	var found []AuditRow
 	for _, e := range slices.Backward(entries) {
-		if row := newAuditRow(e); matches(row.text()) {
+		if row := newAuditRow(e); matches(row.text(q.Search())) {
 			found = append(found, row)
 		}
 	}

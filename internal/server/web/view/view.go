@@ -47,7 +47,7 @@ var shared = template.Must(template.New("frame.html").Funcs(template.FuncMap{
 	"inline":   markdown.Inline,
 	"number":   english.Number,
 	"plural":   english.Plural,
-	"short":    func(commit string) string { return commit[:min(len(commit), 7)] },
+	"short":    short,
 }).ParseFS(files, "templates/frame.html", "templates/parts.html"))
 
 // Link is a label and where it leads.
@@ -112,3 +112,5 @@ func Guard(next http.Handler, formOrigins ...string) http.Handler {
 		next.ServeHTTP(w, r)
 	})
 }
+
+func short(commit string) string { return commit[:min(len(commit), 7)] }
