@@ -92,6 +92,14 @@ func violationKey(violation summarizer.Violation) string {
 	return digest(violation.Policy, violation.Message)
 }
 
+// Waiver returns one that accepts the plan's policy failures, and no others. It is nil if none is known.
+func (p *Plan) Waiver() *Waiver {
+	if p == nil || len(p.Result.violations()) == 0 {
+		return nil
+	}
+	return &Waiver{Content: p.Content, Violations: p.Result.violations()}
+}
+
 // waived returns the keys of the policy failures that an owner has accepted in a content.
 func (u *Unit) waived(content string) []string {
 	if u.Waiver == nil || u.Waiver.Content != content {

@@ -62,7 +62,6 @@ func (v factsV1) load() deploy.Facts {
 	return facts
 }
 
-// unitV1 leaves out the policy waiver. It did not say which failures it was given for, so it must be given again.
 type unitV1 struct {
 	storedCandidate
 	Source      deploy.Source      `json:"Source"`
@@ -86,7 +85,8 @@ type unitV1 struct {
 	Version     string             `json:"Version"`
 	Previous    string             `json:"Previous"`
 	Shown       storedVersions     `json:"Shown"`
-	Waiver      *storedSkip        `json:"Waiver"`
+	Skip        *storedSkip        `json:"Waiver"`
+	Waived      string             `json:"PolicyWaiver"` // the content whose policy failures are accepted
 	Commanded   string             `json:"Commanded"`
 }
 
@@ -123,11 +123,14 @@ func (v unitV1) phase() deploy.Phase {
 
 func (v unitV1) progress() deploy.Progress {
 	progress := deploy.Progress{
-		Planning: (*deploy.PendingPlan)(v.Planning), Plan: optional(v.Plan, planV1.load), Skip: (*deploy.Skip)(v.Waiver),
+		Planning: (*deploy.PendingPlan)(v.Planning), Plan: optional(v.Plan, planV1.load), Skip: (*deploy.Skip)(v.Skip),
 		Destroy: v.Destroy, PlannedOutputs: v.Promised, Trailing: v.Behind,
 	}
 	if v.Note != "" {
 		progress.Note = deploy.Reason{Kind: deploy.Quoted, Text: v.Note}
+	}
+	if v.Plan != nil && v.Waived != "" && v.Waived == v.Plan.Content {
+		progress.Waiver = &deploy.Waiver{Content: v.Waived}
 	}
 	if v.Applied != nil {
 		progress.Applied = &deploy.Applied{Plan: new(v.Applied.Plan.load()), Seen: v.Applied.Seen}
@@ -139,6 +142,16 @@ func (v unitV1) progress() deploy.Progress {
 		}
 	}
 	return progress
+}
+
+// completeWaivers needs the plans' results. A waiver of format 1 did not list its policy failures, so it is kept for
+// those of the stored plan, which the comment shows as waived.
+func completeWaivers(pull *deploy.Pull) {
+	for _, unit := range pull.Units {
+		if unit.Waiver != nil && len(unit.Waiver.Violations) == 0 {
+			unit.Waiver = unit.Plan.Waiver()
+		}
+	}
 }
 
 func (v unitV1) history() deploy.History {

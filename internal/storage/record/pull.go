@@ -88,10 +88,14 @@ func (r *Records) Hydrate(ctx context.Context, pull *deploy.Pull) error {
 		names, places = append(names, job.ResultName(preview.Job, "")), append(places, &preview.Result)
 	}
 	results, err := r.Results(ctx, names)
+	if err != nil {
+		return err
+	}
 	for i, result := range results {
 		*places[i] = result
 	}
-	return err
+	completeWaivers(pull)
+	return nil
 }
 
 // Results returns the results with those names, and nil for any that is missing. They are shared: do not change them.
