@@ -24,6 +24,11 @@ func TestRuleOpen(t *testing.T) {
 			p.say(ana, "/apply dev").refused(deploy.Obstructed).notices(deploy.Obstructed)
 			p.checks(deploy.CheckObstructed, deploy.CheckNeedsPlan).nextIn("dev", deploy.NextBlocked)
 		}},
+		"a conflict from the start is not called no changes": {noApprovals, func(w *world) {
+			p := w.newPull()
+			p.obstacle = "It conflicts."
+			same(w, "the title", summarizer.Build(p.push(ana, "dns@dev").input()).Title, "Cannot be planned")
+		}},
 		"a stranger's code runs after a writer's /plan, for that head only": {noApprovals, func(w *world) {
 			p := w.newPull()
 			p.facts.Trusted = false

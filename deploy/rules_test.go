@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/terrace/terrace/deploy"
+	"github.com/terrace/terrace/summarizer"
 )
 
 func TestLooseningTheRulesNeedsApproval(t *testing.T) {
@@ -32,6 +33,7 @@ func TestLooseningTheRulesNeedsApproval(t *testing.T) {
 		"as for the environment that needs most": {yaml, func(w *world) {
 			p := needs(loosen(w, "dev", "prod", "staging").approve(ben), "prod", few)
 			same(w, "has a comment", p.record.HasContent(), true)
+			same(w, "its title", summarizer.Build(p.input()).Title, "The gate's rules change")
 			needs(p.approve(cat), "prod").close(deploy.Merged)
 			same(w, "the audit trail", w.events[0].Approvers, []string{"ben", "cat"})
 		}},

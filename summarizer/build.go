@@ -30,7 +30,7 @@ func Build(in Input) *Report {
 	if in.Pushed {
 		r.Push = e.push()
 	}
-	r.Title = r.headline()
+	r.Title = r.headline(in.EmptyTitle)
 	return r
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // headline answers "is anything dangerous" and "what changes". It holds no user text but plain names of environments.
-func (r *Report) headline() string {
+func (r *Report) headline(emptyTitle string) string {
 	var parts []string
 	if r.Planning > 0 {
 		done, all := english.Number(len(r.Units)-r.Planning), english.Number(len(r.Units))
@@ -27,7 +27,7 @@ func (r *Report) headline() string {
 	if totals := r.totals(); totals != "" {
 		parts = append(parts, totals)
 	} else if len(parts) == 0 {
-		parts = append(parts, r.noChanges())
+		parts = append(parts, r.noChanges(emptyTitle))
 	}
 	return capitalise(strings.Join(parts, " · "))
 }
@@ -148,7 +148,7 @@ func (r *Report) totals() string {
 }
 
 // noChanges is the title of a report with no changes. It does not say "no changes" if some unit has no plan.
-func (r *Report) noChanges() string {
+func (r *Report) noChanges(emptyTitle string) string {
 	statuses := map[Status]int{}
 	for _, u := range r.Units {
 		statuses[u.Status]++
@@ -161,6 +161,9 @@ func (r *Report) noChanges() string {
 	}
 	if len(parts) > 0 {
 		return strings.Join(parts, " · ")
+	}
+	if emptyTitle != "" {
+		return emptyTitle
 	}
 	if len(r.Units) > 1 {
 		return "No changes in " + english.Plural(len(r.Units), "plan")

@@ -13,6 +13,7 @@ type Input struct {
 	Noise        []config.Noise
 	URL          string // where the full report is
 	Commit       string
+	EmptyTitle   string // trusted; stands for "No changes" where no unit changes, but something else does
 }
 
 // Status is how far a unit has come. The zero value reads as Planned.

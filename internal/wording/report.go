@@ -30,6 +30,7 @@ func Input(pull *deploy.Pull, summary Summary, pullURL string) summarizer.Input 
 	input := summarizer.Input{
 		Environments: summary.Environments, Notices: slices.Clip(summary.Notices), Running: summary.Versions,
 		Commit: pull.Facts.Head, Risks: pull.Config.Risks, Noise: pull.Config.Noise, URL: pullURL,
+		EmptyTitle: emptyTitle(pull),
 	}
 	names := map[deploy.State]string{}
 	for _, unit := range pull.Units {
@@ -49,6 +50,14 @@ func Input(pull *deploy.Pull, summary Summary, pullURL string) summarizer.Input 
 		input.Units = append(input.Units, report)
 	}
 	return input
+}
+
+// emptyTitle keeps a comment from being headed "No changes" when that is unknown, or is not the whole truth.
+func emptyTitle(pull *deploy.Pull) string {
+	if pull.Obstacle != "" {
+		return checkTitles[deploy.CheckObstructed]
+	}
+	return when(pull.Rules.Change != nil, "The gate's rules change")
 }
 
 func addError(report *summarizer.Unit, u *deploy.Unit) {
