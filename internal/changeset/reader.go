@@ -5,14 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/terrace/terrace/deploy"
 	"github.com/terrace/terrace/internal/git"
-	"github.com/terrace/terrace/internal/markdown"
+	"github.com/terrace/terrace/internal/wording"
 )
 
 // maxUnits is how many units one pull request may change.
@@ -64,20 +63,19 @@ type obstacle string
 
 func (o obstacle) Error() string { return string(o) }
 
-// obstacleOf words an error that will not pass by itself, and returns "" for any other.
+// obstacleOf returns the obstacle for an error that will not pass by itself, and "" for any other.
 func obstacleOf(err error) string {
 	if found, ok := errors.AsType[obstacle](err); ok {
 		return string(found)
 	}
 	if _, ok := errors.AsType[discoveryError](err); ok {
-		return "The layers cannot be discovered:\n\n" + markdown.Fence(err.Error())
+		return wording.Undiscoverable(err)
 	}
 	if conflict, ok := errors.AsType[*git.Conflict](err); ok {
-		files := markdown.Code(strings.Join(conflict.Files[:min(len(conflict.Files), 5)], ", "))
-		return "This pull request conflicts with its base in " + files + ". Merge or rebase, and push."
+		return wording.Conflict(conflict.Files)
 	}
 	if errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrUnrelated) {
-		return "This pull request cannot be planned: " + markdown.Code(err.Error())
+		return wording.Unplannable(err)
 	}
 	return ""
 }
@@ -109,7 +107,7 @@ func (r *Reader) fill(
 	defer merged.tree.Close()
 	set.Source.Tree = merged.id
 	if merged.configErr != nil {
-		return obstacle("`terrace.yaml` is not valid:\n\n" + markdown.Fence(merged.configErr.Error()))
+		return obstacle(wording.InvalidConfig(merged.configErr))
 	}
 	trees := snapshots{defaultBranch, base, merged}
 	found, err := r.compare(trees, set)
@@ -157,11 +155,9 @@ func (r *Reader) checkPlannable(trees snapshots, changed int) error {
 	}
 	switch {
 	case changed > maxUnits:
-		const text = "This pull request changes %d units, and Terrace takes at most %d. Split it."
-		return obstacle(fmt.Sprintf(text, changed, maxUnits))
+		return obstacle(wording.TooManyUnits(changed, maxUnits))
 	case changed > 0 && configErr != nil:
-		return obstacle("The default branch's `terrace.yaml` is not valid, so its gates are unknown. " +
-			"Repair it in a pull request of its own.\n\n" + markdown.Fence(configErr.Error()))
+		return obstacle(wording.GatesUnknown(configErr))
 	}
 	return nil
 }

@@ -258,11 +258,6 @@ func mergedUnapplied(names []string) string {
 	return "⚠️ **Merged, but not applied:** " + list(names) + "."
 }
 
-// Unreadable is the obstacle of a repository that cannot be fetched.
-func Unreadable(err error) string {
-	return "Terrace cannot read the repository, and keeps trying:\n\n" + fence(err.Error())
-}
-
 // AutoMergeFailed is the comment on a merge that GitHub refused.
 func AutoMergeFailed(err error) string {
 	return "Everything is applied, but `auto_merge` failed. Merge by hand.\n\n" + fence(err.Error())
