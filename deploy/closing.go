@@ -27,7 +27,7 @@ func (e *Evaluation) leave(verdict Verdict) {
 	if e.Pull.Facts.State == Merged {
 		e.noteMerge(verdict.Rules)
 	}
-	// Nobody looks at the comment of a pull request that has ended, so its notice is also posted once, as a reply.
+	// Nobody reads the comment of a pull request that has ended, so its notice is also posted once, as a reply.
 	if len(verdict.Notices) > 0 {
 		e.reply(Command{ID: e.newCommandID()}, Reply{Kind: ReplyNotice, Reasons: verdict.Notices})
 	}

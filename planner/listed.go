@@ -33,15 +33,15 @@ func (ms matches) readEnvironments(root *layout.Root, loader *source.Loader) {
 // dropUndeclaredVars lets one entry serve roots that declare different variables, since Terraform refuses a value for
 // any other. A variable that none of an entry's roots declares stays, so that a slip in its name is not passed over.
 func (d *discovery) dropUndeclaredVars(drafts []*draft) {
-	type offer struct {
+	type entryVar struct {
 		entry int
 		name  string
 	}
-	taken := map[offer]bool{}
+	taken := map[entryVar]bool{}
 	for _, u := range drafts {
 		for name := range u.Vars {
 			for _, entry := range u.settings.entries {
-				taken[offer{entry, name}] = taken[offer{entry, name}] || u.declares(name)
+				taken[entryVar{entry, name}] = taken[entryVar{entry, name}] || u.declares(name)
 			}
 		}
 	}
@@ -49,7 +49,7 @@ func (d *discovery) dropUndeclaredVars(drafts []*draft) {
 		maps.DeleteFunc(u.Vars, func(name, _ string) bool {
 			return !u.declares(name) && slices.ContainsFunc(u.settings.entries, func(entry int) bool {
 				_, gives := d.cfg.Layers[entry].Vars[name]
-				return gives && taken[offer{entry, name}]
+				return gives && taken[entryVar{entry, name}]
 			})
 		})
 	}

@@ -51,10 +51,10 @@ func retry(ctx context.Context, attempt func(unsure bool) error) error {
 	}
 }
 
-// eventually repeats look while it finds nothing: GitHub announces things before every replica has them.
-func eventually(ctx context.Context, look func() error) error {
+// eventually repeats find while it finds nothing: GitHub announces things before every replica has them.
+func eventually(ctx context.Context, find func() error) error {
 	for n := 0; ; n++ {
-		err := look()
+		err := find()
 		if !errors.Is(err, ErrNotFound) || n+1 == lateLooks {
 			return err
 		}

@@ -128,7 +128,7 @@ func (t *task) report(ctx context.Context, result *deploy.Result) error {
 	})
 }
 
-// wakeServer is given how many jobs of the same group are left. The server looks at results every few seconds anyway,
+// wakeServer is given how many jobs of the same group are left. The server reads results every few seconds anyway,
 // so it is not woken for each of hundreds of plans.
 func (t *task) wakeServer(ctx context.Context, left int) error {
 	awaited := left == 0 || t.order.Prompt || t.order.Kind != deploy.PlanJob

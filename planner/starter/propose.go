@@ -159,14 +159,14 @@ func (s *starter) proposeBackend(u planner.Unit) {
 			s.give(u, pattern.BackendFiles, "", list)
 		}
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			s.offer(u, pattern.BackendConfig, name, values[name])
+			s.proposeValue(u, pattern.BackendConfig, name, values[name])
 		}
 		return
 	}
 }
 
-// offer proposes a value that is known, and keeps any other as a hint.
-func (s *starter) offer(u planner.Unit, key, name string, v pipeline.Value) {
+// proposeValue proposes a value that is known, and keeps any other as a hint.
+func (s *starter) proposeValue(u planner.Unit, key, name string, v pipeline.Value) {
 	if v.Known {
 		s.give(u, key, name, v)
 	} else if _, ok := s.hints[hint{target(u), key, name}]; !ok && v.Text != "" {
@@ -194,7 +194,7 @@ func (s *starter) proposeWorkspace(u planner.Unit) {
 	if u.Label == "" && slices.Equal(listed, []string{backend.DefaultWorkspace}) {
 		s.give(u, pattern.Workspace, "", pipeline.Value{Text: backend.DefaultWorkspace, Sources: []string{fromBackend}})
 	} else if v, ok := s.selectedWorkspace(u); ok && (len(listed) == 0 || slices.Contains(listed, concrete(v.Text, u))) {
-		s.offer(u, pattern.Workspace, "", v)
+		s.proposeValue(u, pattern.Workspace, "", v)
 	}
 }
 
@@ -260,7 +260,7 @@ func (s *starter) proposeVars(u planner.Unit) {
 			operators.Sources = []string{sample}
 			s.give(u, pattern.OperatorVars, "", operators)
 		case passed:
-			s.offer(u, pattern.Vars, name, v)
+			s.proposeValue(u, pattern.Vars, name, v)
 		}
 	}
 }

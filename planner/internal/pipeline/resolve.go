@@ -69,7 +69,7 @@ func (p *Pipelines) Runs(u Unit) []*Run {
 
 // place reports whether the step may run in the unit's directory.
 func (r *Run) place() bool {
-	home := path.Dir(r.File())
+	fileDir := path.Dir(r.File())
 	dir := rootPath.ReplaceAllString(r.expand(r.Dir, 0, &Value{}, false), "")
 	if r.name != "" && r.unit.Label != "" && r.isForAnotherEnvironment() {
 		return false
@@ -82,15 +82,15 @@ func (r *Run) place() bool {
 		}
 	}
 	if strings.Trim(variable.ReplaceAllString(dir, ""), "/.") == "" {
-		r.Aimed = home == r.unit.Dir
+		r.Aimed = fileDir == r.unit.Dir
 		if strings.Count(dir, "${") == 1 {
 			r.bound[variable.FindStringSubmatch(dir)[1]] = wholeDir
 		}
 		// A script deep in another part of the repository is that part's own.
-		owner := scriptFolders.ReplaceAllString(home+"/", "")
+		owner := scriptFolders.ReplaceAllString(fileDir+"/", "")
 		return strings.HasPrefix(r.unit.Dir+"/", owner) || owner == "./"
 	}
-	r.Aimed = r.bind(path.Clean(dir), r.unit.Dir) || r.bind(path.Join(home, dir), r.unit.Dir)
+	r.Aimed = r.bind(path.Clean(dir), r.unit.Dir) || r.bind(path.Join(fileDir, dir), r.unit.Dir)
 	return r.Aimed
 }
 

@@ -149,7 +149,7 @@ var varFileFlag = regexp.MustCompile(`-var-file[= ]+(?:"([^"]+)"|'([^']+)'|(\S+)
 // those that arguments name. It notes these files as inputs.
 func (t *Terragrunt) Extras() map[string]eval.Value {
 	extras := maps.Clone(t.environment)
-	offer := func(settings *source.Settings) {
+	add := func(settings *source.Settings) {
 		for name, value := range settings.Values {
 			if earlier, ok := extras[name]; ok {
 				value = eval.Either(earlier, value)
@@ -160,7 +160,7 @@ func (t *Terragrunt) Extras() map[string]eval.Value {
 	for _, g := range t.generated {
 		for _, contents := range g.contents {
 			if strings.Contains(g.name, ".tfvars") {
-				offer(source.ParseSettings(parseable(contents), tfconfig.IsJSON(g.name)))
+				add(source.ParseSettings(parseable(contents), tfconfig.IsJSON(g.name)))
 			}
 		}
 	}
@@ -171,7 +171,7 @@ func (t *Terragrunt) Extras() map[string]eval.Value {
 			r := reader{Inputs: t.Inputs, cwd: dir, moduleDir: dir}
 			r.read(file)
 			if name, ok := r.locate(file); ok && eval.Exact(file) {
-				offer(t.session.Settings(name))
+				add(t.session.Settings(name))
 			}
 		}
 	}
