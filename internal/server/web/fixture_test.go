@@ -167,6 +167,7 @@ func (f *fixture) newUnit(spec planner.Unit, lines int) *deploy.Unit {
 		unit.Because, unit.Upstreams = nil, []deploy.Edge{edge}
 		if spec.Environment != "dev" {
 			unit.Phase, unit.Plan = deploy.PhaseUnplanned, nil
+			unit.Note = deploy.Reason{Kind: deploy.CancelledBy, Who: "ana"} // it waits, with no preview to come
 			return unit
 		}
 	case spec.ID == "search@prod":
