@@ -94,6 +94,17 @@ func (e *Evaluation) Forgotten(cmd Command) {
 // too means that the records were restored, and its plans may have been applied since.
 func (e *Evaluation) ForgottenEnd(run int64) { e.giveUp(e.Pull.run(run), Reason{Kind: RecordRestored}) }
 
+// SawOwnReply takes in the ID of a reply on GitHub that no comment asked for, as an automatic run's. One that the pull
+// request has yet to give out means that the records were restored, and that auto_apply may have failed since.
+func (e *Evaluation) SawOwnReply(id int64) {
+	if serial := int(-id); serial > e.Pull.Serial {
+		e.Pull.Serial, e.Pull.Paused = serial, Reason{Kind: RecordRestored}
+		for _, run := range filter(e.Pull.Runs, (*Run).Automatic) {
+			run.stop(e.Pull.Paused)
+		}
+	}
+}
+
 // giveUp stops a run, and keeps auto_apply from taking its place, unless a person has applied since.
 func (e *Evaluation) giveUp(run *Run, why Reason) {
 	run.stop(why)

@@ -218,6 +218,12 @@ func TestARunFromABackup(t *testing.T) {
 			run.reconcile(func(e *deploy.Evaluation) { e.ForgottenEnd(run.id) })
 			run.ends(stopped(deploy.RecordRestored))
 		}},
+		"a forgotten automatic run pauses auto_apply, once": {automatic, func(w *world) {
+			p := w.newPull().push(ana, "dns@dev")
+			forgotten := func(e *deploy.Evaluation) { e.SawOwnReply(-7) }
+			p.reconcile(forgotten).finish().grantedOnly("")
+			p.say(ana, "/apply dev").applies("dns@dev").reconcile(forgotten).push(ana, "dns@prod").finish().green()
+		}},
 		"a command given since the restore stands": {noApprovals, func(w *world) {
 			p := w.open("dns@dev")
 			cancel := p.write(ben, "/cancel")

@@ -26,6 +26,15 @@ func (t Thread) Ours(marker string) (string, bool) {
 	return text, found
 }
 
+// Markers returns those of the App's comments, as they are written there and in no order.
+func (t Thread) Markers() []string {
+	var markers []string
+	for line := range t.ours {
+		markers = append(markers, strings.TrimSuffix(strings.TrimPrefix(line, markerOpen), markerClose))
+	}
+	return markers
+}
+
 // Thread reads all comments of a pull request.
 func (r *Repo) Thread(ctx context.Context, n int) (Thread, error) {
 	thread := Thread{ours: map[string]string{}}

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,14 +14,18 @@ import (
 
 // wishes are what people have asked of a pull request since the last pass.
 type wishes struct {
-	commands  []deploy.Command
-	reruns    []deploy.Member // who pressed a re-run button
-	forgotten []deploy.Command
-	endedRuns []int64         // the runs that GitHub shows as ended, though the record does not
-	writers   []deploy.Person // nil unless a refusal may need them
+	commands   []deploy.Command
+	reruns     []deploy.Member // who pressed a re-run button
+	forgotten  []deploy.Command
+	endedRuns  []int64         // the runs that GitHub shows as ended, though the record does not
+	ownReplies []int64         // the replies on GitHub that no comment asked for
+	writers    []deploy.Person // nil unless a refusal may need them
 }
 
 func (w wishes) carryOut(e *deploy.Evaluation) {
+	for _, reply := range w.ownReplies { // first, so that an /apply in the same pass lifts the pause
+		e.SawOwnReply(reply)
+	}
 	e.Writers = w.writers
 	for _, command := range w.commands {
 		e.Command(command)
@@ -82,6 +87,12 @@ func (p *pass) addFromThread(ctx context.Context, w *wishes) (err error) {
 			w.forgotten = append(w.forgotten, command)
 		} else if command.By.Writer {
 			w.commands = append(w.commands, command)
+		}
+	}
+	for _, marker := range p.thread.Markers() {
+		var id int64
+		if _, err := fmt.Sscanf(marker, replyMarkerFormat, &id); err == nil && id < 0 {
+			w.ownReplies = append(w.ownReplies, id)
 		}
 	}
 	for _, run := range p.pull.Runs {

@@ -97,7 +97,8 @@ func (p *pass) ask(ctx context.Context) error {
 		reviews, err = p.repo.Reviews(ctx, p.pull.Number)
 		return err
 	})
-	if p.needsThread() {
+	// What is read here may open the gate for auto_apply, whose reply would replace that of a forgotten run.
+	if mayStart := p.pull.AppliesAutomatically() && p.pull.Paused.IsZero(); mayStart || p.needsThread() {
 		beside.Go(func() (err error) {
 			p.thread, err = p.repo.Thread(ctx, p.pull.Number)
 			return err

@@ -21,14 +21,15 @@ import (
 
 const (
 	// Progress is shown after this long, then at doubling intervals, so that a dozen edits last ten hours.
-	firstProgress = 8 * time.Second
-	commentBudget = github.MaxBody - 100
-	summaryMarker = "summary"
+	firstProgress     = 8 * time.Second
+	commentBudget     = github.MaxBody - 100
+	summaryMarker     = "summary"
+	replyMarkerFormat = "reply-%d"
 	// runEndedMark is hidden at the end of a run's last reply. A record that still has the run is from a backup.
 	runEndedMark = "<!-- ended -->"
 )
 
-func replyMarker(command int64) string { return fmt.Sprintf("reply-%d", command) }
+func replyMarker(command int64) string { return fmt.Sprintf(replyMarkerFormat, command) }
 
 // A reporter builds the report when it is first needed.
 type reporter func() *summarizer.Report

@@ -34,7 +34,7 @@ type pass struct {
 	changes *deploy.ChangeSet
 	verdict deploy.Verdict
 
-	thread       github.Thread // empty unless needsThread
+	thread       github.Thread // empty unless an apply may begin or resume
 	members      map[int64]deploy.Member
 	missingTeams []string
 	unserved     []string // environments whose jobs are queued while none of the pull request's runs

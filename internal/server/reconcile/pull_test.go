@@ -123,6 +123,35 @@ func TestARunFromABackupDoesNotResume(t *testing.T) {
 	}
 }
 
+func TestAutoApplyDoesNotRepeatARunThatABackupHasForgotten(t *testing.T) {
+	f := newFixture(t, "environments: [{name: dev, auto_apply: true}]")
+	pull := f.plan(f.repo.Open(ana, layer("app", 2)))
+	plan := job.ResultName(must(f.Records.Pull(t.Context(), f.repo.ID().ID, pull.Number)).Value.Plans()[0].Job, "")
+	result, restore := must(f.db.Get(t.Context(), plan)), f.backUp(pull)
+	pull.Approve(ben)
+	apply := f.take(deploy.ApplyJob)
+	apply.isGranted()
+	apply.end(nil)
+	f.concludes(pull, deploy.ApplyCheck, github.Failure)
+
+	restore()
+	testenv.Must(t, f.db.Put(t.Context(), plan, result, 0))
+	testenv.Must(t, f.Announce(t.Context()))
+	var restored *record.Pull
+	f.eventually("the approval to be read", func() bool {
+		restored = must(f.Records.Pull(t.Context(), f.repo.ID().ID, pull.Number)).Value
+		return len(restored.Facts.Reviews) > 0
+	})
+	if len(restored.Runs) > 0 {
+		t.Fatal("the interrupted apply starts again by itself")
+	}
+	f.shows(pull, "`auto_apply` waits for the next `/apply`")
+	pull.Say(ana, "/apply dev")
+	if !f.take(deploy.ApplyJob).isGranted() {
+		t.Error("a person cannot go on")
+	}
+}
+
 func TestAMergeAtAnUnseenHeadIsNotShownAsApplied(t *testing.T) {
 	f := newFixture(t, noApprovals)
 	pull, apply := f.applying()
