@@ -24,7 +24,7 @@ type replay struct {
 	*project
 	at          place
 	environment map[string]string // what steps have set; a name that is missing here is unknown
-	selected    string            // the workspace that a run step has selected
+	selected    string            // the workspace that a step has selected
 	planned     bool
 }
 
@@ -42,6 +42,9 @@ func (im *importer) followWorkflow(p *project) {
 		if stage == "plan" {
 			r.at = at
 			r.follow(s)
+		} else if stage == "apply" && passesValues.MatchString(s.command) {
+			r.at = at
+			r.refuse("the workflow %s passes values when it applies, and Terrace applies only what it planned", name)
 		}
 	})
 	switch {
@@ -76,12 +79,13 @@ func (r *replay) refuse(format string, args ...any) {
 func (r *replay) follow(s step) {
 	switch s.name {
 	case "init":
-		r.call(s.name, words(strings.Join(s.args, " ")))
+		r.call(s.name, r.extraArguments(s))
 	case "plan":
 		if r.selected != "" && r.selected != r.Workspace {
 			r.refuse("a run step selects the workspace %s, but the plan step goes back to %s", r.selected, r.Workspace)
 		}
-		arguments := words(strings.Join(s.args, " "))
+		r.selected = r.Workspace
+		arguments := r.extraArguments(s)
 		// Atlantis passes this file without being told to, and last.
 		file := "env/" + r.Workspace + ".tfvars"
 		if _, err := fs.Stat(r.Tree, path.Join(r.Dir, file)); err == nil {
@@ -103,6 +107,12 @@ func (r *replay) follow(s step) {
 	}
 }
 
+func (r *replay) extraArguments(s step) []string {
+	line := strings.Join(s.args, " ")
+	r.requirePlainQuoting(line)
+	return words(line)
+}
+
 // steersTerraform reports whether an environment variable bears on a plan's state or values.
 func steersTerraform(name string) bool {
 	return name == "TF_WORKSPACE" || strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS")
@@ -116,57 +126,11 @@ func (r *replay) set(name, value string, known bool) {
 	}
 }
 
-var (
-	commandEnd = regexp.MustCompile(`(?:[^\n;&|"']|"[^"]*"|'[^']*')+`)
-	shellWord  = regexp.MustCompile(`(?:[^\s"']|"[^"]*"|'[^']*')+`)
-	quoted     = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
-	assignment = regexp.MustCompile(`(?s)^([A-Za-z_]\w*)=(.*)`)
-	tool       = regexp.MustCompile(`^(\S*/)?(terraform|tofu)([\d.]*|\$\{?ATLANTIS_TERRAFORM_VERSION\}?)$`)
-	// suspect finds a command that may choose the state or the values by other means than Terraform's arguments.
-	suspect = regexp.MustCompile(`\bworkspace\s+(select|new)|\.terraform/environment|TF_(WORKSPACE|VAR_|CLI_ARGS)|` +
-		`(^|\s)(cp|mv|ln|sed|tee|envsubst|sops)\s.*\.(tf|tfvars)\b|>.*\.(tf|tfvars)\b|\b(terraform|tofu)\S* (init|plan)\b`)
-)
-
-// words splits a command as the shell that Atlantis hands it to would.
-func words(command string) []string {
-	all := shellWord.FindAllString(command, -1)
-	for i, word := range all {
-		all[i] = quoted.ReplaceAllString(word, "$1$2")
-	}
-	return all
-}
-
-func (r *replay) runScript(script string) {
-	outer := r.environment
-	r.environment = maps.Clone(outer) // each step has a shell of its own
-	defer func() { r.environment = outer }()
-	movedAway := false
-	for _, command := range commandEnd.FindAllString(strings.ReplaceAll(script, "\\\n", " "), -1) {
-		rest := words(command)
-		for ; len(rest) > 0 && (rest[0] == "export" || assignment.MatchString(rest[0])); rest = rest[1:] {
-			if parts := assignment.FindStringSubmatch(rest[0]); parts != nil {
-				value, known := r.expand(parts[2])
-				r.set(parts[1], value, known)
-			}
-		}
-		switch {
-		case len(rest) == 0 || strings.HasPrefix(rest[0], "#"):
-		case rest[0] == "cd" || rest[0] == "pushd":
-			movedAway = true
-		case rest[0] == "terragrunt":
-			r.planned, r.opaque = true, true // its own files say what it does
-		case tool.MatchString(rest[0]) && len(rest) > 1 && !movedAway && !strings.HasPrefix(rest[1], "-chdir"):
-			r.call(rest[1], rest[2:])
-		case suspect.MatchString(command) || tool.MatchString(rest[0]):
-			r.refuse("`%s` may change the state or the values", strings.TrimSpace(command))
-		}
-	}
-}
-
 // call follows one of Terraform's commands.
 func (r *replay) call(command string, arguments []string) {
+	// Terraform puts each of these in front of what it has so far, and the command's own comes second.
 	arguments = slices.Concat(
-		words(r.environment["TF_CLI_ARGS"]), words(r.environment["TF_CLI_ARGS_"+command]), arguments)
+		words(r.environment["TF_CLI_ARGS_"+command]), words(r.environment["TF_CLI_ARGS"]), arguments)
 	switch command {
 	case "workspace":
 		r.selectWorkspace(arguments)
@@ -174,7 +138,8 @@ func (r *replay) call(command string, arguments []string) {
 		r.carryArguments(arguments)
 	case "plan":
 		r.planned = true
-		r.layer.Workspace = cmp.Or(r.environment["TF_WORKSPACE"], r.selected, r.layer.Workspace)
+		// Only Atlantis's own plan step selects the project's workspace. To a run step it is just a name.
+		r.layer.Workspace = cmp.Or(r.environment["TF_WORKSPACE"], r.selected, defaultWorkspace)
 		r.carryArguments(arguments)
 		r.carryEnvironment()
 	}

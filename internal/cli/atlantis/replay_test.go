@@ -38,10 +38,28 @@ func TestAUnitKeepsItsStateAndValuesOrHasAProblem(t *testing.T) {
 		`{run: terraform plan $ARGS}`:                                               problem,
 		`{init: {extra_args: [-backend-config=key=$KEY]}}, plan`:                    problem,
 		`{plan: {extra_args: [-var, size=1, -var-file=made-by-the-server.tfvars]}}`: problem,
+
+		`{env: {name: TF_CLI_ARGS, value: -var size=1}}, {env: {name: TF_CLI_ARGS_plan, value: -var size=2}},
+			plan`: " [] map[size:1]",
+		`{run: "TF_WORKSPACE=prod terraform init && terraform plan"}`:                           " [] map[]",
+		`{run: "terragrunt workspace select prod; terragrunt plan -var size=1"}`:                "prod [] map[size:1]",
+		`{run: ./lint.sh}, plan, {run: /opt/notify}`:                                            " [] map[]",
+		`{run: ./select.sh}, {run: terraform plan}`:                                             problem,
+		`{run: bash /opt/prepare.sh}, plan`:                                                     problem,
+		`{run: make init}, plan`:                                                                problem,
+		`{run: ". ./env; terraform plan"}`:                                                      problem,
+		`{run: "TF_WORKSPACE=prod; terraform plan"}`:                                            problem,
+		`{run: "if true\nthen\nterraform workspace select a\nfi\nterraform plan"}`:              problem,
+		`{run: "test -f x && export TF_WORKSPACE=a"}, plan`:                                     problem,
+		`{run: "terraform workspace select a || terraform workspace select b; terraform plan"}`: problem,
+		`{run: "terraform plan -var 'name=$WORKSPACE'"}`:                                        problem,
+		`{run: terragrunt plan --config other.hcl}`:                                             problem,
+		`plan]}, apply: {steps: [{run: terraform apply -var size=1}`:                            problem,
 	} {
 		tree := fstest.MapFS{
 			"app/main.tf": {Data: []byte("terraform {\nbackend \"s3\" {\nbucket = \"b\"\nkey = \"k\"\n}\n}\n" +
 				"variable \"size\" { default = 0 }\nvariable \"name\" { default = 0 }\nvariable \"token\" { default = 0 }")},
+			"app/lint.sh": {Data: []byte("tflint")}, "app/select.sh": {Data: []byte("terraform workspace select prod")},
 			"app/big.tfvars": {Data: []byte("size = 3")}, "app/small.tfvars": {Data: []byte("size = 2")},
 		}
 		file := "projects: [{dir: app, workflow: w}]\nworkflows: {w: {plan: {steps: [" +
@@ -62,6 +80,20 @@ func TestAUnitKeepsItsStateAndValuesOrHasAProblem(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s\ngives %q, want %q, in\n%s", steps, got, want, result.YAML)
+		}
+	}
+}
+
+func TestOnlyThePlanStepSelectsAProjectsWorkspace(t *testing.T) {
+	for steps, want := range map[string]bool{
+		`plan`: true, `{run: "terraform workspace select $WORKSPACE; terraform plan"}`: true,
+		`{run: terraform plan}`: false, `{run: terragrunt plan -out $PLANFILE}`: false,
+	} {
+		file := "projects: [{dir: app, workspace: prod, workflow: w}]\nworkflows: {w: {plan: {steps: [" + steps + "]}}}"
+		tree := fstest.MapFS{"app/main.tf": {Data: []byte("terraform {\nbackend \"gcs\" { bucket = \"b\" }\n}")}}
+		result, err := Import(Input{Tree: tree, Repo: File{"atlantis.yaml", []byte(file)}})
+		if err != nil || strings.Contains(result.YAML, "workspace: prod") != want {
+			t.Errorf("%s gives %v, and\n%s", steps, err, result.YAML)
 		}
 	}
 }
