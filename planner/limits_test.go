@@ -2,8 +2,11 @@ package planner_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/terrace/terrace/planner"
 )
 
 func repeat(n int, format string) string {
@@ -50,4 +53,17 @@ func TestALargeVarFileThatIsNotPlainIsRefusedByItsSize(t *testing.T) {
 	})
 	contains(t, repo.Units[0].Problem, "app/terraform.tfvars is larger than 256 KB")
 	equal(t, "any file", ids(repo.Affected([]string{"README.md"})), []string{"app@shared"})
+}
+
+func TestTheTextsOfALargeVarFileTakeLittleMemory(t *testing.T) {
+	text := "m = {\n" + repeat(40_000, "k%[1]d = \"data/%[1]d\"\n") + "}\nkey = { a = [\"s3cr3t\"] }\n"
+	tree := files{"a.tfvars": text}.fs()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	texts := planner.VariableTexts(tree, "a.tfvars", []string{"key", "unset"})
+	runtime.ReadMemStats(&after)
+	equal(t, "texts", texts, []string{"s3cr3t"})
+	if times := (after.TotalAlloc - before.TotalAlloc) / uint64(len(text)); times > 30 {
+		t.Errorf("it took %d times the file's size", times)
+	}
 }

@@ -101,7 +101,7 @@ func (d *discovery) variables(u *draft, files []string) variables {
 	for _, file := range files {
 		if target, _ := d.Tree.Resolve(file); target.Kind == tree.Missing && target.Path != "" && len(target.Links) > 0 {
 			// Where the operator supplies variables, the file that is kept out of the repository is theirs.
-			if len(u.settings.operatorVars) == 0 {
+			if len(u.settings.operatorVars) == 0 && !slices.Contains(u.Lacks.Files, target.Path) {
 				u.Lacks.Files = append(u.Lacks.Files, target.Path)
 			}
 			v.doubtful = true

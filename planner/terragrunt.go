@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/planner/internal/backend"
@@ -21,6 +22,7 @@ import (
 type stacks struct {
 	units     []*trace.Terragrunt
 	templates map[string]bool
+	pinned    map[string]bool // folders of remote sources
 }
 
 // copies reports whether a stack copies a directory, by itself or with one above it.
@@ -30,7 +32,7 @@ func (s stacks) copies(dir string) bool {
 
 // generateStacks follows every stack that is not itself another's template.
 func (d *discovery) generateStacks() stacks {
-	found := stacks{templates: map[string]bool{}}
+	found := stacks{templates: map[string]bool{}, pinned: map[string]bool{}}
 	var all []*trace.Stack
 	var cataloged []string
 	for _, file := range d.inventory.Stacks {
@@ -48,6 +50,9 @@ func (d *discovery) generateStacks() stacks {
 		}
 		for _, dir := range stack.Templates {
 			found.templates[dir] = true
+		}
+		for _, dir := range stack.Pinned {
+			found.pinned[dir] = true
 		}
 	}
 	for _, stack := range all {
@@ -76,11 +81,21 @@ func (d *discovery) warnOfTemplate(dir string) {
 
 // isUnusedTemplate recognises a template that no stack names, so that it is not applied to a state of its own.
 func (d *discovery) isUnusedTemplate(t *trace.Terragrunt, s stacks) bool {
-	amongTemplates := slices.ContainsFunc(slices.Collect(maps.Keys(s.templates)), func(dir string) bool {
-		return path.Dir(dir) == path.Dir(t.Dir)
-	})
 	inUnitsFolder := path.Base(path.Dir(t.Dir)) == "units"
-	return inCatalog(t.Dir) || t.UsesValues && (amongTemplates || inUnitsFolder)
+	return inCatalog(t.Dir) || t.UsesValues && (s.hasBeside(t.Dir) || inUnitsFolder)
+}
+
+// hasBeside reports whether a template lies in the same folder as dir.
+func (s stacks) hasBeside(dir string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(s.templates)), func(template string) bool {
+		return path.Dir(template) == path.Dir(dir)
+	})
+}
+
+// mayBeTemplate is for a unit that only its owners can tell from a template.
+func (d *discovery) mayBeTemplate(t *trace.Terragrunt, s stacks) bool {
+	amongTemplates := s.hasBeside(t.Dir) && path.Dir(t.Dir) != "."
+	return len(d.inventory.Stacks) > 0 && (t.UsesValues || amongTemplates || s.pinned[t.Dir])
 }
 
 // readTerragrunt finds Terragrunt's units, and so decides what some directories are.
@@ -112,6 +127,10 @@ func (d *discovery) readTerragrunt(s stacks, isRoot map[string]bool) layout.Hint
 			hints.Sources[t.Dir] = true
 			d.warnOfTemplate(t.Dir)
 		default:
+			if d.mayBeTemplate(t, s) && !declared {
+				t.Problem("%s may be a stack's template. If so, put it under `ignore` in %s; if it is deployed as it "+
+					"stands, name it under `layers`", t.Dir, config.File)
+			}
 			hints.Terragrunt[t.Dir], d.terragrunt[t.Dir] = true, t
 		}
 	}
@@ -124,9 +143,10 @@ func (d *discovery) readTerragrunt(s stacks, isRoot map[string]bool) layout.Hint
 func (d *discovery) resolveTerragrunt(u *draft) {
 	t := d.terragrunt[u.Dir]
 	t.WatchSurroundings()
-	values := d.variables(u, slices.Concat(layout.AutoVarFiles(d.Tree, u.Dir), t.VarFiles, u.VarFiles))
 	extras := t.Extras()
+	var values variables
 	run := trace.Run{
+		Overlay:   u.Dir,
 		Tofu:      u.Tool.Name != toolTerraform,
 		Workspace: eval.Text(cmp.Or(u.Workspace, backend.DefaultWorkspace)),
 		Variable: func(name string, fallback eval.Value) eval.Value {
@@ -143,6 +163,7 @@ func (d *discovery) resolveTerragrunt(u *draft) {
 		if run.Parts = nil; run.Dir != u.Dir || len(t.Sources) == 0 {
 			run.Parts = t.WorkingCopy(run.Dir)
 		}
+		values = d.variables(u, slices.Concat(d.copiedVarFiles(run.Dir, u.Dir), t.VarFiles, u.VarFiles))
 		u.inputs.Watch(trace.Watch{Base: run.Dir, Style: trace.AutoVars}, nil)
 		result := u.trace(run)
 		u.code.Remote, u.code.States = append(u.code.Remote, result.Remote...), append(u.code.States, result.States...)
@@ -156,6 +177,23 @@ func (d *discovery) resolveTerragrunt(u *draft) {
 	}
 	u.Dormant = t.Skip
 	u.locateTerragruntState(typ, settings)
+}
+
+// copiedVarFiles lists the var files that Terraform loads by itself in a working copy, in its order.
+func (d *discovery) copiedVarFiles(sourceDir, unitDir string) []string {
+	byName := map[string]string{}
+	for _, file := range slices.Concat(layout.AutoVarFiles(d.Tree, sourceDir), layout.AutoVarFiles(d.Tree, unitDir)) {
+		name := path.Base(file)
+		if strings.HasPrefix(name, "terraform.tfvars") {
+			name = " " + name // these come first
+		}
+		byName[name] = file
+	}
+	var files []string
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		files = append(files, byName[name])
+	}
+	return files
 }
 
 // listStacks gives each unit the stacks that hold it or any unit that it depends on, since Terragrunt reads them all.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/terrace/terrace/internal/runner/preview"
 	"github.com/terrace/terrace/internal/tfconfig"
+	"github.com/terrace/terrace/planner"
 	"github.com/terrace/terrace/summarizer"
 )
 
@@ -74,10 +75,7 @@ func (r *run) hideSensitiveVariables() {
 		return
 	}
 	for _, file := range slices.Concat(r.job.Unit.VarFiles, tfconfig.AutomaticVarFiles(r.space.Root.FS(), r.work)) {
-		values, _ := tfconfig.Values(r.space.Root.FS(), path.Clean(file)) // Terraform refuses a faulty file
-		for _, name := range sensitive {
-			r.log.hide(tfconfig.Strings(values[name])...)
-		}
+		r.log.hide(planner.VariableTexts(r.space.Root.FS(), path.Clean(file), sensitive)...)
 	}
 }
 

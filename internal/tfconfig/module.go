@@ -74,9 +74,10 @@ func Load(fsys fs.FS, dir string, tofu bool) (Module, error) {
 	return module, nil
 }
 
-// Values reads a var file or a backend file. A value that is not written out is unknown.
+// Values reads a var file or a backend file of up to 1 MB, since the parser takes 200 times that in memory.
+// A value that is not written out is unknown.
 func Values(fsys fs.FS, name string) (map[string]cty.Value, error) {
-	file, err := Usual.Parse(fsys, name)
+	file, err := Limits{Size: 1 << 20, Nesting: Usual.Nesting}.Parse(fsys, name)
 	if err != nil {
 		return nil, err
 	}

@@ -79,3 +79,8 @@ func List(fsys fs.FS, dir string, tofu bool) ([]string, error) {
 	primary, overrides := Choose(names, tofu)
 	return append(primary, overrides...), err
 }
+
+// SteersTerraform reports whether an environment variable bears on a plan's state or values.
+func SteersTerraform(name string) bool {
+	return name == "TF_WORKSPACE" || strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS")
+}

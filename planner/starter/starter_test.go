@@ -39,6 +39,14 @@ func TestValuesComeFromWhatThePipelinesDo(t *testing.T) {
 			units: []string{"app@dev s3://acme-dv/dev.tfstate map[size:dv]", "app@prod s3://acme-pd/prod.tfstate map[size:pd]"},
 			says:  "# Makefile:2,5 conf/dev.sh:1",
 		},
+		"no line of one environment is named for another": {
+			files: files{
+				"app/main.tf": partial + needsN, "app/dev.tfvars": "n = 1", "app/prod.tfvars": "n = 2",
+				"conf/dev.sh": "C=dev", "conf/prod.sh": "C=prod",
+				"Makefile": "init:\n\tterraform -chdir=app init -backend-config=bucket=b -backend-config=key=$(C)",
+			},
+			units: []string{"app@dev s3://b/dev map[]", "app@prod s3://b/prod map[]"}, says: "# Makefile:2\n",
+		},
 		"a workflow's matrix": {
 			files: files{"teams/a/tf/main.tf": partial + needsN, "teams/b/tf/main.tf": partial, ".github/workflows/plan.yml": `
 jobs:

@@ -113,15 +113,10 @@ func (r *replay) extraArguments(s step) []string {
 	return words(line)
 }
 
-// steersTerraform reports whether an environment variable bears on a plan's state or values.
-func steersTerraform(name string) bool {
-	return name == "TF_WORKSPACE" || strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS")
-}
-
 func (r *replay) set(name, value string, known bool) {
 	if delete(r.environment, name); known {
 		r.environment[name] = value
-	} else if steersTerraform(name) {
+	} else if tfconfig.SteersTerraform(name) {
 		r.refuse("the value of %s cannot be known without running anything", name)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 var (
@@ -77,7 +79,7 @@ func (r *replay) runCommand(command string, certain bool) {
 		parts := assignment.FindStringSubmatch(rest[0])
 		value, known := r.expand(parts[2])
 		r.set(parts[1], value, known && certain)
-		steers = steers || steersTerraform(parts[1])
+		steers = steers || tfconfig.SteersTerraform(parts[1])
 	}
 	if steers {
 		r.requirePlainQuoting(command)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/terrace/terrace/internal/tfconfig"
 )
 
 type workflow struct {
@@ -56,7 +58,7 @@ func (im *importer) eachStep(name string, visit func(at place, stage string, s s
 			case "run", "multienv":
 				im.noteRun(at, s.command)
 			case "env":
-				if !steersTerraform(s.variable) {
+				if !tfconfig.SteersTerraform(s.variable) {
 					im.note(at, "the variable %s is not carried over: the operator sets variables (docs/operator-file.md)", s.variable)
 				}
 			case "init", "plan", "apply", "show", "policy_check", "import", "state_rm":

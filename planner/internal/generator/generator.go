@@ -3,14 +3,8 @@
 package generator
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"path"
-	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/internal/tfconfig"
@@ -29,7 +23,13 @@ type Root struct {
 	watches []trace.Watch
 	modules []string // those that its missing code calls
 	after   []string // directories
+
+	reads     []read
+	modulesIn string // a directory in which its missing code may call any module
 }
+
+// A read is a path that is opened from a directory. It may have holes.
+type read struct{ dir, path string }
 
 // Upstreams lists the directories whose units apply first. The root may be nil.
 func (r *Root) Upstreams() []string {
@@ -47,6 +47,12 @@ func (r *Root) AddInputs(inputs *trace.Inputs) {
 	for _, watch := range r.watches {
 		inputs.Watch(watch, nil)
 	}
+	for _, read := range r.reads {
+		inputs.Read(read.dir, read.path)
+	}
+	if r.modulesIn != "" {
+		inputs.WatchModulesIn(r.modulesIn)
+	}
 	unknown := func(string, eval.Value) eval.Value { return eval.Unknown }
 	for _, dir := range r.modules {
 		inputs.Trace(trace.Run{Dir: dir, Tofu: true, Workspace: eval.Unknown, Variable: unknown})
@@ -63,7 +69,7 @@ type finder struct {
 func Roots(session *trace.Session, inventory *layout.Inventory) map[string]*Root {
 	f := finder{session, inventory, map[string]*Root{}}
 	f.readTerramate()
-	for _, file := range inventory.Atmos {
+	for _, file := range f.atmosFiles() {
 		if !inventory.IsSample(path.Dir(file)) {
 			f.readAtmos(file)
 		}
@@ -86,77 +92,4 @@ func (f finder) text(file string) []byte {
 func (f finder) isDir(name string) bool {
 	target, err := f.Tree.Resolve(name)
 	return err == nil && target.Kind == tree.Dir
-}
-
-type atmosFolder struct {
-	Path string `yaml:"base_path"`
-}
-
-// readAtmos takes every manifest for an input of every component, since manifests import and inherit from each other.
-func (f finder) readAtmos(file string) {
-	var settings struct {
-		Path       string `yaml:"base_path"`
-		Stacks     atmosFolder
-		Components struct{ Terraform atmosFolder }
-	}
-	_ = yaml.Unmarshal(f.text(file), &settings) // a broken file leaves the usual folders
-	stacks := cmp.Or(settings.Stacks.Path, "stacks")
-	base := path.Join(path.Dir(file), settings.Path)
-	if !f.isDir(path.Join(base, stacks)) {
-		base = "." // the file is often kept where a container image puts it
-		if f.isDir(path.Join(settings.Path, stacks)) {
-			base = path.Join(".", settings.Path)
-		}
-	}
-	components := path.Join(base, cmp.Or(settings.Components.Terraform.Path, "components/terraform"))
-	root := &Root{
-		Config: file, files: []string{file},
-		Problem: fmt.Sprintf("Atmos (%s) makes this unit's backend and variables, and Terrace cannot run it. Commit them "+
-			"and list that file under `ignore_inputs`, %s", file, orIgnore),
-		watches: []trace.Watch{
-			{Base: path.Join(base, stacks), Pattern: "**", Style: trace.Glob},
-			{Base: base, Pattern: "{vendor.yaml,vendor.yml,vendor/*.yaml,atmos.d/**,.atmos.d/**}", Style: trace.Glob},
-			{Base: components, Pattern: "**/component.{yaml,yml}", Style: trace.Glob},
-		},
-	}
-	called, found := f.inventory.Called(), false
-	for _, dir := range f.inventory.CodeDirs {
-		inner := tree.Rel(components, dir)
-		isModule := called[dir] || slices.Contains(tree.Segments(inner), "modules") || f.inventory.IsSample(inner)
-		if tree.Within(dir, components) && !isModule {
-			f.roots[dir], found = root, true
-		}
-	}
-	if !found {
-		f.roots[path.Join(base, stacks)] = root // the components are fetched, so the manifests stand for them
-	}
-}
-
-// readCDKTF leaves a project whose output is committed to be discovered like any other code.
-func (f finder) readCDKTF(file string) {
-	var settings struct {
-		Output  string
-		Modules []json.RawMessage `json:"terraformModules"`
-	}
-	_ = json.Unmarshal(f.text(file), &settings) // a broken file leaves the usual folder
-	dir := path.Dir(file)
-	output := path.Join(dir, cmp.Or(settings.Output, "cdktf.out"))
-	if slices.ContainsFunc(f.inventory.CodeDirs, func(code string) bool { return tree.Within(code, output) }) {
-		return
-	}
-	root := &Root{
-		Config: file, watches: []trace.Watch{{Base: dir, Pattern: eval.Hole, Style: trace.Loosely}},
-		Problem: fmt.Sprintf("CDKTF (%s) makes this unit's code, and Terrace cannot run it. Commit %s, %s",
-			file, output, orIgnore),
-	}
-	for _, entry := range settings.Modules {
-		var module struct{ Source string }
-		if json.Unmarshal(entry, &module.Source) != nil {
-			_ = json.Unmarshal(entry, &module) // a module is a source, or an object with one
-		}
-		if local := path.Join(dir, module.Source); strings.HasPrefix(module.Source, ".") && f.isDir(local) {
-			root.modules = append(root.modules, local)
-		}
-	}
-	f.roots[dir] = root
 }

@@ -1,7 +1,6 @@
 package generator
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -9,10 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/terrace/terrace/internal/tfconfig"
 	"github.com/terrace/terrace/planner/internal/eval"
-	"github.com/terrace/terrace/planner/internal/source"
-	"github.com/terrace/terrace/planner/internal/trace"
 	"github.com/terrace/terrace/planner/internal/tree"
 )
 
@@ -33,6 +29,7 @@ type terramate struct {
 	finder
 	folders map[string]*folder
 	stacks  []stack
+	placed  []*hclsyntax.Block // those that generate a file at a path from the repository's root
 }
 
 func (f finder) readTerramate() {
@@ -46,11 +43,10 @@ func (f finder) readTerramate() {
 	for _, s := range t.stacks {
 		root := &Root{Config: s.file}
 		for _, watched := range s.strings("watch") {
-			root.files = append(root.files, t.locate(s.dir, watched))
+			root.reads = append(root.reads, read{".", "./" + t.locate(s.dir, watched)})
 		}
 		t.requireCode(root, s, commitsCode)
-		runsTerraform := len(t.Parts(s.dir)) > 0 || t.Tree.Exists(tree.Join(s.dir, "terragrunt.hcl"))
-		if root.Problem != "" || runsTerraform {
+		if root.Problem != "" || t.runsTerraform(s) {
 			t.roots[s.dir] = root
 		}
 	}
@@ -71,6 +67,9 @@ func (t *terramate) readFile(file string) {
 	for _, block := range t.Document(file).Body.Blocks {
 		if block.Type == "stack" && !t.inventory.IsSample(dir) {
 			t.stacks = append(t.stacks, stack{dir, file, block.Body})
+		}
+		if generates(block) && path.IsAbs(block.Labels[0]) {
+			t.placed = append(t.placed, block)
 		}
 	}
 }
@@ -112,81 +111,6 @@ func literal(body *hclsyntax.Body, name string) eval.Value {
 func (s stack) strings(attribute string) (texts []string) {
 	eval.Leaves(literal(s.body, attribute), "", func(_, text string) { texts = append(texts, text) })
 	return texts
-}
-
-// An output is a file for Terraform that a block may generate in a stack.
-type output struct {
-	block                *hclsyntax.Block
-	committed, isCertain bool
-}
-
-func (t *terramate) outputs(s stack) (outputs []output) {
-	for _, dir := range tree.Upwards(s.dir) {
-		if t.folders[dir] == nil {
-			continue
-		}
-		for _, block := range t.folders[dir].blocks {
-			if block.Type != "generate_hcl" && block.Type != "generate_file" || len(block.Labels) != 1 {
-				continue
-			}
-			name := block.Labels[0]
-			if !path.IsAbs(name) && (tfconfig.IsCode(path.Base(name)) || strings.Contains(name, ".tfvars")) {
-				outputs = append(outputs, output{block, t.Tree.Exists(path.Join(s.dir, name)), !isConditional(block.Body)})
-			}
-		}
-	}
-	return outputs
-}
-
-func isConditional(body *hclsyntax.Body) bool {
-	return body.Attributes["condition"] != nil || body.Attributes["inherit"] != nil ||
-		slices.ContainsFunc(body.Blocks, func(block *hclsyntax.Block) bool {
-			isEmpty := block.Type == "content" && len(block.Body.Blocks)+len(block.Body.Attributes) == 0
-			mayBeEmpty := block.Type == "content" && isConditional(block.Body)
-			return block.Type == "stack_filter" || block.Type == "tm_dynamic" || isEmpty || mayBeEmpty
-		})
-}
-
-// requireCode gives a stack whose generated code is missing a problem, and all that may feed that code as inputs.
-// Where other generated files are committed, one with a condition is taken to be missing because of that condition.
-func (t *terramate) requireCode(root *Root, s stack, commitsCode bool) {
-	for _, o := range t.outputs(s) {
-		if !o.committed && (o.isCertain || !commitsCode) {
-			root.Problem = fmt.Sprintf("Terramate generates %s, which is not committed, and Terrace cannot run it. "+
-				"Commit what `terramate generate` writes, %s", o.block.Labels[0], orIgnore)
-			t.findModules(root, s.dir, o.block.Body)
-		}
-	}
-	for _, dir := range tree.Upwards(s.dir) {
-		if folder := t.folders[dir]; folder != nil && folder.fault != "" {
-			root.Problem = folder.fault
-		}
-	}
-	if root.Problem == "" {
-		return
-	}
-	for _, dir := range tree.Upwards(s.dir) {
-		root.watches = append(root.watches, trace.Watch{Base: dir, Pattern: "*.{tm,tm.hcl,tmgen}", Style: trace.Glob})
-		if folder := t.folders[dir]; folder != nil {
-			root.files = append(root.files, folder.files...)
-		}
-	}
-}
-
-// findModules notes the local modules that generated code calls. A source that is computed may be any.
-func (t *terramate) findModules(root *Root, dir string, body *hclsyntax.Body) {
-	for _, block := range body.Blocks {
-		from := eval.String(literal(block.Body, "source"))
-		isCall := block.Type == source.Call || block.Type == "tm_dynamic" && slices.Contains(block.Labels, source.Call)
-		switch {
-		case !isCall:
-			t.findModules(root, dir, block.Body)
-		case source.IsLocal(from) && eval.Exact(from):
-			root.modules = append(root.modules, path.Join(dir, from))
-		case from == "" || source.IsLocal(from) || strings.HasPrefix(from, eval.Hole):
-			root.watches = append(root.watches, trace.Watch{Base: ".", Pattern: "**/*.{tf,tofu}", Style: trace.Glob})
-		}
-	}
 }
 
 // order follows after and before. Terramate also runs a stack before those inside it.

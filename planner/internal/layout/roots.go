@@ -263,10 +263,11 @@ func (s *Inventory) isNonRootPath(dir string) bool {
 	return slices.ContainsFunc(tree.Upwards(dir), s.isTestDir)
 }
 
-// IsSample reports whether a path marks examples, fixtures or scaffolds.
+// IsSample reports whether a path marks examples, fixtures or scaffolds. A stack may itself be called docs or test.
 func (s *Inventory) IsSample(dir string) bool {
-	wholly, _ := named(dir, slices.Concat(sampleWords, scaffoldWords))
-	return wholly || slices.ContainsFunc(tree.Upwards(dir), s.isTestDir)
+	inside, _ := named(path.Dir(dir), slices.Concat(sampleWords, scaffoldWords))
+	isOne := words("example examples sample samples fixture fixtures testdata").has(path.Base(dir))
+	return inside || isOne || slices.ContainsFunc(tree.Upwards(path.Dir(dir)), s.isTestDir)
 }
 
 // Called lists the directories that some module block names.

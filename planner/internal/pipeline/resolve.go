@@ -186,10 +186,10 @@ func (r *Run) expand(text string, depth int, v *Value, guess bool) string {
 		}
 		set, isOwn := r.lookUp(name)
 		if set != nil && depth < maxExpansions && len(v.Sources) < 100 {
-			v.Sources = append(v.Sources, fmt.Sprintf("%s:%d", set.file.name, set.line))
 			if set.value == r.unit.Label && set.value != "" && guess {
-				return environment
+				return environment // no source, since the pattern stands for other environments' lines too
 			}
+			v.Sources = append(v.Sources, fmt.Sprintf("%s:%d", set.file.name, set.line))
 			isParameter := strings.Contains(set.value, "$(") || positional.MatchString(set.value)
 			if !isParameter {
 				return r.expand(set.value, depth+1, v, guess)

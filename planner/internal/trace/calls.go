@@ -1,9 +1,11 @@
 package trace
 
 import (
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/terrace/terrace/internal/glob"
 	"github.com/terrace/terrace/planner/internal/eval"
 	"github.com/terrace/terrace/planner/internal/source"
 	"github.com/terrace/terrace/planner/internal/tree"
@@ -20,12 +22,18 @@ func (n *instance) called(block *source.Block) []*instance {
 		if inside, ok := strings.CutPrefix(from, checkout+"/"); ok {
 			from = "./" + tree.Rel(n.moduleDir, ".") + "/" + inside // as in code that Terragrunt generates
 		}
-		if !source.IsLocal(from) {
+		var dirs []string
+		if source.IsLocal(from) {
+			dirs = n.moduleDirs(block, strings.ReplaceAll(from, `\`, "/"))
+			dirs = append(dirs, n.admit(block, n.overlaid(from))...)
+		} else {
 			version := eval.String(n.scope.Eval(block.Arguments["version"]))
 			n.tracer.Remote = append(n.tracer.Remote, RemoteCall{address, from, version})
-			continue
 		}
-		for _, dir := range n.moduleDirs(block, strings.ReplaceAll(from, `\`, "/")) {
+		if strings.HasPrefix(from, eval.Hole) {
+			dirs = n.admit(block, n.session.modulesEndingLike(from))
+		}
+		for _, dir := range dirs {
 			argument := func(name string, fallback eval.Value) eval.Value {
 				if expr, ok := block.Arguments[name]; ok {
 					return orDefault(n.anyInstance(block).Eval(expr), fallback)
@@ -46,15 +54,29 @@ func orDefault(value, fallback eval.Value) eval.Value {
 	return value
 }
 
+// overlaid returns the directory that Terragrunt lays over a module in the working copy, if there is one.
+func (n *instance) overlaid(from string) []string {
+	dir := path.Join(n.moduleDir, from)
+	if n.tracer.Overlay == "" || n.tracer.Overlay == n.cwd || !tree.Within(dir, n.cwd) {
+		return nil
+	}
+	return n.session.codeDirs(glob.Quote(path.Join(n.tracer.Overlay, tree.Rel(n.cwd, dir))))
+}
+
+// admit keeps those of the modules that a call may name which are not among its callers.
+func (n *instance) admit(block *source.Block, candidates []string) (dirs []string) {
+	for _, dir := range candidates {
+		if dir != n.cwd && !slices.Contains(n.via, dir) {
+			dirs = append(dirs, n.moduleDirs(block, "./"+tree.Rel(n.moduleDir, dir))...)
+		}
+	}
+	return dirs
+}
+
 func (n *instance) moduleDirs(block *source.Block, from string) (dirs []string) {
 	where := n.module.Origin(block)
 	if !eval.Exact(from) {
-		for _, dir := range n.session.codeDirs(n.moduleDir + "/" + from) {
-			if dir != n.cwd && !slices.Contains(n.via, dir) {
-				dirs = append(dirs, n.moduleDirs(block, "./"+tree.Rel(n.moduleDir, dir))...)
-			}
-		}
-		return dirs
+		return n.admit(block, n.session.codeDirs(n.moduleDir+"/"+from))
 	}
 	target, err := n.Follow(n.moduleDir+"/"+from, n.via)
 	if err != nil {

@@ -121,3 +121,12 @@ func (s *Session) codeDirs(pattern string) []string {
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
 }
+
+// modulesEndingLike lists the modules that a source may name if only its end is known.
+func (s *Session) modulesEndingLike(from string) []string {
+	tail := path.Clean("/" + from[strings.LastIndex(from, eval.Hole)+1:])
+	if tail == "/" {
+		return nil
+	}
+	return s.codeDirs("**" + tail)
+}

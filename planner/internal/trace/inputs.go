@@ -131,6 +131,25 @@ func (in *Inputs) Widen() {
 	in.Watch(Watch{".", "**", Glob}, nil)
 }
 
+// WatchEveryModule is for code that cannot be seen, and so may call any module. The session must know its roots.
+func (in *Inputs) WatchEveryModule() {
+	in.Watch(Watch{".", "**/*.{tf,tofu,tf.json,tofu.json}", Glob}, nil)
+	in.WatchModulesIn(".")
+}
+
+// WatchModulesIn notes the code and the data files of every module beneath a directory that is no root.
+func (in *Inputs) WatchModulesIn(base string) {
+	for _, dir := range in.session.codeDirs(glob.Quote(base) + "/**") {
+		if !in.session.IsRoot(dir) {
+			in.Watch(Watch{Base: dir, Style: Code}, nil)
+			in.Watch(Watch{dir, eval.Hole, Loosely}, nil)
+		}
+	}
+}
+
+// Read notes a path, which may have holes, that a program in dir opens.
+func (in *Inputs) Read(dir, text string) { reader{Inputs: in, cwd: dir, moduleDir: dir}.read(text) }
+
 // Fault notes that a file cannot be used, if so.
 func (in *Inputs) Fault(file string, fault *source.Fault) {
 	if fault == nil {

@@ -67,9 +67,18 @@ func (s *Session) Terragrunt(file string) *Terragrunt {
 	return t
 }
 
-func (t *Terragrunt) read(file string) {
+// read merges a config with what it includes, and then with those that its stack gives it.
+func (t *Terragrunt) read(file string, given ...*terragruntConfig) {
 	child := t.open(file, t.Dir)
 	configs := append(child.included(), child)
+	if beside := tree.Join(t.Dir, autoincludeFile); t.session.Tree.Exists(beside) {
+		configs = append(configs, t.open(beside, t.Dir))
+	}
+	t.mergeAll(append(configs, given...))
+	t.checkBudget(file)
+}
+
+func (t *Terragrunt) mergeAll(configs []*terragruntConfig) {
 	var references source.References
 	for _, config := range configs {
 		references.StateUses = append(references.StateUses, config.document.StateUses...)
@@ -82,7 +91,6 @@ func (t *Terragrunt) read(file string) {
 		}
 	}
 	t.findSource(configs)
-	t.checkBudget(file)
 }
 
 func (t *Terragrunt) checkBudget(file string) {
@@ -99,8 +107,8 @@ func (t *Terragrunt) checkBudget(file string) {
 func (t *Terragrunt) WatchSurroundings() {
 	t.Watch(Watch{t.Dir, eval.Hole, Loosely}, nil)
 	t.Watch(Watch{Base: t.Dir, Style: Code}, nil)
-	if t.generatesUnknownCode() {
-		t.Watch(Watch{".", "**/*.{tf,tofu,tf.json,tofu.json}", Glob}, nil) // it may call any module
+	if t.generatesUnknownCode() || t.HasSource && len(t.Sources)+len(t.Remote) == 0 {
+		t.WatchEveryModule()
 	}
 	if !t.runsScript {
 		return
@@ -262,14 +270,10 @@ func (t *Terragrunt) findSource(configs []*terragruntConfig) {
 
 func (t *Terragrunt) addSource(c *terragruntConfig, from string) {
 	local, _, _ := strings.Cut(from, "?")
-	name, ok := c.locate(local)
+	name, ok := c.locateSource(local, eval.Attr(c.section("terraform"), withCAS))
 	switch {
 	case strings.HasPrefix(local, eval.Hole):
-		// Only the end is known, so it may be any module of that name.
-		tail := path.Clean("/" + local[strings.LastIndex(local, eval.Hole)+1:])
-		if strings.Trim(tail, "/") != "" {
-			t.Sources = append(t.Sources, t.session.codeDirs("**"+tail)...)
-		}
+		t.Sources = append(t.Sources, t.session.modulesEndingLike(local)...)
 	case !source.IsLocal(local) && !strings.HasPrefix(local, checkout) && !t.isDir(name):
 		t.Remote = append(t.Remote, RemoteCall{Source: from})
 	case ok && !eval.Exact(local):
@@ -281,6 +285,17 @@ func (t *Terragrunt) addSource(c *terragruntConfig, from string) {
 			t.Sources = append(t.Sources, target.Path)
 		}
 	}
+}
+
+// withCAS has a relative source start at the template, and not at its copy.
+const withCAS = "update_source_with_cas"
+
+func (c *terragruntConfig) locateSource(local string, fromTemplate eval.Value) (string, bool) {
+	r := c.reader
+	if yes, _ := eval.Truth(fromTemplate); yes {
+		r.cwd = path.Dir(c.session.Tree.Origin(c.file))
+	}
+	return r.locate(local)
 }
 
 func (t *Terragrunt) isDir(name string) bool {

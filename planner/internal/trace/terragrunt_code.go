@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/terrace/terrace/internal/tfconfig"
@@ -73,10 +74,14 @@ func (g generated) isCode() bool {
 	return tfconfig.IsCode(g.name) || strings.HasSuffix(g.name, eval.Hole)
 }
 
+// holeLine finds a line that is nothing but a hole, and so stands for whole arguments or blocks.
+var holeLine = regexp.MustCompile(`(?m)^[ \t]*` + eval.Hole + `[ \t\r]*$`)
+
 // code parses every content that the file may have as one file. A mistake in it may be due to a hole, so it is left
 // for Terraform to find.
 func (g generated) code() *source.File {
-	file := source.ParseFile(parseable(strings.Join(g.contents, "\n")), tfconfig.IsJSON(g.name))
+	text := holeLine.ReplaceAllString(strings.Join(g.contents, "\n"), "")
+	file := source.ParseFile(parseable(text), tfconfig.IsJSON(g.name))
 	file.Fault = nil
 	for _, block := range file.Blocks {
 		block.Line = g.line
@@ -84,15 +89,53 @@ func (g generated) code() *source.File {
 	return file
 }
 
-// unknownBlocks finds a hole that stands where whole blocks may.
-var unknownBlocks = regexp.MustCompile(`(?m)(\A|^\})\s*` + eval.Hole + `\s*$`)
+// isUnknownCode reports whether a hole stands outside all blocks, or for a whole module's source.
+func (g generated) isUnknownCode() bool {
+	if !g.isCode() {
+		return false
+	}
+	return slices.ContainsFunc(g.contents, func(text string) bool {
+		return !eval.Exact(text) && (unknownSource.MatchString(text) || hasHoleAtTop(text))
+	})
+}
 
-// settingsOnly matches the usual names of files that call no module.
-var settingsOnly = regexp.MustCompile(`(?i)provider|backend|version|state`)
+var unknownSource = regexp.MustCompile(`\bmodule\s+"[^"]*"\s*\{[^{}]*?\bsource\s*=\s*"?` + eval.Hole + `"?\s`)
 
+func hasHoleAtTop(text string) bool {
+	tokens, _ := hclsyntax.LexConfig(parseable(text), "", hcl.InitialPos)
+	depth := 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace:
+			depth++
+		case hclsyntax.TokenCBrace:
+			depth--
+		case hclsyntax.TokenIdent:
+			if depth <= 0 && strings.Contains(string(token.Bytes), eval.HoleLetter) {
+				return true
+			}
+		default:
+		}
+	}
+	return false
+}
+
+var (
+	settingsName = regexp.MustCompile(
+		`(?i)^([._-]*(terragrunt|terraform|generated|required|remote|providers?|backend|versions?|state))+\.(tf|tofu)\b`)
+	writesCall = regexp.MustCompile(`\bmodule\\?["']?\s*(:|\\?["'])`)
+)
+
+// generatesUnknownCode reports whether generated code may call a module unseen. Scripts often write a unit's providers.
+// A file that is named for nothing else is believed, unless something that the unit has read holds a module block.
 func (t *Terragrunt) generatesUnknownCode() bool {
+	holdsCall := func(file string) bool {
+		text, isText := t.session.Text(file)
+		return !isText || writesCall.MatchString(text)
+	}
 	return slices.ContainsFunc(slices.Collect(maps.Values(t.generated)), func(g generated) bool {
-		return g.isCode() && !settingsOnly.MatchString(g.name) && slices.ContainsFunc(g.contents, unknownBlocks.MatchString)
+		return g.isUnknownCode() &&
+			(!settingsName.MatchString(g.name) || slices.ContainsFunc(slices.Collect(maps.Keys(t.Files)), holdsCall))
 	})
 }
 
@@ -143,7 +186,10 @@ func (t *Terragrunt) mergeArguments(c *terragruntConfig, body *hclsyntax.Body) {
 	}
 }
 
-var varFileFlag = regexp.MustCompile(`-var-file[= ]+(?:"([^"]+)"|'([^']+)'|(\S+))`)
+var (
+	varFileFlag = regexp.MustCompile(`-var-file[= ]+(?:"([^"]+)"|'([^']+)'|(\S+))`)
+	varFlag     = regexp.MustCompile(`-var[= ]+["']?([\w-]+)=["']?([^\s"']*)`)
+)
 
 // Extras returns the values that reach variables past inputs: from the environment, from generated var files, and from
 // those that arguments name. It notes these files as inputs.
@@ -164,14 +210,24 @@ func (t *Terragrunt) Extras() map[string]eval.Value {
 			}
 		}
 	}
-	for _, match := range varFileFlag.FindAllStringSubmatch(strings.Join(t.arguments, " "), -1) {
+	arguments := strings.Join(t.arguments, " ")
+	for _, match := range varFlag.FindAllStringSubmatch(arguments, -1) {
+		value := eval.Value(eval.Text(match[2]))
+		if strings.ContainsAny(match[2], "[{") {
+			value = eval.Unknown // its meaning depends on the variable's type
+		}
+		add(&source.Settings{Values: map[string]eval.Value{match[1]: value}})
+	}
+	for _, match := range varFileFlag.FindAllStringSubmatch(arguments, -1) {
 		file := match[1] + match[2] + match[3]
 		// The working copy holds the source's files and the unit's.
 		for _, dir := range append([]string{t.Dir}, t.Sources...) {
 			r := reader{Inputs: t.Inputs, cwd: dir, moduleDir: dir}
 			r.read(file)
-			if name, ok := r.locate(file); ok && eval.Exact(file) {
-				add(t.session.Settings(name))
+			if name, ok := r.locate(file); ok && eval.Exact(file) && t.session.Tree.Exists(name) {
+				settings := t.session.Settings(name)
+				t.Fault(path.Clean(name), settings.Fault)
+				add(settings)
 			}
 		}
 	}

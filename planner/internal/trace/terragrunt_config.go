@@ -195,6 +195,8 @@ func (c *terragruntConfig) Call(name string, args []eval.Value) (eval.Value, boo
 		return eval.MapText(args[0], func(text string) eval.Value { return c.readConfig(text, args[1:]) }), true
 	case "sops_decrypt_file", "read_tfvars_file":
 		return c.Call("filemd5", args)
+	case "mark_glob_as_read":
+		return eval.MapText(args[len(args)-1], c.markGlob), true
 	case "mark_as_read":
 		c.Call("filemd5", args)
 		return args[0], true
@@ -208,6 +210,15 @@ func (c *terragruntConfig) Call(name string, args []eval.Value) (eval.Value, boo
 		value = eval.MapText(args[0], func(text string) eval.Value { return c.wholeContent(text, args[1:]) })
 	}
 	return value, ok
+}
+
+func (c *terragruntConfig) markGlob(text string) eval.Value {
+	if name, ok := c.locate(text); ok && eval.Exact(text) {
+		c.WatchGlob(name)
+	} else {
+		c.read(globToHoles(text))
+	}
+	return eval.Unknown
 }
 
 func (c *terragruntConfig) directory(function string, args []eval.Value) (eval.Value, bool) {

@@ -3,6 +3,7 @@ package trace
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,9 @@ const (
 	StackFile  = "terragrunt.stack.hcl"
 	valuesFile = "terragrunt.values.hcl"
 	unitFile   = "terragrunt.hcl"
+
+	autoincludeFile      = "terragrunt.autoinclude.hcl"
+	stackAutoincludeFile = "terragrunt.autoinclude.stack.hcl"
 )
 
 // Limits of one committed stack.
@@ -31,6 +35,7 @@ type Stack struct {
 	Dir       string
 	Units     []*Terragrunt
 	Templates []string // the directories that it copies, at any depth
+	Pinned    []string // those that it takes from a repository, which may be this one at another commit
 
 	session *Session
 	units   []component
@@ -54,7 +59,7 @@ func (s *Session) StackUsesValues(file string) bool {
 // Stack makes the tree look as it does once a stack is generated. It must not run beside other uses of the tree.
 func (s *Session) Stack(file string) *Stack {
 	stack := &Stack{Dir: path.Dir(file), session: s}
-	stack.generate(s.newTerragrunt(stack.Dir), 0)
+	stack.generate(s.newTerragrunt(stack.Dir), nil, 0)
 	// Units are read once all are there, since one may read another's files.
 	for _, c := range stack.units {
 		stack.Units = append(stack.Units, c.readUnit())
@@ -66,7 +71,8 @@ func (s *Session) Stack(file string) *Stack {
 }
 
 // generate follows the stack file in t's directory. If it cannot tell all of the units, t itself stands for them.
-func (s *Stack) generate(t *Terragrunt, depth int) {
+// given are the blocks that the stack above adds.
+func (s *Stack) generate(t *Terragrunt, given *terragruntConfig, depth int) {
 	file := tree.Join(t.Dir, StackFile)
 	c := t.open(file, t.Dir)
 	body := *c.document.Body
@@ -75,10 +81,23 @@ func (s *Stack) generate(t *Terragrunt, depth int) {
 	}
 	c.document, c.includes = &source.Document{Body: &body}, nil
 	c.evaluateAll(&body)
+	configs := []*terragruntConfig{c}
+	if beside := tree.Join(t.Dir, stackAutoincludeFile); given == nil && t.session.Tree.Exists(beside) {
+		given = t.open(beside, t.Dir)
+		given.evaluateAll(given.document.Body)
+	}
+	if given != nil {
+		configs = append(configs, given)
+	}
 	var components []component
-	for _, block := range body.Blocks {
-		if found, ok := s.place(c, block, depth); ok {
-			components = append(components, found)
+	for _, config := range configs {
+		for _, block := range config.document.Body.Blocks {
+			if config == c && given.declares(block) {
+				continue
+			}
+			if found, ok := s.place(config, block, depth); ok {
+				components = append(components, found)
+			}
 		}
 	}
 	t.checkBudget(file)
@@ -90,7 +109,8 @@ func (s *Stack) generate(t *Terragrunt, depth int) {
 		case found.isUnit():
 			s.units = append(s.units, found)
 		case found.isCopied:
-			s.generate(found.start(), depth+1)
+			nested := found.start()
+			s.generate(nested, found.autoinclude(nested), depth+1)
 		default:
 			unknown := found.start()
 			unknown.watchSettingsAbove()
@@ -101,23 +121,53 @@ func (s *Stack) generate(t *Terragrunt, depth int) {
 	}
 }
 
+// declares reports whether c, which may be nil, has a block of the same kind and name.
+func (c *terragruntConfig) declares(block *hclsyntax.Block) bool {
+	return c != nil && slices.ContainsFunc(c.document.Body.Blocks, func(own *hclsyntax.Block) bool {
+		return own.Type == block.Type && slices.Equal(own.Labels, block.Labels)
+	})
+}
+
+// autoinclude returns what such a block says, if there is one. It is evaluated in the stack, and holds for t.
+func (c component) autoinclude(t *Terragrunt) *terragruntConfig {
+	for _, block := range c.block.Body.Blocks {
+		if block.Type == "autoinclude" {
+			given := *c.stack
+			given.reader = reader{Inputs: t.Inputs, cwd: t.Dir, moduleDir: t.Dir}
+			given.unit, given.dir, given.document, given.memo = t, t.Dir, &source.Document{Body: block.Body}, eval.Memo{}
+			return &given
+		}
+	}
+	return nil
+}
+
 func (c component) isUnit() bool { return c.block.Type == "unit" }
 
 func (c *terragruntConfig) where(block *hclsyntax.Block) string {
 	return fmt.Sprintf("%s:%d", c.session.Tree.Origin(c.file), block.TypeRange.Start.Line)
 }
 
+var remoteFolder = regexp.MustCompile(`[^:]//(.+)`)
+
 // place copies a block's template to where Terragrunt would.
 func (s *Stack) place(c *terragruntConfig, block *hclsyntax.Block, depth int) (component, bool) {
-	enabled, known := eval.Truth(c.attribute(block.Body, "enabled"))
-	if block.Type != "unit" && block.Type != "stack" || len(block.Labels) != 1 || known && !enabled {
+	if block.Type != "unit" && block.Type != "stack" || len(block.Labels) != 1 {
 		return component{}, false
 	}
 	found := component{block: block, stack: c, dir: c.destination(block)}
 	found.source = eval.String(c.attribute(block.Body, "source"))
 	local, _, _ := strings.Cut(strings.TrimPrefix(found.source, "file://"), "?")
-	name, inside := c.locate(local)
-	found.isCopied = inside && c.unit.isDir(name)
+	name, inside := c.locateSource(local, c.attribute(block.Body, withCAS))
+	if found.isCopied = inside && c.unit.isDir(name); found.isCopied {
+		template, _ := c.Follow(name, nil)
+		name = template.Path
+		s.Templates = append(s.Templates, c.session.Tree.Origin(name))
+	} else if folder := remoteFolder.FindStringSubmatch(local); folder != nil {
+		s.Pinned = append(s.Pinned, path.Clean(folder[1]))
+	}
+	if enabled, known := eval.Truth(c.attribute(block.Body, "enabled")); known && !enabled {
+		return component{}, false
+	}
 	fault := ""
 	switch s.count++; {
 	case depth >= maxStackDepth || s.count > maxComponents:
@@ -140,9 +190,7 @@ func (s *Stack) place(c *terragruntConfig, block *hclsyntax.Block, depth int) (c
 		c.session.Tree.Make(found.dir)
 		return found, true
 	}
-	template, _ := c.Follow(name, nil)
-	s.Templates = append(s.Templates, c.session.Tree.Origin(template.Path))
-	c.session.Tree.Copy(template.Path, found.dir)
+	c.session.Tree.Copy(name, found.dir)
 	return found, true
 }
 
@@ -178,32 +226,41 @@ func (c component) start() *Terragrunt {
 
 func (c component) readUnit() *Terragrunt {
 	t := c.start()
-	// What an autoinclude block says is evaluated in the stack, and holds for the unit.
-	inUnit := *c.stack
-	inUnit.reader = reader{Inputs: t.Inputs, cwd: t.Dir, moduleDir: t.Dir}
+	var given []*terragruntConfig
+	if config := c.autoinclude(t); config != nil {
+		given = append(given, config)
+	}
 	switch file := tree.Join(t.Dir, unitFile); {
 	case !c.isCopied:
-		t.HasSource, t.Remote, t.Variables = true, []RemoteCall{{Source: c.source}}, eval.Unknown
-		t.BackendType = eval.Hole
-		t.watchSettingsAbove()
-		eval.Leaves(t.givenValues(), "", func(_, text string) {
-			if source.IsLocal(text) || strings.HasPrefix(text, checkout) {
-				t.depend(&inUnit, eval.Text(text), Dependency{All: true})
-				inUnit.mention(text, source.Path)
-			}
-		})
+		c.assumeTemplate(t)
+		t.mergeAll(given)
+		t.HasSource = true
 	case t.session.Tree.Exists(file + ".json"):
-		t.read(file + ".json")
+		t.read(file+".json", given...)
 	default:
-		t.read(file)
-	}
-	for _, block := range c.block.Body.Blocks {
-		if block.Type == "autoinclude" {
-			inUnit.document, inUnit.memo = &source.Document{Body: block.Body}, eval.Memo{}
-			t.merge(&inUnit, &source.References{}, true)
-		}
+		t.read(file, given...)
 	}
 	return t
+}
+
+// assumeTemplate gives a unit whose template is in another repository all that its values may lead to.
+func (c component) assumeTemplate(t *Terragrunt) {
+	t.Remote, t.Variables, t.BackendType = []RemoteCall{{Source: c.source}}, eval.Unknown, eval.Hole
+	t.watchSettingsAbove()
+	own := &terragruntConfig{reader: reader{Inputs: t.Inputs, cwd: t.Dir, moduleDir: t.Dir}}
+	eval.Leaves(t.givenValues(), "", func(_, text string) {
+		isAnchored := source.IsLocal(text) || strings.HasPrefix(text, checkout)
+		if isAnchored {
+			t.depend(own, eval.Text(text), Dependency{All: true})
+			own.mention(text, source.Path)
+		}
+		// The template may look for the path from the stack's directory, or from any above it.
+		for _, dir := range tree.Upwards(c.stack.dir) {
+			if eval.Exact(text) && strings.ContainsAny(text, "./") && !strings.HasPrefix(text, "../") {
+				reader{Inputs: t.Inputs, cwd: dir, moduleDir: t.Dir}.mention(text, source.Path)
+			}
+		}
+	})
 }
 
 // watchSettingsAbove notes what a template that cannot be seen may find in its parent folders.

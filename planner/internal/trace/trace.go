@@ -16,6 +16,7 @@ const maxInstances = 10_000
 type Run struct {
 	Dir       string
 	Parts     map[string]source.Part // its files, if they are not just those in Dir
+	Overlay   string                 // a directory whose content is copied over Dir
 	Tofu      bool
 	Workspace eval.Value
 	Variable  func(name string, fallback eval.Value) eval.Value
