@@ -27,7 +27,7 @@ func withNetwork(t *testing.T) *world {
 func TestReadersAreOwedHoweverTheirUpstreamWasApplied(t *testing.T) {
 	for name, upstreamApplied := range map[string]func(*world, *fakegithub.Pull) *fakegithub.Pull{
 		"by a pull request that was closed": func(w *world, pull *fakegithub.Pull) *fakegithub.Pull {
-			w.applies(pull, "/apply dev", "net-dev")
+			w.applies(pull, "/apply dev net", "net-dev")
 			pull.Close(ana)
 			return w.open(newRange)
 		},
@@ -70,12 +70,14 @@ func TestAUnitThatNeedsALaterEnvironmentIsToldHowToGoOn(t *testing.T) {
 	w.applies(pull, "/apply dev", "spoke-dev")
 }
 
-func TestReadersOfAChangedOutputWaitAndNeedTheirOwnApproval(t *testing.T) {
+func TestAReaderIsPreviewedAndStopsIfItThenDoesMore(t *testing.T) {
 	w := withNetwork(t)
 	pull := w.approved(newRange)
-	w.shows(pull, "app")
+	w.shows(pull, "**so**", "(preview)")
+	w.byHand(join(w.main, files{"layers/app/extra.tf": `resource "terraform_data" "by_hand" {}`}), "app", "dev")
 	w.applies(pull, "/apply dev", "net-dev")
 	w.planned(pull)
+	w.shows(pull, "More than its preview showed", "terraform_data.by_hand")
 	w.notMergeable(pull)
 	w.refuses(pull, ana, "/apply dev", "approved before this content was on show")
 	pull.Approve(ben)
@@ -85,20 +87,17 @@ func TestReadersOfAChangedOutputWaitAndNeedTheirOwnApproval(t *testing.T) {
 	}
 }
 
-func TestANewServiceOfThreeLayersReachesProdFromOnePullRequest(t *testing.T) {
+func TestANewServiceOfThreeLayersReachesProdOnOneApproval(t *testing.T) {
 	w := newWorld(t, "dev", "prod")
-	w.start(config("environments: [{name: dev}, {name: prod, carry_approval: true}]\n"))
+	w.start(config("environments: [{name: dev}, {name: prod}]\n"))
 	readers := join(w.layer("db", w.reads("net")), w.layer("app", w.reads("db")))
-	pull := w.open(join(w.layer("net", provides("var.environment")), readers))
-	for _, layer := range []string{"net", "db", "app"} {
-		pull.Approve(ben)
-		w.refuses(pull, ana, "/apply prod", "`dev` comes first")
-		w.applies(pull, "/apply dev", layer+"-dev")
-		w.planned(pull)
-	}
-	chain := []string{"net-prod", "db-prod", "app-prod"}
-	if order := w.applies(pull, "/apply prod", chain...); !slices.Equal(order, chain) {
-		t.Fatalf("applied in the order %v", order)
+	pull := w.approved(join(w.layer("net", provides("var.environment")), readers))
+	w.refuses(pull, ana, "/apply prod", "`dev` comes first")
+	for _, environment := range w.environments {
+		chain := []string{"net-" + environment, "db-" + environment, "app-" + environment}
+		if order := w.applies(pull, "/apply "+environment, chain...); !slices.Equal(order, chain) {
+			t.Fatalf("applied in the order %v", order)
+		}
 	}
 	if w.mergeable(pull); w.states.Output("app-prod", "value") != "prod" {
 		t.Fatalf("app has %s", w.states.Output("app-prod", "value"))

@@ -56,7 +56,7 @@ func TestTheREADMEsFirstCommandsRun(t *testing.T) {
 			t.Fatalf("%v: %v\n%s", words, err, out)
 		}
 	}
-	for _, want := range []string{"✓ terrace/apply", "go test", "network", "billing"} {
+	for _, want := range []string{"✓ terrace/apply", "go test", "network", "shop"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}

@@ -15,6 +15,9 @@ func (p *page) chainList() {
 	room := 2 * p.risks
 	if text := p.chain(p.report.Chains, nil, &room); text != "" {
 		p.add(p.bold("Across layers"), text)
+		if len(p.report.Risks)+len(p.report.Outside) > 0 {
+			p.add(p.bold("Risks")) // or their list would run on from this one
+		}
 	}
 }
 

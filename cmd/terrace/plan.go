@@ -117,5 +117,8 @@ func (c *planCmd) plan(ctx context.Context, comparison *local.Comparison) (summa
 		progressbar.OptionSetVisibility(isTerminal(os.Stderr)), progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetDescription("Planning"), progressbar.OptionShowCount(),
 		progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
-	return comparison.Plan(ctx, units, int(c.Jobs), func() { _ = bar.Add(1) })
+	return comparison.Plan(ctx, units, int(c.Jobs), func(added, done int) {
+		bar.AddMax(added)
+		_ = bar.Add(done)
+	})
 }

@@ -15,6 +15,7 @@ import (
 // Local is what a pull request of a working tree would change.
 type Local struct {
 	Changes      []Change
+	Readers      []Change      // the other units that read outputs, which a change may reach
 	Environments []string      // in promotion order
 	Config       config.Config // the working tree's
 	Warnings     []string      // of discovery in the working tree, as plain text
@@ -25,6 +26,7 @@ type Change struct {
 	planner.Change
 	Inputs []string        // the files that it reads
 	Report summarizer.Unit // all that the report says of it before it is planned
+	Reads  []Read
 }
 
 // OfWorkingTree compares a working tree with the commit where it left base, which stands for the default branch.
@@ -73,7 +75,7 @@ func compareWorkingTree(ctx context.Context, working *git.Local, base *snapshot)
 			changes[i].Unit.Problem = err.Error()
 		}
 	}
-	return &Local{changes, set.Environments, now.config, found.Proposed.Warnings}, nil
+	return &Local{changes, listReaders(set.Candidates), set.Environments, now.config, found.Proposed.Warnings}, nil
 }
 
 // listChanges returns the changed candidates with their reasons, and then the changed units that were never deployed.
@@ -94,10 +96,7 @@ func listChanges(found deploy.Discoveries, candidates []*deploy.Candidate) []Cha
 			}
 		}
 	}
-	names := map[deploy.State]string{}
-	for _, candidate := range candidates {
-		names[candidate.State] = candidate.ID()
-	}
+	names := namesOf(candidates)
 	var changes []Change
 	for _, candidate := range candidates {
 		if !candidate.Changed {
@@ -109,7 +108,8 @@ func listChanges(found deploy.Discoveries, candidates []*deploy.Candidate) []Cha
 		}
 		change.Unit = candidate.Spec
 		change.Unit.ID = candidate.ID()
-		changes = append(changes, Change{change, candidate.Inputs(), candidate.Describe(names)})
+		report := candidate.Describe(names)
+		changes = append(changes, Change{change, candidate.Inputs(), report, readsOf(candidate, report)})
 	}
 	return append(changes, dormant...)
 }

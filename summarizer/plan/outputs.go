@@ -79,6 +79,11 @@ func (o Outputs) Digests(key []byte) map[string]string {
 	return digests
 }
 
+// Change reports whether any of the outputs does.
+func (o Outputs) Change() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(o)), func(output Output) bool { return output.Changes })
+}
+
 // Only returns those of the outputs that are named.
 func (o Outputs) Only(names []string) Outputs {
 	kept := maps.Clone(o)

@@ -28,16 +28,16 @@ const maxForm = 16 << 10
 type Stage struct {
 	world *World
 
-	mu      sync.Mutex
-	pull    *fakegithub.Pull
-	events  []post // approvals, pushes and merges
-	release int    // the minor version of the image on the pull request
+	mu     sync.Mutex
+	pull   *fakegithub.Pull
+	events []post // approvals, pushes and merges
+	block  int    // of the subnet on the pull request
 }
 
 // scene is what the page shows.
 type scene struct {
 	Number            int
-	Head, Release     string
+	Head, Title       string
 	Merged, Green     bool
 	Posts             []post
 	Checks            []fakegithub.Check
@@ -54,7 +54,7 @@ type post struct {
 
 // NewStage opens the pull request in a world that has been built.
 func NewStage(world *World) *Stage {
-	return &Stage{world: world, pull: world.Open(), release: firstRelease}
+	return &Stage{world: world, pull: world.Open(), block: firstBlock}
 }
 
 // Serve answers on a loopback listener until the context ends or the server stops.
@@ -119,18 +119,17 @@ func (s *Stage) act(action, comment string) error {
 	case action == "":
 		s.pull.Say(Author, comment)
 	case action == "again" && s.pull.Merged():
-		s.release++
-		title := fakegithub.Title(releaseTitle(s.release))
-		s.pull, s.events = s.world.Repo.Open(Author, s.world.release(s.release), title), nil
+		s.block++
+		s.pull, s.events = s.world.openMove(s.block), nil
 	case s.pull.Merged():
 		return errors.New("the pull request is merged; go back and open another")
 	case action == "approve":
 		did(Reviewer, "approved these changes")
 		s.pull.Approve(Reviewer)
 	case action == "push":
-		s.release++
-		did(Author, "pushed a commit with the image "+image(s.release))
-		s.pull.Push(Author, s.world.release(s.release))
+		s.block++
+		did(Author, "pushed a commit with the range "+subnetRange(s.block))
+		s.pull.Push(Author, s.world.move(s.block))
 	case action == "merge" && green(s.pull):
 		did(Author, "merged this pull request")
 		s.pull.Merge(Author)
@@ -145,7 +144,7 @@ func (s *Stage) scene() scene {
 	defer s.mu.Unlock()
 	repository := s.world.URL + "/r/" + s.world.Repo.ID().String()
 	now := scene{
-		Number: s.pull.Number, Head: s.pull.Head(), Release: releaseTitle(s.release), Merged: s.pull.Merged(),
+		Number: s.pull.Number, Head: s.pull.Head(), Title: moveTitle(s.block), Merged: s.pull.Merged(),
 		Green: green(s.pull),
 		Posts: slices.Clone(s.events), Repository: repository, Pages: fmt.Sprintf("%s/pull/%d", repository, s.pull.Number),
 		Suggested: []string{"/apply dev", "/apply staging", "/apply prod", "/help"},

@@ -44,12 +44,12 @@ func serve(t *testing.T) (address string) {
 func TestAVisitorPlaysThePullRequest(t *testing.T) {
 	address, b := serve(t), browsertest.Start(t)
 	b.Open(address)
-	b.See("9 units planned")
+	b.See("12 units planned")
 	b.Look("demo")
 	b.Search("/apply prod <b>" + kb.Enter)
 	b.See("/apply prod <b>")
 	b.Click("button[value=push]")
-	b.Await(`document.querySelector(".post pre").innerText.includes("app-2.5.0") && document.body.innerText.includes("9 ` +
+	b.Await(`document.querySelector(".post").innerText.includes("10.20.5.0") && document.body.innerText.includes("12 ` +
 		`units planned")`)
 	b.Click("button[value=approve]")
 	b.See("approved: /apply dev")
@@ -61,11 +61,11 @@ func TestAVisitorPlaysThePullRequest(t *testing.T) {
 	b.Click("button[value=reviewer]")
 	b.See("approved: /apply staging")
 	b.Click(".grid .unit")
-	b.See(`"app-2.3.0" → "app-2.5.0"`)
+	b.See("forces replacement")
 	b.Click("#views a:nth-child(3)")
 	b.Await(`document.querySelector("#log").innerText.includes("Apply complete")`)
 	b.Click(".tabs a:last-child")
-	b.Await(`document.querySelector(".box.outside").textContent.includes("network")`)
+	b.Await(`document.querySelector(".box.previewed").textContent.includes("preview")`)
 	b.Click(".top nav a:nth-of-type(2)")
 	b.See("3 units of #2")
 	b.See("approved by reviewer")
@@ -79,7 +79,7 @@ func TestAVisitorPlaysThePullRequest(t *testing.T) {
 	}
 	b.Click("button[value=merge]")
 	b.Click("button[value=again]")
-	b.See("Release app-2.6.0 #3")
+	b.See("Move the east subnet to 10.20.6.0/24 #3")
 }
 
 func TestOtherSitesCannotPlay(t *testing.T) {

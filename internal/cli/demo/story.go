@@ -26,7 +26,7 @@ func (s Story) Play(ctx context.Context) error {
 	if err := s.build(ctx); err != nil {
 		return err
 	}
-	s.step("%s opens a pull request: a new image in the service module, and a new database engine in one file", Author)
+	s.step("%s opens a pull request: one line in the network layer gives a subnet another range", Author)
 	pull := s.Open()
 	if err := s.Await(ctx, "the plans", func() bool {
 		return pull.Conclusion(deploy.PlanCheck) != "" && pull.Conclusion(deploy.PlanCheck) != fakegithub.Running
@@ -69,7 +69,7 @@ func (s Story) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s Story) build(ctx context.Context) error {
-	s.step("Creating the example: a network and three services, each in dev, staging and prod")
+	s.step("Creating the example: a network, its clusters and two services, each in dev, staging and prod")
 	return s.Build(ctx)
 }
 

@@ -151,9 +151,9 @@ func (w *World) Await(ctx context.Context, what string, holds func() bool) error
 	return nil
 }
 
-// files returns a part of the example, with its states on this world's server.
-func (w *World) files(part string) fakegithub.Files {
-	tree, _ := fs.Sub(example, "example/"+part) // embedded, so neither call can fail
+// files returns the example, with its states on this world's server.
+func (w *World) files() fakegithub.Files {
+	tree, _ := fs.Sub(example, "example/main") // embedded, so neither call can fail
 	files, _ := fakegithub.ReadFiles(tree)
 	for name, text := range files {
 		files[name] = strings.ReplaceAll(text, placeholderStates, w.states.Address(""))
@@ -170,7 +170,7 @@ func (w *World) Build(ctx context.Context) error {
 `
 	w.Repo = w.GitHub.AddRepo("acme/infra", fakegithub.Files{"terrace.yaml": withoutApprovals})
 	w.Repo.Grant(fakegithub.Write, Author, Reviewer)
-	files := w.files("main")
+	files := w.files()
 	files["terrace.yaml"] = fakegithub.Delete
 	first := w.Repo.Open(Author, files, fakegithub.Title("Create the infrastructure"))
 	failed := func() bool {
@@ -187,18 +187,20 @@ func (w *World) Build(ctx context.Context) error {
 }
 
 // Open opens the pull request that the demo is about.
-func (w *World) Open() *fakegithub.Pull {
-	return w.Repo.Open(Author, w.files("change"), fakegithub.Title(releaseTitle(firstRelease)))
+func (w *World) Open() *fakegithub.Pull { return w.openMove(firstBlock) }
+
+// firstBlock is the third number of the range to which the demo moves a subnet.
+const firstBlock = 4
+
+func subnetRange(block int) string { return fmt.Sprintf("10.20.%d.0/24", block) }
+func moveTitle(block int) string   { return "Move the east subnet to " + subnetRange(block) }
+
+func (w *World) openMove(block int) *fakegithub.Pull {
+	return w.Repo.Open(Author, w.move(block), fakegithub.Title(moveTitle(block)))
 }
 
-// firstRelease is the minor version of the image in the example's change.
-const firstRelease = 4
-
-func image(release int) string        { return fmt.Sprintf("app-2.%d.0", release) }
-func releaseTitle(release int) string { return "Release " + image(release) }
-
-// release is the service module with another image.
-func (w *World) release(minor int) fakegithub.Files {
-	const module = "modules/service/main.tf"
-	return fakegithub.Files{module: strings.ReplaceAll(w.files("change")[module], image(firstRelease), image(minor))}
+// move is the network layer with another range for one subnet.
+func (w *World) move(block int) fakegithub.Files {
+	const network = "layers/network/main.tf"
+	return fakegithub.Files{network: strings.ReplaceAll(w.files()[network], subnetRange(1), subnetRange(block))}
 }

@@ -4,8 +4,9 @@ terraform {
 
 variable "environment" { type = string }
 
-resource "terraform_data" "vpc" {
-  input = { name = "acme-${var.environment}", cidr = "10.20.0.0/16" }
+resource "terraform_data" "subnet" {
+  for_each         = { east = "10.20.1.0/24", west = "10.20.2.0/24" }
+  triggers_replace = each.value
 }
 
-output "cidr" { value = terraform_data.vpc.input.cidr }
+output "subnets" { value = { for zone, subnet in terraform_data.subnet : zone => subnet.id } }

@@ -4,17 +4,15 @@ terraform {
 
 variable "environment" { type = string }
 variable "replicas" { type = number }
-variable "engine" { type = string }
 
-data "terraform_remote_state" "network" {
+data "terraform_remote_state" "cluster" {
   backend = "http"
-  config  = { address = "http://states.invalid/network-${var.environment}" }
+  config  = { address = "http://states.invalid/cluster-${var.environment}" }
 }
 
 module "service" {
   source   = "../../modules/service"
   name     = "search-${var.environment}"
   replicas = var.replicas
-  engine   = var.engine
-  cidr     = data.terraform_remote_state.network.outputs.cidr
+  cluster  = data.terraform_remote_state.cluster.outputs.clusters.west
 }

@@ -1,3 +1,2 @@
 environment = "staging"
 replicas    = 2
-engine      = "postgres-15"

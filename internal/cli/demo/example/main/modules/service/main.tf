@@ -1,13 +1,12 @@
 variable "name" { type = string }
 variable "replicas" { type = number }
-variable "engine" { type = string }
-variable "cidr" { type = string }
+variable "cluster" { type = string }
 
 resource "terraform_data" "server" {
   count = var.replicas
-  input = { name = "${var.name}-${count.index}", image = "app-2.3.0", network = var.cidr }
+  input = { name = "${var.name}-${count.index}", image = "app-2.3.0", cluster = var.cluster }
 }
 
 resource "terraform_data" "database" {
-  triggers_replace = { engine = var.engine, password = sensitive("not-for-comments-${var.name}") }
+  triggers_replace = { cluster = var.cluster, password = sensitive("not-for-comments-${var.name}") }
 }

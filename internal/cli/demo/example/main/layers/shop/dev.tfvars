@@ -1,3 +1,2 @@
 environment = "dev"
 replicas    = 1
-engine      = "postgres-15"

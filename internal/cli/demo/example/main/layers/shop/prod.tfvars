@@ -1,3 +1,2 @@
 environment = "prod"
 replicas    = 3
-engine      = "postgres-15"

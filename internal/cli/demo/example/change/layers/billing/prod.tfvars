@@ -1,3 +1,0 @@
-environment = "prod"
-replicas    = 3
-engine      = "postgres-16"

@@ -1,3 +1,0 @@
-environment = "dev"
-replicas    = 1
-engine      = "postgres-15"

@@ -1,3 +1,0 @@
-environment = "staging"
-replicas    = 2
-engine      = "postgres-15"
