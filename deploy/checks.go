@@ -48,7 +48,7 @@ const (
 	CheckPlanning
 	CheckPlansFailed    // Count, Total
 	CheckPlansCancelled // Count, Total
-	CheckPlanned        // Total; Count of them wait for an upstream
+	CheckPlanned        // Total; Count of them wait for an upstream, and have no preview
 
 	CheckBaseNotAllowed
 	CheckNeedsPlan
@@ -83,7 +83,8 @@ func (p *Pull) planCheck() Check {
 	case cancelled > 0:
 		return Check{Conclusion: Failing, Kind: CheckPlansCancelled, Count: cancelled, Total: total}
 	default:
-		return Check{Conclusion: Success, Kind: CheckPlanned, Count: len(withStatus(p.Units, Waiting)), Total: total}
+		unseen := count(p.Units, func(u *Unit) bool { return u.Status == Waiting && u.PreviewPhase != PreviewMade })
+		return Check{Conclusion: Success, Kind: CheckPlanned, Count: unseen, Total: total}
 	}
 }
 

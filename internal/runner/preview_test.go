@@ -39,9 +39,10 @@ func (c *chain) edit(name, old, with string) {
 	c.tree[name] = strings.Replace(c.tree[name], old, with, 1)
 }
 
-// job is a unit as discovery finds it, with the planned outputs of some upstreams.
-func (c *chain) job(dir string, upstreams ...string) runner.Job {
-	c.t.Helper()
+func (c *chain) job(dir string, upstreams ...string) runner.Job { return c.jobs()(dir, upstreams...) }
+
+// jobs commits the tree. It returns each unit as discovery finds it, with the planned outputs of some upstreams.
+func (c *chain) jobs() func(dir string, upstreams ...string) runner.Job {
 	tree, fsys := files{}, fstest.MapFS{}
 	for name, text := range c.tree {
 		tree[name] = strings.ReplaceAll(text, "STATE", c.states.URL)
@@ -52,17 +53,21 @@ func (c *chain) job(dir string, upstreams ...string) runner.Job {
 	unitIn := func(dir string) planner.Unit {
 		return repo.Units[slices.IndexFunc(repo.Units, func(u planner.Unit) bool { return u.Dir == dir })]
 	}
-	job := c.fixture.job("")
-	job.Source = c.host.only(tree)
-	job.Unit = unitIn(dir)
-	job.Unit.Tool.Name = c.tool
-	for _, name := range upstreams {
-		id, outputs := unitIn(name).ID, c.found[name].Outputs
-		job.Upstreams = append(job.Upstreams, preview.Upstream{
-			Unit: id, Sites: repo.ReadSites(job.Unit.ID, id), Outputs: outputs, Unforeseen: outputs == nil,
-		})
+	shared := runner.Job{
+		Repo: repository, Source: c.host.only(tree), Scope: "chain", GitToken: giveToken, Key: []byte("key"),
 	}
-	return job
+	return func(dir string, upstreams ...string) runner.Job {
+		job := shared
+		job.Unit = unitIn(dir)
+		job.Unit.Tool.Name = c.tool
+		for _, name := range upstreams {
+			id, outputs := unitIn(name).ID, c.found[name].Outputs
+			job.Upstreams = append(job.Upstreams, preview.Upstream{
+				Unit: id, Sites: repo.ReadSites(job.Unit.ID, id), Outputs: outputs, Unforeseen: outputs == nil,
+			})
+		}
+		return job
+	}
 }
 
 func (c *chain) plan(dir string) runner.Planned {

@@ -99,7 +99,9 @@ func repetition(arguments map[string]string, all string) (loop, key, shaped stri
 		const count = "count in [for index in range(%s\n) : { index = index }]"
 		return fmt.Sprintf(count, arguments["count"]), "count.index", "[for i in range(length(" + all + ")) : " + all + "[i]]"
 	}
-	return fmt.Sprintf("_ in range((%s\n) ? 1 : 0)", cmp.Or(arguments["enabled"], "true")), "0", "one(values(" + all + "))"
+	// The function one would make the whole instance sensitive, if any part is.
+	loop = fmt.Sprintf("_ in range((%s\n) ? 1 : 0)", cmp.Or(arguments["enabled"], "true"))
+	return loop, "0", "merge({ 0 = null }, " + all + ")[0]"
 }
 
 func (r *reader) write(m *module, arguments map[string]string, states []string) {

@@ -1,0 +1,82 @@
+package summarizer_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/terrace/terrace/internal/config"
+	"github.com/terrace/terrace/summarizer"
+	"github.com/terrace/terrace/summarizer/plan"
+)
+
+const (
+	updates  = `["update"]`
+	replaces = `["delete", "create"]`
+	oldThing = `{"id": "1", "acl": "private", "net": {"a": "x", "b": "y"}, "groups": ["g1", "g5"], "key": "old-secret"}`
+)
+
+// planOfThing is a plan that makes some edits to oldThing, in which "?" stands for an unknown value.
+func planOfThing(t *testing.T, actions string, edits ...string) *summarizer.Plan {
+	t.Helper()
+	after := strings.NewReplacer(edits...).Replace(oldThing)
+	unknown := strings.NewReplacer(`"?"`, "true").Replace(after)
+	const text = `{"format_version": "1.2", "resource_changes": [{"address": "aws_s3_bucket.it", "mode": "managed",
+		"type": "aws_s3_bucket", "name": "it", "change": {"actions": %s, "before": %s, "after": %s, "after_unknown": %s,
+		"before_sensitive": {"key": true}, "after_sensitive": {"key": true}}}]}`
+	p, err := summarizer.Read(fmt.Appendf(nil, text, actions, oldThing, after, unknown), []byte("key"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestWithin(t *testing.T) {
+	update := func(edits ...string) *summarizer.Plan { return planOfThing(t, updates, edits...) }
+	replace := func(edits ...string) *summarizer.Plan {
+		return planOfThing(t, replaces, append(edits, `"1"`, `"?"`)...)
+	}
+	rule := []config.Risk{{Kind: "access", Types: []string{"*"}, Attributes: []string{"net.a"}, To: []string{"wide"}}}
+	for name, test := range map[string]struct {
+		preview, real *summarizer.Plan
+		within        bool
+	}{
+		"an unknown becomes known":         {update(`"x"`, `"?"`), update(`"x"`, `"z"`), true},
+		"or turns out as it was":           {update(`"x"`, `"?"`, "private", "log"), update("private", "log"), true},
+		"a set takes its order":            {update(`"g1", "g5"`, `"g5", "?"`), update("g1", "g2"), true},
+		"a replacement becomes an update":  {replace(`"x"`, `"?"`, "private", "log"), update("private", "log"), true},
+		"or nothing":                       {replace(`"x"`, `"?"`), planOfThing(t, `["no-op"]`), true},
+		"a known value differs":            {update(`"x"`, `"?"`), update(`"x"`, `"z"`, `"y"`, `"w"`), false},
+		"a masked one":                     {update("old-secret", "new-secret"), update("old-secret", "bad-secret"), false},
+		"one of a set":                     {update(`"g1", "g5"`, `"g5", "?"`), update("g1", "g2", "g5", "g6"), false},
+		"a list takes another order":       {update(`"g1", "g5"`, `"?", "g6"`), update("g1", "g6", "g5", "g7"), false},
+		"an update becomes a replacement":  {update(`"x"`, `"?"`), replace(`"x"`, `"z"`), false},
+		"a replacement only destroys":      {replace(), planOfThing(t, `["delete"]`, oldThing, "null"), false},
+		"an unknown turns out to be risky": {update("private", "?"), update("private", "public-read"), false},
+		"by the repository's rules":        {update(`"x"`, `"?"`), update(`"x"`, `"wide"`), false},
+		"the preview had no changes":       {planOfThing(t, `["no-op"]`), update(`"x"`, `"z"`), false},
+	} {
+		if got := summarizer.Within(test.real, test.preview, rule); got != test.within {
+			t.Errorf("%s: within is %t", name, got)
+		}
+	}
+}
+
+func TestTheCommentTellsTheCauseFirst(t *testing.T) {
+	unit := func(layer string, status summarizer.Status, cause string) summarizer.Unit {
+		p := planOfThing(t, replaces, `"1"`, `"?"`)
+		p.Changes[0].Address = "thing." + layer
+		p.Changes[0].Follows = plan.Origin{Unit: cause, Address: "thing." + cause}
+		return summarizer.Unit{ID: layer, Environment: "prod", Status: status, Plan: p}
+	}
+	report := summarizer.Build(summarizer.Input{Units: []summarizer.Unit{
+		unit("shop", summarizer.Previewed, "cluster"), unit("cluster", summarizer.Previewed, "subnet"),
+		unit("subnet", summarizer.Planned, ""),
+	}})
+	const want = "- `thing.subnet` is replaced in `subnet` in **prod**\n" +
+		"  - **so** `thing.cluster` is replaced in `cluster` (preview)\n" +
+		"    - **so** `thing.shop` is replaced in `shop` (preview)\n"
+	if got := report.Details(summarizer.MaxComment); !strings.Contains(got, want) || !strings.Contains(got, "(2 previewed)") {
+		t.Errorf("the report is:\n%s", got)
+	}
+}
