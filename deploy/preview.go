@@ -174,8 +174,8 @@ func (e *Evaluation) previewEnded(unit *Unit, result *Result) {
 	unit.Previewing, unit.Preview = nil, preview
 }
 
-// previewsCovering returns the contents of the previews that a new plan or preview is within. The unit's code is theirs,
-// since new code discards them. A policy that fails is the gate's to refuse, and its waiver does not pass on.
+// previewsCovering returns the contents of the previews that a new plan or preview is within. New code discards
+// previews, so the code is the same. A policy that fails is the gate's to refuse, and its waiver does not pass on.
 func (e *Evaluation) previewsCovering(unit *Unit, result *Result) []string {
 	preview := unit.Preview
 	if preview == nil || preview.Resolved != result.Resolved ||

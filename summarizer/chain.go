@@ -87,7 +87,8 @@ func (e *unitIndex) links(effects []*effect, downstream bool) (links []Link) {
 		var next []*effect
 		hasCrossed := downstream
 		for _, f := range same {
-			units, next, link.Addresses = append(units, f.unit), append(next, f.effects...), append(link.Addresses, f.change.Address)
+			units, next = append(units, f.unit), append(next, f.effects...)
+			link.Addresses = append(link.Addresses, f.change.Address)
 			link.Previewed = link.Previewed || f.unit.Status == Previewed
 			hasCrossed = hasCrossed || f.cause != nil && f.cause.unit != f.unit
 			if len(f.change.Risks) > 0 {

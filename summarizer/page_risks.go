@@ -55,7 +55,8 @@ func (p *page) riskList() {
 }
 
 func (p *page) riskLine(g Group, names int) string {
-	return riskIcons[g.Risks[0].Kind] + " " + p.at(g.Scope) + explainRisk(p, g, names) + choose(g.Previewed, previewMark, "")
+	mark := choose(g.Previewed, previewMark, "")
+	return riskIcons[g.Risks[0].Kind] + " " + p.at(g.Scope) + explainRisk(p, g, names) + mark
 }
 
 // moreRisks names what the list of risks has no room for. Its title has the counts, whatever is cut.

@@ -76,7 +76,8 @@ func TestTheCommentTellsTheCauseFirst(t *testing.T) {
 	const want = "- `thing.subnet` is replaced in `subnet` in **prod**\n" +
 		"  - **so** `thing.cluster` is replaced in `cluster` (preview)\n" +
 		"    - **so** `thing.shop` is replaced in `shop` (preview)\n"
-	if got := report.Details(summarizer.MaxComment); !strings.Contains(got, want) || !strings.Contains(got, "(2 previewed)") {
+	got := report.Details(summarizer.MaxComment)
+	if !strings.Contains(got, want) || !strings.Contains(got, "(2 previewed)") {
 		t.Errorf("the report is:\n%s", got)
 	}
 }

@@ -100,7 +100,8 @@ func (r *run) giveOutputs(ctx context.Context) error {
 	}
 	for _, edit := range edits {
 		if r.isGenerated(edit.Name) {
-			return obstacle{fmt.Errorf("the generated file %s uses a value that is known only after apply", path.Base(edit.Name))}
+			const cause = "the generated file %s uses an output that is yet to come"
+			return obstacle{fmt.Errorf(cause, path.Base(edit.Name))}
 		}
 		if r.job.Unit.Terragrunt && path.Dir(edit.Name) == r.work { // at each command the unit's files replace these
 			edits = append(edits, preview.Edit{Name: path.Join(r.job.Unit.Dir, path.Base(edit.Name)), New: edit.New})
@@ -179,8 +180,8 @@ func (r *run) giveDependencies(ctx context.Context, in invocation) ([]byte, erro
 	return rendered[len(rendered)-1], nil
 }
 
-// withUnforeseenOutputs takes all that is read of an upstream without a plan for unknown, so that Terragrunt gets as far
-// as the code that is to be validated.
+// withUnforeseenOutputs takes all that is read of an upstream without a plan for unknown, so that Terragrunt gets
+// as far as the code that is to be validated.
 func (r *run) withUnforeseenOutputs() []preview.Upstream {
 	upstreams := slices.Clone(r.job.Upstreams)
 	for i, upstream := range upstreams {
@@ -208,8 +209,8 @@ func (r *run) isPreviewed(dependency string) bool {
 	return false
 }
 
-// judgeConfiguration tells a mistake in Terragrunt's configuration from what a marker may have caused, as when it stands
-// for a list.
+// judgeConfiguration tells a mistake in Terragrunt's configuration from what a marker may have caused, as when
+// it stands for a list.
 func (r *run) judgeConfiguration(err error) error {
 	isTerragrunts := func(d *Diagnostic) bool { return path.Ext(d.place) == ".hcl" }
 	isUnforeseen := slices.ContainsFunc(r.job.Upstreams, func(u preview.Upstream) bool { return u.Unforeseen })

@@ -18,9 +18,16 @@ var chains = flag.Int("chains", 2, "how many chains to generate")
 
 // Every generated layer has these outputs. The first is new whenever its resource is replaced.
 const layerOutputs = `
+resource "terraform_data" "still" { input = "kept" }
 output "id" { value = terraform_data.r0.id }
 output "text" { value = "${terraform_data.r1.input.text}+" }
 output "both" { value = { ids = [terraform_data.r1.id, terraform_data.r2.id], tags = tomap({ a = "b" }) } }
+`
+
+const generatedResource = `resource "terraform_data" "r%d" {
+ input = { text = %s, part = %s }
+ triggers_replace = %s
+}
 `
 
 var (
@@ -30,7 +37,7 @@ var (
 
 // generateLayer writes three resources that take what they like from the layers before.
 func generateLayer(random *rand.Rand, depth int) string {
-	code := backendOf(fmt.Sprint("l", depth)) + layerOutputs + `resource "terraform_data" "still" { input = "kept" }` + "\n"
+	code := backendOf(fmt.Sprint("l", depth)) + layerOutputs
 	pick := func(from []string) string {
 		if depth == 0 {
 			return []string{`"fixed"`, `"VERSION"`}[random.IntN(2)]
@@ -42,12 +49,11 @@ func generateLayer(random *rand.Rand, depth int) string {
 		code += remoteState(fmt.Sprint("l", upstream))
 	}
 	for i := range 3 {
-		const resource = "resource \"terraform_data\" \"r%d\" {\n input = { text = %s, part = %s }\n triggers_replace = %s\n}\n"
 		trigger := pick(parts)
 		if i == 0 { // so that the change reaches every layer
 			trigger = []string{`"VERSION"`, fmt.Sprintf("data.terraform_remote_state.l%d.outputs.id", depth-1)}[min(depth, 1)]
 		}
-		code += fmt.Sprintf(resource, i, pick(texts), pick(parts), trigger)
+		code += fmt.Sprintf(generatedResource, i, pick(texts), pick(parts), trigger)
 	}
 	return code
 }

@@ -31,7 +31,7 @@ func backendOf(name string) string {
 }
 
 func remoteState(name string) string {
-	const block = "data \"terraform_remote_state\" %q {\n  backend = \"http\"\n  config = { address = \"STATE/%[1]s\" }\n}\n"
+	const block = "data \"terraform_remote_state\" %q {\n backend = \"http\"\n config = { address = \"STATE/%[1]s\" }\n}\n"
 	return fmt.Sprintf(block, name)
 }
 

@@ -24,8 +24,8 @@ type step struct {
 	outputs plan.Outputs
 }
 
-// Plan plans every change and previews the readers of the outputs that change, some at a time. It tells progress of each
-// unit that it adds to the changes, and of each that it has done. A unit that fails is part of the result.
+// Plan plans every change and previews the readers of the outputs that change, some at a time. It tells progress
+// of each reader that it adds, and of each unit that it has done. A unit that fails is part of the result.
 func (c *Comparison) Plan(
 	ctx context.Context, units *runner.Runner, atOnce int, progress func(added, done int),
 ) (summarizer.Input, error) {

@@ -145,7 +145,7 @@ func (m *module) giveVariables(values map[string]cty.Value) error {
 func variable(value cty.Value, settings hcl.Attributes) string {
 	if settings["type"] == nil { // it takes the text of the environment variable as it is
 		value = cty.DynamicVal
-	} else if typ, defaults, problems := typeexpr.TypeConstraintWithDefaults(settings["type"].Expr); !problems.HasErrors() {
+	} else if typ, defaults, faults := typeexpr.TypeConstraintWithDefaults(settings["type"].Expr); !faults.HasErrors() {
 		if defaults != nil {
 			value = defaults.Apply(value)
 		}
