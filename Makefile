@@ -27,8 +27,7 @@ fuzz:
 	$(with-tools) test scripts/fuzz $(FUZZTIME) $(PACKAGES)
 
 parity:
-	$(with-tools) parity sh -c 'go test ./internal/runner -run TestParity -count 1 -timeout 1h $(TESTFLAGS) \
-		-parity.tools="$$PARITY_TOOLS"'
+	$(with-tools) parity go test ./internal/runner -run TestParity -count 1 -timeout 1h $(TESTFLAGS)
 
 chaos:
 	$(with-tools) test go test ./e2e -run TestChaos -count 1 -timeout 1h -v -chaos.commands=200 $(TESTFLAGS)

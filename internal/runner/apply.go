@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/terrace/terrace/internal/runner/pack"
 	"github.com/terrace/terrace/internal/runner/sandbox"
@@ -149,7 +151,7 @@ func (r *run) runApply(ctx context.Context, attach tfexec.ReattachInfo, progress
 			options = append(options, tfexec.Var(value))
 		}
 	}
-	return r.terraform(ctx, r.direct(attach), func(tf *tfexec.Terraform) error {
+	return r.terraform(ctx, r.direct(attach).setting(r.keyVariables()...), func(tf *tfexec.Terraform) error {
 		return tf.ApplyJSON(ctx, progress, options...)
 	})
 }
@@ -160,4 +162,25 @@ func (r *run) needsVariablesAgain() bool {
 	isEphemeral := func(v tfconfig.Variable) bool { return v.Ephemeral }
 	return r.tool.TakesVariables("apply") ||
 		slices.ContainsFunc(slices.Collect(maps.Values(r.code.Root.Variables)), isEphemeral)
+}
+
+// keyVariables are for OpenTofu before 1.11, which needs variables to decrypt a plan and takes no flags for them then.
+func (r *run) keyVariables() []string {
+	isEncrypted := r.code.Root.Encrypted || r.grant.Variables["TF_ENCRYPTION"] != ""
+	if !r.isTofu() || !isEncrypted || r.needsVariablesAgain() {
+		return nil
+	}
+	variables := map[string]string{}
+	for _, file := range r.job.Unit.VarFiles {
+		values, _ := tfconfig.Values(r.space.Root.FS(), path.Clean(file)) // the plan has read it
+		for name, value := range values {
+			if text, err := convert.Convert(value, cty.String); err == nil && text.IsKnown() && !text.IsNull() {
+				variables["TF_VAR_"+name] = text.AsString()
+			}
+		}
+	}
+	for name, text := range r.job.Unit.Vars {
+		variables["TF_VAR_"+name] = text
+	}
+	return environ(variables)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -28,26 +27,25 @@ import (
 	"github.com/terrace/terrace/planner"
 )
 
-var parityTools = flag.String("parity.tools", "", "paths of the tools to run every case on, separated by spaces")
-
 // A parityCase is a file in testdata/parity: these settings as YAML, and then files in numbered folders. Each number
 // is a pull request that is merged before the next. "N/module/…" is committed to a module's repository first, and
 // tagged vN.0.0. In the files, MODULE stands for that repository's URL.
 type parityCase struct {
-	About string
-	Needs map[string]string // the oldest version of each tool that it is for; without any, it is for all
-	Units []string          // directories, in order; "app" if none
-	Flags []string          // the unit's variables, as the plain tool is given them
-	Fails bool
+	About     string
+	Needs     map[string]string // the oldest version of each tool that it is for; without any, it is for all
+	Units     []string          // directories, in order; "app" if none
+	Flags     []string          // the unit's variables, as the plain tool is given them
+	Otherwise []string          // the same for its environment, if its apply takes no flags
+	Fails     bool
 
 	rounds []files
 }
 
 // TestParity has the plain tool and Terrace each take a repository through the same changes, and compares the states.
-// Plainly, a case runs on one tool from PATH. `make parity` runs each on every version that it is for.
+// Plainly, a case runs on one tool from PATH. `make parity` runs each on every version in PARITY_TOOLS.
 func TestParity(t *testing.T) {
 	t.Parallel()
-	paths := strings.Fields(*parityTools)
+	paths := strings.Fields(os.Getenv("PARITY_TOOLS"))
 	everyTool := len(paths) > 0
 	if !everyTool {
 		paths = []string{testenv.Tool(t, tools.Terraform), testenv.Tool(t, tools.OpenTofu)}
@@ -197,6 +195,8 @@ func (p comparison) byHand(branch, dir string) (output []byte, err error) {
 	var again []string
 	if p.binary.TakesVariables("apply") {
 		again = p.Flags
+	} else {
+		environ = append(environ, p.Otherwise...)
 	}
 	plan := filepath.Join(temp, "plan")
 	run(dir, slices.Concat(tool, []string{"init", "-input=false"}, backend, p.Flags)...)

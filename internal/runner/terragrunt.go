@@ -224,7 +224,8 @@ func (r *run) applyWithTerragrunt(ctx context.Context, progress *progress) error
 		plan, _ = filepath.Rel(r.abs(r.work), plan) // both are absolute
 		arguments = append(arguments, r.variableFlags()...)
 	}
-	return r.stream(ctx, r.usual(nil), progress, slices.Concat(arguments, r.parallelismFlags(), []string{plan})...)
+	in := r.usual(nil).setting(r.keyVariables()...)
+	return r.stream(ctx, in, progress, slices.Concat(arguments, r.parallelismFlags(), []string{plan})...)
 }
 
 func (r *run) parallelismFlags() []string {

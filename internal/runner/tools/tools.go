@@ -99,7 +99,7 @@ func NameOf(program string) string {
 // variables decide module sources, and OpenTofu's also decide backends and keys.
 func (b Binary) TakesVariables(command string) bool {
 	if b.Name == OpenTofu {
-		return b.AtLeast("1.8")
+		return b.AtLeast("1.11") || b.AtLeast("1.8") && command != "apply"
 	}
 	return b.AtLeast("1.15") && slices.Contains([]string{"init", "get", "validate", "show", "state"}, command)
 }
