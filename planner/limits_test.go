@@ -67,3 +67,12 @@ func TestTheTextsOfALargeVarFileTakeLittleMemory(t *testing.T) {
 		t.Errorf("it took %d times the file's size", times)
 	}
 }
+
+func TestCommandsWithManyVariantsAreFollowedWithoutWidening(t *testing.T) {
+	const script = `${data.x.y.z ? "./a.sh" : "./b.sh"} `
+	repo := discover(t, files{"app/b.sh": "", "README.md": "", "app/main.tf": root("app") +
+		"locals {\n run = \"" + strings.Repeat(script, 10) + strings.Repeat("-v ", 100) + "\"\n}\n" +
+		call("m", "acme/x/aws", `command = "${local.run} || (sleep 1 && ${local.run})"`)})
+	equal(t, "a script", ids(repo.Affected([]string{"app/b.sh"})), []string{"app@shared"})
+	equal(t, "any file", ids(repo.Affected([]string{"README.md"})), nil)
+}

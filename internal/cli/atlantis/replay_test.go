@@ -44,6 +44,8 @@ func TestAUnitKeepsItsStateAndValuesOrHasAProblem(t *testing.T) {
 		`{run: "TF_WORKSPACE=prod terraform init && terraform plan"}`:                           " [] map[]",
 		`{run: "terragrunt workspace select prod; terragrunt plan -var size=1"}`:                "prod [] map[size:1]",
 		`{run: ./lint.sh}, plan, {run: /opt/notify}`:                                            " [] map[]",
+		`{run: "if [ -f x ]; then\nterragrunt plan\nelse\nterraform plan\nfi"}`:                 " [] map[]",
+		`{run: "test -f x && terraform plan -var size=1"}`:                                      problem,
 		`{run: ./select.sh}, {run: terraform plan}`:                                             problem,
 		`{run: bash /opt/prepare.sh}, plan`:                                                     problem,
 		`{run: make init}, plan`:                                                                problem,

@@ -27,7 +27,7 @@ var (
 	// relocating finds the flags with which a tool runs other code than the project's.
 	relocating = regexp.MustCompile(`^--?(terragrunt-)?(chdir|working-dir|config|source|source-map|feature)(=|$)`)
 
-	branching    = strings.Fields("if case for while until [ [[ test cd pushd function")
+	branching    = strings.Fields("if case for while until [ [[ test function")
 	interpreters = strings.Fields("sh bash zsh python python3 ruby node")
 )
 
@@ -50,25 +50,37 @@ func (r *replay) requirePlainQuoting(command string) {
 	}
 }
 
+// A reach is how a script gets to a command.
+type reach int
+
+const (
+	surely    reach = iota
+	perhaps         // after a condition
+	elsewhere       // in another directory than the project's
+)
+
 func (r *replay) runScript(script string) {
 	outer := r.environment
 	r.environment = maps.Clone(outer) // each step has a shell of its own
 	defer func() { r.environment = outer }()
 	script = comment.ReplaceAllString(strings.ReplaceAll(script, "\\\n", " "), "")
-	certain, before := true, r.selected // certain: the command is sure to run, and in the project's directory
+	at, before := surely, r.selected
 	for _, command := range commandEnd.FindAllString(script, -1) {
 		selected := r.selected
-		r.runCommand(command, certain)
+		r.runCommand(command, at)
 		if selected != before && r.selected != selected && strings.Contains(script, "||") {
 			r.refuse("a run step selects either the workspace %s or %s", selected, r.selected)
 		}
-		if all := words(command); len(all) > 0 && slices.Contains(branching, all[0]) {
-			certain = false
+		switch all := words(command); {
+		case slices.Contains(all, "cd") || slices.Contains(all, "pushd"):
+			at = elsewhere
+		case len(all) > 0 && slices.Contains(branching, all[0]):
+			at = max(at, perhaps)
 		}
 	}
 }
 
-func (r *replay) runCommand(command string, certain bool) {
+func (r *replay) runCommand(command string, at reach) {
 	rest, shell := words(command), maps.Clone(r.environment)
 	exports := len(rest) > 0 && rest[0] == "export"
 	if exports {
@@ -78,7 +90,7 @@ func (r *replay) runCommand(command string, certain bool) {
 	for ; len(rest) > 0 && assignment.MatchString(rest[0]); rest = rest[1:] {
 		parts := assignment.FindStringSubmatch(rest[0])
 		value, known := r.expand(parts[2])
-		r.set(parts[1], value, known && certain)
+		r.set(parts[1], value, known && at == surely)
 		steers = steers || tfconfig.SteersTerraform(parts[1])
 	}
 	if steers {
@@ -90,24 +102,28 @@ func (r *replay) runCommand(command string, certain bool) {
 	switch {
 	case len(rest) == 0 && (exports || !steers):
 	case len(rest) > 0 && tool.MatchString(rest[0]):
-		r.runTool(command, rest, certain)
+		r.runTool(command, rest, at, steers)
 	case suspect.MatchString(command) || !r.planned && r.runsSuspectFile(rest):
 		r.refuse("`%s` may change the state or the values", strings.TrimSpace(command))
 	}
 }
 
-func (r *replay) runTool(command string, all []string, certain bool) {
-	at := slices.IndexFunc(all, func(word string) bool { return word == "init" || word == "plan" || word == "workspace" })
-	if at < 0 {
+func (r *replay) runTool(command string, all []string, at reach, steers bool) {
+	verb := slices.IndexFunc(all, func(word string) bool { return word == "init" || word == "plan" || word == "workspace" })
+	if verb < 0 {
 		return
 	}
-	if !certain || slices.ContainsFunc(all, relocating.MatchString) {
+	steers = steers || all[verb] == "workspace" || slices.ContainsFunc(all, func(word string) bool {
+		flag, _, _ := strings.Cut(word, "=")
+		return slices.Contains(steeringFlags, "-"+strings.TrimLeft(flag, "-"))
+	})
+	if at == elsewhere || at == perhaps && steers || slices.ContainsFunc(all, relocating.MatchString) {
 		r.refuse("`%s` may change the state or the values", strings.TrimSpace(command))
 		return
 	}
 	r.opaque = r.opaque || strings.Contains(all[0], "terragrunt") // its own files say the rest
 	r.requirePlainQuoting(command)
-	r.call(all[at], all[at+1:])
+	r.call(all[verb], all[verb+1:])
 }
 
 // runsSuspectFile reports whether a command runs a script that is suspect, or that is not in the repository.

@@ -221,16 +221,24 @@ var holes = regexp.MustCompile(Hole + "{2,}")
 // mayLeadElsewhere reports whether a text, as part of a path, may name a file that a hole in its place would miss.
 func mayLeadElsewhere(text string) bool { return strings.ContainsAny(text, "./") }
 
+func isNotBetweenCommands(text string) bool {
+	return !strings.HasSuffix(text, "&& ") && !strings.HasSuffix(text, "|| ")
+}
+
 // Concat joins values as a string template does.
 func Concat(parts ...Value) Value {
 	texts := []string{""}
 	for _, part := range parts {
 		tails := Texts(part)
 		switch combinations := len(texts) * len(tails); {
-		case combinations <= manyChoices:
+		case combinations <= manyChoices || len(tails) == 1:
+		case !slices.ContainsFunc(texts, isNotBetweenCommands):
+			// Only a command's words count, so its variants need not be multiplied.
+			words := slices.Sorted(strings.FieldsSeq(strings.Join(texts, " ")))
+			texts = []string{strings.Join(slices.Compact(words), " ") + " && "}
 		case !slices.ContainsFunc(tails, mayLeadElsewhere):
 			tails = Texts(outline(tails))
-		case len(texts) > 1 && len(tails) > 1 && combinations > maxCombinations:
+		case len(texts) > 1 && combinations > maxCombinations:
 			return Overflow
 		}
 		next := make([]string, 0, len(texts)*len(tails))
