@@ -17,6 +17,7 @@ var (
 	quoted       = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
 	comment      = regexp.MustCompile(`(?m)^\s*#.*`)
 	assignment   = regexp.MustCompile(`(?s)^([A-Za-z_]\w*)=(.*)`)
+	followed     = regexp.MustCompile(`^(init|plan|workspace)$`)
 	passesValues = regexp.MustCompile(`\s--?var\b`)
 	tool         = regexp.MustCompile(
 		`^(\S*/)?(terraform|tofu|terragrunt)([\d.]*|\$\{?ATLANTIS_TERRAFORM_VERSION\}?)$`)
@@ -109,7 +110,7 @@ func (r *replay) runCommand(command string, at reach) {
 }
 
 func (r *replay) runTool(command string, all []string, at reach, steers bool) {
-	verb := slices.IndexFunc(all, func(word string) bool { return word == "init" || word == "plan" || word == "workspace" })
+	verb := slices.IndexFunc(all, followed.MatchString)
 	if verb < 0 {
 		return
 	}
