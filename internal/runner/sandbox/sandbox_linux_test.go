@@ -157,3 +157,27 @@ func TestKillEndsDaemonsOfItsGroupOnly(t *testing.T) {
 		t.Errorf("the other group's daemon answered %q, %v", line, err)
 	}
 }
+
+func TestSemaphoresWorkAndShowNothingOfOthers(t *testing.T) {
+	others, err := os.CreateTemp("/dev/shm", "others")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.Remove(others.Name())
+	defer others.Close()
+	if sandbox.SharedMemoryIsFree() {
+		t.Error("a file of this user's was overlooked")
+	}
+	policy := contained()
+	policy.Semaphores = true
+	const asTheCLibraryDoes = `cd /dev/shm && echo a >sem.$$ && ln sem.$$ sem.$$.b && cat sem.$$.b && rm sem.$$ sem.$$.b`
+	if output, err := shell(t, policy, asTheCLibraryDoes); output != "a" || err != nil {
+		t.Errorf("got %q, %v", output, err)
+	}
+	if output, _ := shell(t, policy, "ls /dev/shm"); strings.Contains(output, "others") {
+		t.Errorf("it lists %q", output)
+	}
+	if _, err := shell(t, contained(), "cat "+others.Name()); err == nil {
+		t.Error("it reads the machine's file")
+	}
+}

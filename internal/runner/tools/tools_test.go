@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
+	"github.com/hashicorp/go-version"
 
 	"github.com/terrace/terrace/internal/runner/tools"
 	"github.com/terrace/terrace/internal/testkit/testenv"
@@ -211,6 +213,24 @@ func TestAnUnverifiedDownloadIsNotKept(t *testing.T) {
 				len(left) > 0 {
 				t.Errorf("%s with a bad %s: %v, and %v remain", name, want, err, left)
 			}
+		}
+	}
+}
+
+func TestWhatEachVersionCanDo(t *testing.T) {
+	for name, want := range map[string]string{
+		"terraform 0.15.2": "too old", "terraform 0.15.3": "", "terraform 1.14.9": "", "terraform 1.15.0": "init",
+		"tofu 1.7.3": "", "tofu 1.9.1": "init workspace", "tofu 1.11.0": "init workspace apply",
+	} {
+		tool, number, _ := strings.Cut(name, " ")
+		binary := tools.Binary{Name: tool, Version: version.Must(version.NewVersion(number))}
+		lacksVariables := func(command string) bool { return !binary.TakesVariables(command) }
+		got := strings.Join(slices.DeleteFunc([]string{"init", "workspace", "apply"}, lacksVariables), " ")
+		if err := binary.Usable(); err != nil && strings.Contains(err.Error(), "0.15.3 or later") {
+			got = "too old"
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
 }
