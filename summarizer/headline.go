@@ -137,6 +137,9 @@ func (r *Report) totals() string {
 	words := strings.Join(parts, ", ")
 	if words == "" {
 		words = "changes"
+		if slices.ContainsFunc(r.Remarks, func(remark Remark) bool { return remark.Kind == RemarkStateOnly }) {
+			words = "state-only changes"
+		}
 	}
 	if layers = sortedSet(layers); len(r.Layers) > 1 || len(layers) > 1 {
 		words += " in " + english.Plural(len(layers), "layer")

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/terrace/terrace/summarizer/plan"
 )
 
 // The kinds of failure.
@@ -153,8 +151,8 @@ func (e *unitIndex) remarks() []Remark {
 		for _, check := range u.Plan.Checks {
 			s.add(u, Remark{Kind: RemarkCheck, Subject: check.Address, Note: check.Message})
 		}
-		for _, edit := range u.Plan.StateEdits {
-			s.add(u, stateRemark(edit))
+		for _, remark := range stateRemarks(u.Plan.StateEdits) {
+			s.add(u, remark)
 		}
 		if u.Plan.Incomplete {
 			note := "It is targeted or defers changes, so another plan must follow its apply."
@@ -186,17 +184,4 @@ func (e *unitIndex) drift() []Remark {
 		}
 	}
 	return e.merge(s)
-}
-
-var stateNotes = map[plan.StateEditKind]string{
-	plan.OtherProvider: "It gets another provider configuration, which a later destroy will need.",
-	plan.OtherOrder:    "Its place in the order of a later destroy changes.",
-	plan.Gone:          "It no longer exists, and is dropped.",
-}
-
-func stateRemark(edit plan.StateEdit) Remark {
-	if edit.Kind == plan.OtherTool {
-		return Remark{Kind: RemarkOtherTool, Note: "The other tool wrote this state, and may not read it afterwards."}
-	}
-	return Remark{Kind: RemarkStateOnly, Subject: edit.Address, Note: stateNotes[edit.Kind]}
 }

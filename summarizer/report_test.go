@@ -9,6 +9,7 @@ import (
 	"github.com/terrace/terrace/internal/config"
 	"github.com/terrace/terrace/summarizer"
 	"github.com/terrace/terrace/summarizer/internal/plantest"
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
 func comment(in summarizer.Input) string { return summarizer.Build(in).Markdown(summarizer.MaxComment) }
@@ -222,4 +223,14 @@ func BenchmarkComment(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestChangesToTheStateAloneAreNamedOnce(t *testing.T) {
+	in := estate(t, 1, func(_, _ string) []plantest.Resource { return nil })
+	for _, unit := range in.Units {
+		unit.Plan.StateEdits = []plan.StateEdit{
+			{Address: "a_vm.x", Kind: plan.OtherProvider}, {Address: "a_vm.y", Kind: plan.OtherProvider},
+		}
+	}
+	says(t, comment(in), "### State-only changes", "all 3 environments", "`a_vm.x`: Like 1 other resource", "not: a_vm.y")
 }
