@@ -46,6 +46,7 @@ type PendingPreview struct {
 type Assumptions struct {
 	Kind      summarizer.Assumption
 	Upstreams []State // those whose planned outputs it reads
+	Policies  string  // a hash of those that judge it
 	Key       string  // a hash of all that it rests on besides the unit's code; it holds while this does
 }
 
@@ -157,6 +158,7 @@ func (e *Evaluation) schedulePreview(unit *Unit) {
 		return
 	}
 	if assumes := e.assumptionsOf(unit); unit.Previewing == nil || unit.Previewing.Assumes.Key != assumes.Key {
+		assumes.Policies = e.Changes.Policies
 		unit.Previewing = &PendingPreview{Job: e.newJob(), Source: unit.Source, Assumes: assumes}
 	}
 }
@@ -209,6 +211,14 @@ func (e *Evaluation) dropNeedlessPreviews() (dropped bool) {
 		}
 	}
 	return dropped
+}
+
+// holdPreviewToPolicies has a preview made again if other policies judged it.
+func (e *Evaluation) holdPreviewToPolicies(unit *Unit) {
+	if preview := unit.ShownPreview(); preview.is(PlanChanges) && e.Changes.usable() &&
+		preview.Assumes.Policies != e.Changes.Policies {
+		preview.Assumes.Key = ""
+	}
 }
 
 // outdatePreview keeps the preview on show, but has another made.

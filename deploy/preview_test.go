@@ -85,6 +85,12 @@ func TestPreviewsAreKeptCurrent(t *testing.T) {
 			p := w.open("net@dev").approve(ben).push(ana, "net@dev").finish()
 			same(w, "its upstream's code", changeOf(p.shown["app@dev"].Plan).after.upstream, p.code["net@dev"])
 		}},
+		"and so do other policies": {"", func(w *world) {
+			w.planResult = violating(&[]string{"no"})
+			p := w.open("net@dev")
+			w.planResult, w.policies = nil, "milder"
+			same(w, "the violations", len(p.reconcile(nil).finish().shown["app@dev"].Violations), 0)
+		}},
 		"it goes once the outputs no longer change": {"", func(w *world) {
 			p := w.open("net@dev", "app@dev")
 			delete(p.code, "net@dev")

@@ -52,8 +52,9 @@ type OutputSource struct {
 // later environment. A preview gets those that it assumes. A plan gets those that were applied, to hide their secrets.
 func (p *Pull) OutputsFor(work Work) (sources []OutputSource) {
 	rank := func(u *Unit) int { return slices.Index(p.Environments, u.Spec.Environment) }
+	read := work.Unit.states()[1:]
 	for _, upstream := range p.Units {
-		if !slices.Contains(work.Unit.states()[1:], upstream.State) {
+		if !slices.Contains(read, upstream.State) {
 			continue
 		}
 		source := OutputSource{Edge: work.Unit.edgeTo(upstream.State), Unit: upstream}

@@ -63,6 +63,9 @@ func (e *Evaluation) planEnded(unit *Unit, result *Result) {
 			plan.Finishes = slices.Concat(failed.Within, failed.Finishes, []string{failed.Content})
 		}
 		plan.Within = e.previewsCovering(unit, result)
+		if len(plan.Within) > 0 && unit.PreviousDigest == unit.Preview.Summary().Digest {
+			unit.PreviousDigest = plan.Digest // the last push did not change it, and it only has more values now
+		}
 		e.keepReaders(unit, plan)
 	}
 	if plan.is(PlanClean) {

@@ -6,6 +6,7 @@ func (e *Evaluation) invalidate(unit *Unit) {
 	if !e.Pull.Facts.Open() && !e.Ledger.has(e.Pull.Number) {
 		return
 	}
+	e.holdPreviewToPolicies(unit)
 	if unit.Phase.applied() {
 		if moved := e.movedSinceApply(unit); len(moved) > 0 {
 			e.reopen(unit, moved)

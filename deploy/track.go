@@ -59,7 +59,9 @@ func (e *Evaluation) follow(candidate *Candidate, pushed bool) *Unit {
 		e.units[candidate.State] = unit
 		delete(e.Pull.Dropped, candidate.State)
 	}
-	if pushed && unit.Plan != nil {
+	if preview := unit.ShownPreview().Summary(); pushed && preview != nil {
+		unit.PreviousDigest = preview.Digest
+	} else if pushed && unit.Plan != nil {
 		unit.PreviousDigest = unit.Plan.Digest
 	}
 	if unit.Fingerprint != candidate.Fingerprint {

@@ -33,6 +33,9 @@ func (c *Comparison) Plan(
 	if len(c.Changes) == 0 {
 		return input, nil
 	}
+	if err := c.SeeIgnored(ctx, c.tree); err != nil {
+		return input, err
+	}
 	c.tree.Cache = units.DataDir()
 	steps, shared, slots := c.steps(), jobIn(c.tree), make(chan struct{}, atOnce)
 	var group sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 type storedAssumptions struct {
 	Kind      summarizer.Assumption `json:"Kind"`
 	Upstreams []deploy.State        `json:"Upstreams,omitempty"`
+	Policies  string                `json:"Policies,omitempty"`
 	Key       string                `json:"Key,omitempty"`
 }
 
