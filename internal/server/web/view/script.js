@@ -43,9 +43,8 @@ async function refresh() {
     if (served.has(fresh.id) && served.get(fresh.id) !== fresh.innerHTML) {
       served.set(fresh.id, fresh.innerHTML);
       const region = document.getElementById(fresh.id);
-      const grows = fresh.childElementCount > region.childElementCount;
       replace(region, fresh);
-      if (atEnd && grows && "follow" in fresh.dataset) region.lastElementChild.scrollIntoView({ block: "nearest" });
+      if (atEnd && "follow" in fresh.dataset) region.lastElementChild.scrollIntoView({ block: "nearest" });
     }
   }
 }
