@@ -198,3 +198,22 @@ func TestCancelLetsARunningApplyFinishAndStartsNoMore(t *testing.T) {
 	w.planned(pull)
 	w.applies(pull, "/apply dev", "app-dev")
 }
+
+func TestASensitiveOutputStaysHiddenInItsReader(t *testing.T) {
+	secret := func(text string) string {
+		return fmt.Sprintf("output \"value\" {\n value = %q\n sensitive = true\n}\n", text)
+	}
+	w := newWorld(t, "dev")
+	main := join(w.layer("net", secret("old-hunter2")), w.layer("app", w.reads("net")))
+	w.byHand(main, "net", "dev")
+	w.byHand(main, "app", "dev")
+	w.start(main)
+	pull := w.approved(code("net", secret("new-hunter2")))
+	previewed := summaries(pull)[0].Body
+	w.applies(pull, "/apply dev", "net-dev", "app-dev")
+	w.mergeable(pull)
+	if shown := previewed + summaries(pull)[0].Body; strings.Contains(shown, "hunter2") {
+		t.Fatalf("the secret shows:\n%s", shown)
+	}
+	w.same("the reader's value", []string{w.states.Output("app-dev", "value")}, "new-hunter2")
+}

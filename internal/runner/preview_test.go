@@ -282,3 +282,32 @@ resource "terraform_data" "node" {
 	_, err := c.Preview(t.Context(), c.job("app", "base"))
 	mustFail(t, err, "app/terragrunt.hcl line 6", `removes the output "name"`)
 }
+
+func TestTerragruntsMocksGiveWayInMergedIncludes(t *testing.T) {
+	t.Parallel()
+	c := setUp(t).chain(files{
+		"base/terragrunt.hcl": "",
+		"base/main.tf":        backendOf("base") + `output "zones" { value = ["a", "b"] }`,
+		"common/app.hcl": `
+dependency "base" {
+  config_path                             = "${get_terragrunt_dir()}/../base"
+  mock_outputs                            = { zones = ["mock"] }
+  mock_outputs_allowed_terraform_commands = ["validate"]
+}
+inputs = { zones = dependency.base.outputs.zones }`,
+		"app/terragrunt.hcl": `
+include "common" {
+  path           = "../common/app.hcl"
+  merge_strategy = "deep"
+}
+dependency "base" {
+  config_path  = "../base"
+  mock_outputs = { zones = ["other"] }
+}`,
+		"app/main.tf": backendOf("app") + `
+variable "zones" { type = list(string) }
+resource "terraform_data" "node" { count = length(var.zones) }`,
+	})
+	c.plan("base")
+	wantActions(t, c.preview("app", "base"), "create terraform_data.node[0]", "create terraform_data.node[1]")
+}
