@@ -20,7 +20,7 @@ import (
 )
 
 // mockWarning is what Terragrunt says when a dependency has no outputs at all. It merges mocks in without a word.
-var mockWarning = regexp.MustCompile(`Config (.+) is a dependency of (.+) that has no outputs, but mock outputs provided`)
+var mockWarning = regexp.MustCompile(`Config (.+) is a dependency of (.+) that has no outputs, but mock`)
 
 // warnedOf returns the directories of the dependencies that Terragrunt has warned of. It passes over those of other
 // units, whose mocks do not reach the outputs in their states.
