@@ -110,6 +110,7 @@ func (r *run) examine(ctx context.Context, found *Findings, made draft) (err err
 		if found.Outputs, err = plan.ReadOutputs(made.json, r.job.Unit.ID, upstreams); err != nil {
 			return err
 		}
+		made.giveTypes(found.Outputs)
 	}
 	if r.job.Policies == nil && len(r.grant.AfterPlan) == 0 {
 		return nil

@@ -259,6 +259,9 @@ func (r *run) isCertain(err error) bool {
 		if !isOwn || d.address != "" || aboutUnknown.MatchString(d.detail) {
 			return false
 		}
+		if preview.GuessesTypes(r.job.Upstreams) {
+			return preview.Removal(r.job.Upstreams, d.detail) != ""
+		}
 		return !r.code.ReadsData() || typeError.MatchString(d.summary) || d.readsUpstream
 	})
 }

@@ -16,12 +16,14 @@ type Outputs map[string]Output
 
 // Output is one planned output. It is null if the plan removes it.
 type Output struct {
-	Value     diff.Value
-	Type      []byte // in JSON; the stored value's, if the new one is not wholly known
-	Sensitive bool
-	Changes   bool
-	Secrets   []string          // in it, before and after
-	Causes    map[string]Origin // by each text that it loses
+	Value diff.Value
+	Type  []byte // in JSON
+	// TypeGuessed says that Type is the stored value's, if there is one. Plan JSON has no other while parts are unknown.
+	TypeGuessed bool
+	Sensitive   bool
+	Changes     bool
+	Secrets     []string          // in it, before and after
+	Causes      map[string]Origin // by each text that it loses
 }
 
 // Origin is the change in another unit from which a change follows.
@@ -45,7 +47,7 @@ func ReadOutputs(planJSON []byte, unit string, upstreams Upstreams) (Outputs, er
 	for name, c := range doc.Outputs {
 		output := Output{
 			Value: c.after, Type: doc.Prior.Values.Outputs[name].Type, Sensitive: c.sensitive, Changes: c.action != Keep,
-			Causes: map[string]Origin{},
+			TypeGuessed: c.after.Any(isUnknown), Causes: map[string]Origin{},
 		}
 		own := secretSet{}
 		for _, side := range []diff.Value{c.before, c.after} {

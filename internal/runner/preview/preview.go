@@ -70,6 +70,13 @@ func (u Upstream) State() ([]byte, error) {
 	}{4, 1, "preview", outputs})
 }
 
+// GuessesTypes reports whether an output may not have the type that it is given.
+func GuessesTypes(upstreams []Upstream) bool {
+	return slices.ContainsFunc(upstreams, func(u Upstream) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(u.Outputs)), func(o plan.Output) bool { return o.TypeGuessed })
+	})
+}
+
 // Removal says which upstream removes an output that an error names. It is empty if none does.
 func Removal(upstreams []Upstream, message string) string {
 	for _, upstream := range upstreams {

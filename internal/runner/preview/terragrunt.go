@@ -22,11 +22,20 @@ import (
 // with each of two, and whatever comes out differently is unknown, however it was derived.
 type Marker string
 
-// The markers. Both are valid as most kinds of name.
+// The markers. One sorts first and the other last, since an unknown value may take any place in a set.
 const (
-	FirstMarker  Marker = "known-after-apply"
-	SecondMarker Marker = "unknown0until0applied"
+	FirstMarker  Marker = "0-known-after-apply"
+	SecondMarker Marker = "zz0unknown0until0applied"
 )
+
+// numbered returns a writer of unknown values. Each gets a text of its own, or a set would take them all for one.
+func (m Marker) numbered() func(cty.Type) string {
+	count := 0
+	return func(cty.Type) string {
+		count++
+		return quote(fmt.Sprint(m, count))
+	}
+}
 
 // HasUnknown reports whether an upstream has outputs that are not wholly known.
 func HasUnknown(upstreams []Upstream) bool {
@@ -36,6 +45,7 @@ func HasUnknown(upstreams []Upstream) bool {
 // Dependencies returns what makes Terragrunt's dependency blocks give the planned outputs.
 func Dependencies(fsys fs.FS, upstreams []Upstream, marker Marker) ([]Edit, error) {
 	sources, given := map[string]*source{}, map[string]string{}
+	nextMarker := marker.numbered()
 	for _, upstream := range upstreams {
 		// Merged blocks have their lists joined, so only the last of a name gets the outputs.
 		for _, site := range slices.Backward(upstream.Sites) {
@@ -47,7 +57,7 @@ func Dependencies(fsys fs.FS, upstreams []Upstream, marker Marker) ([]Edit, erro
 			}
 			settings := "skip_outputs = true\n"
 			if given[site.Name] == "" {
-				settings += "mock_outputs = " + literal(upstream.values(), quote(string(marker))) + "\n"
+				settings += "mock_outputs = " + literal(upstream.values(), nextMarker) + "\n"
 			}
 			given[site.Name] = upstream.Unit
 			if sources[site.File] == nil {
@@ -153,7 +163,7 @@ func variable(value cty.Value, settings hcl.Attributes) string {
 			value = converted
 		}
 	}
-	text := literal(value, unknown)
+	text := literal(value, unknownOf)
 	if sensitive := settings["sensitive"]; sensitive != nil {
 		if constant, ok := sensitive.Expr.(*hclsyntax.LiteralValueExpr); !ok || !constant.Val.RawEquals(cty.False) {
 			return "sensitive(" + text + ")"

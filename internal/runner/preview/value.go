@@ -22,7 +22,7 @@ func (u Upstream) values() cty.Value {
 	values := map[string]cty.Value{}
 	for name, output := range u.Outputs {
 		typ, err := ctyjson.UnmarshalType(output.Type)
-		if err != nil { // a new output that is not wholly known has none
+		if err != nil { // there was none to guess
 			typ = cty.DynamicPseudoType
 		}
 		if !output.Value.IsNull() {
@@ -37,7 +37,10 @@ func (u Upstream) values() cty.Value {
 func typed(v diff.Value, hint cty.Type) cty.Value {
 	switch v.Kind {
 	case diff.Unknown:
-		return cty.DynamicVal
+		if hint.HasDynamicTypes() {
+			return cty.DynamicVal
+		}
+		return cty.UnknownVal(hint)
 	case diff.Bool:
 		return cty.BoolVal(v.Text == "true")
 	case diff.String:
@@ -59,7 +62,8 @@ func typedContainer(v diff.Value, hint cty.Type) cty.Value {
 	for i, item := range v.Items {
 		list[i] = typed(item, hintFor(hint, i, item.Key))
 		attributes[item.Key] = list[i]
-		fits = fits && list[i].IsWhollyKnown() && list[i].Type().Equals(hint.ElementType())
+		isTyped := list[i].IsWhollyKnown() || !hint.HasDynamicTypes()
+		fits = fits && isTyped && list[i].Type().Equals(hint.ElementType())
 	}
 	switch {
 	case !fits && v.Kind == diff.Object:
@@ -100,35 +104,62 @@ func encode(value cty.Value) (text, typ []byte, err error) {
 	return text, typ, errors.Join(valueErr, typeErr)
 }
 
-// overlay returns an expression for a value whose known parts are found in base.
+// overlay returns an expression for a value. In base it has the same type and known parts, and null for the rest.
 func overlay(value cty.Value, base string) string {
+	typ := value.Type()
 	switch {
 	case value.IsWhollyKnown():
 		return base
-	case !value.IsKnown():
+	case typ == cty.DynamicPseudoType:
 		return unknown
+	case !value.IsKnown(), typ.IsSetType() && !typ.ElementType().IsPrimitiveType(): // its elements have no keys
+		return unknownElement("[" + base + "]")
+	case typ.IsSetType():
+		missing := len(slices.DeleteFunc(value.AsValueSlice(), cty.Value.IsKnown))
+		const set = "toset(concat([for item in %s : item if item != null], [%s]))"
+		return fmt.Sprintf(set, base, strings.Repeat(unknownElement(base)+",", missing))
 	}
-	return container(value, func(key string, item cty.Value) string { return overlay(item, base+"["+key+"]") })
+	text := container(value, func(key string, item cty.Value) string { return overlay(item, base+"["+key+"]") })
+	return convertedTo(typ, text)
 }
 
-// literal returns an expression for a value, on one line. Each unknown part is written as given.
-func literal(value cty.Value, unknownPart string) string {
+// unknownElement is an expression for an unknown value that has the type of a sequence's elements.
+func unknownElement(sequence string) string { return "tolist(" + sequence + ")[length(uuid())]" }
+
+// convertedTo gives an expression for a tuple or an object the kind of collection that a type has, if any.
+func convertedTo(typ cty.Type, text string) string {
+	switch {
+	case typ.IsSetType():
+		return "toset(" + text + ")"
+	case typ.IsListType():
+		return "tolist(" + text + ")"
+	case typ.IsMapType():
+		return "tomap(" + text + ")"
+	}
+	return text
+}
+
+// unknownOf is an expression for an unknown value, which has the type if that is primitive.
+func unknownOf(typ cty.Type) string {
+	if typ.IsPrimitiveType() {
+		return "to" + typ.FriendlyName() + "(" + unknown + ")"
+	}
+	return unknown
+}
+
+// literal returns an expression for a value, on one line.
+func literal(value cty.Value, unknownPart func(cty.Type) string) string {
 	typ := value.Type()
 	switch {
 	case !value.IsKnown():
-		return unknownPart
+		return unknownPart(typ)
 	case value.IsNull() || typ.IsPrimitiveType():
 		return string(hclwrite.TokensForValue(value).Bytes())
 	}
 	text := container(value, func(_ string, item cty.Value) string { return literal(item, unknownPart) })
 	isSimple := typ.IsCollectionType() && typ.ElementType().IsPrimitiveType() && value.IsWhollyKnown()
-	switch {
-	case typ.IsSetType():
-		return "toset(" + text + ")"
-	case isSimple && typ.IsListType():
-		return "tolist(" + text + ")"
-	case isSimple:
-		return "tomap(" + text + ")"
+	if isSimple || typ.IsSetType() {
+		return convertedTo(typ, text)
 	}
 	return text
 }

@@ -1,0 +1,90 @@
+package runner_test
+
+import (
+	"strings"
+	"testing"
+)
+
+const typedOutputs = `
+resource "terraform_data" "s" {
+  for_each         = { east = "10.0.1.0/24", west = "10.0.2.0/24" }
+  triggers_replace = each.value
+  input            = each.value
+}
+locals { ids = [for s in terraform_data.s : s.id] }
+output "net" { value = { id = local.ids[0], zones = toset(["a", "b"]), none = null } }
+output "set" { value = toset(local.ids) }
+output "list" { value = tolist(local.ids) }
+output "objects" { value = toset([for name, s in terraform_data.s : { name = name, id = s.id }]) }
+output "whole" { value = terraform_data.s }
+`
+
+func readsBase(code string) string {
+	return strings.ReplaceAll(code, "BASE", "data.terraform_remote_state.base.outputs")
+}
+
+func TestOutputsWithUnknownPartsKeepTheirTypes(t *testing.T) {
+	forBothTools(t, func(t *testing.T, f *fixture) {
+		c := f.chain(files{
+			"base/main.tf": backendOf("base") + typedOutputs,
+			"app/main.tf": backendOf("app") + remoteState("base") + readsBase(`
+resource "terraform_data" "zone" { for_each = BASE.net.zones }
+resource "terraform_data" "node" { count = length(flatten([BASE.list])) }
+resource "terraform_data" "all" { input = BASE }`),
+			"keys/main.tf": readsBase(`resource "terraform_data" "x" { for_each = BASE.set }`) + "\n" +
+				backendOf("keys") + remoteState("base"),
+		})
+		base := c.plan("base")
+		wantActions(t, c.preview("app", "base"), "create terraform_data.all", "create terraform_data.node[0]",
+			"create terraform_data.node[1]", `create terraform_data.zone["a"]`, `create terraform_data.zone["b"]`)
+		contains(t, c.preview("keys", "base").Obstacle, "for_each in keys/main.tf line 1 uses a value that is known only")
+		c.apply(c.job("base"), base)
+		c.follow("app")
+	})
+}
+
+func TestRetypingAnUnknownOutputFailsItsReader(t *testing.T) {
+	t.Parallel()
+	c := setUp(t).chain(files{
+		"base/main.tf": backendOf("base") + `output "id" { value = split("-", uuid()) }`,
+		"app/main.tf":  readsBase(`output "name" { value = "x-${BASE.id}" }`) + "\n" + backendOf("app") + remoteState("base"),
+	})
+	c.plan("base")
+	_, err := c.Preview(t.Context(), c.job("app", "base"))
+	mustFail(t, err, "on app/main.tf line 1", "string")
+}
+
+func TestAGuessedTypeFailsNoReader(t *testing.T) {
+	t.Parallel()
+	c := setUp(t).chain(files{
+		"base/main.tf": backendOf("base") + typedOutputs,
+		"app/main.tf": backendOf("app") + remoteState("base") +
+			readsBase(`resource "terraform_data" "zone" { for_each = BASE.net.zones }`),
+	})
+	outputs := c.plan("base").Outputs
+	net := outputs["net"]
+	net.Type, net.TypeGuessed = nil, true // as from an encrypted plan
+	outputs["net"] = net
+	contains(t, c.preview("app", "base").Obstacle, "it cannot be planned yet")
+}
+
+func TestTerragruntKeepsUnknownValuesApart(t *testing.T) {
+	t.Parallel()
+	c := setUp(t).chain(files{
+		"base/terragrunt.hcl": "",
+		"base/main.tf":        backendOf("base") + typedOutputs,
+		"app/terragrunt.hcl": `
+dependency "base" { config_path = "../base" }
+inputs = { ids = sort(distinct(concat(dependency.base.outputs.list, ["8"]))) }`,
+		"app/main.tf": backendOf("app") + `
+variable "ids" { type = list(string) }
+resource "terraform_data" "node" {
+  count = length(flatten(var.ids))
+  input = var.ids[count.index]
+}`,
+	})
+	c.plan("base")
+	app := c.preview("app", "base")
+	wantActions(t, app, "create terraform_data.node[0]", "create terraform_data.node[1]", "create terraform_data.node[2]")
+	lacks(t, shown(app.Findings), `"8"`) // its place is not known
+}
