@@ -56,6 +56,8 @@ func (e Edge) reads(outputs []string) bool {
 	return slices.ContainsFunc(outputs, func(name string) bool { return e.All || slices.Contains(e.Outputs, name) })
 }
 
+func (e Edge) readsAny() bool { return e.All || len(e.Outputs) > 0 }
+
 // ID is the unit's name in comments and commands.
 func (c *Candidate) ID() string { return cmp.Or(c.Alias, c.Spec.ID) }
 

@@ -75,8 +75,8 @@ func (e *Evaluation) waive(cmd Command) {
 		return
 	}
 	for _, unit := range units {
-		offer := unit.offer()
-		unit.Waiver = &Waiver{Content: offer.content, Violations: offer.result.violations()}
+		proposal := unit.proposal()
+		unit.Waiver = &Waiver{Content: proposal.content, Violations: proposal.result.violations()}
 	}
 	e.override(cmd, Event{Action: PolicyWaived, Units: ids(units), Text: cmd.Reason})
 	e.reply(cmd, Reply{Kind: ReplyWaived, Units: ids(units)})

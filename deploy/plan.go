@@ -114,6 +114,6 @@ func (u *Unit) Waived(content string, violation summarizer.Violation) bool {
 }
 
 func (u *Unit) failsPolicy() bool {
-	offer := u.offer()
-	return !subset(offer.result.violations(), u.waived(offer.content))
+	proposal := u.proposal()
+	return !subset(proposal.result.violations(), u.waived(proposal.content))
 }

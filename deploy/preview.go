@@ -100,21 +100,21 @@ func (u *Unit) ShownPreview() *Preview {
 	return u.Preview
 }
 
-// An offer is what a unit puts up for approval: its preview, or else its plan.
-type offer struct {
+// A proposal is what a unit puts up for approval: its preview, or else its plan.
+type proposal struct {
 	content   string
 	coveredBy []string // the other contents whose approval extends to it
 	result    *Result
 }
 
-func (u *Unit) offer() offer {
+func (u *Unit) proposal() proposal {
 	if preview := u.ShownPreview(); preview != nil {
-		return offer{preview.Content, preview.Within, preview.Result}
+		return proposal{preview.Content, preview.Within, preview.Result}
 	}
 	if u.Plan == nil {
-		return offer{}
+		return proposal{}
 	}
-	return offer{u.Plan.Content, slices.Concat(u.Plan.Within, u.Plan.Finishes), u.Plan.Result}
+	return proposal{u.Plan.Content, slices.Concat(u.Plan.Within, u.Plan.Finishes), u.Plan.Result}
 }
 
 // Mistake is an error in a unit's code.
@@ -180,7 +180,7 @@ func (e *Evaluation) previewEnded(unit *Unit, result *Result) {
 // previews, so the code is the same. A policy that fails is the gate's to refuse, and its waiver does not pass on.
 func (e *Evaluation) previewsCovering(unit *Unit, result *Result) []string {
 	preview := unit.Preview
-	if preview == nil || preview.Resolved != result.Resolved ||
+	if preview == nil || result == nil || preview.Resolved != result.Resolved ||
 		!summarizer.Within(result.Summary, preview.Summary(), e.Pull.Config.Risks) {
 		return nil
 	}
@@ -202,13 +202,19 @@ func (u *Unit) setPreviewAside() {
 	}
 }
 
-// dropNeedlessPreviews forgets the previews of units that no longer wait, and have a real plan that still holds. It
-// says whether there was one.
+// dropNeedlessPreviews ends the previews of units that no longer wait, and have a real plan that still holds. One that
+// the plan is within is only set aside, so that its approval passes on. It says whether there was one.
 func (e *Evaluation) dropNeedlessPreviews() (dropped bool) {
 	for _, unit := range e.Pull.Units {
-		if unit.Preview != nil && !unit.Preview.SetAside && unit.Phase.hasCurrentPlan() && len(e.waitsFor(unit)) == 0 {
-			unit.Preview, dropped = nil, true
+		if unit.Preview == nil || unit.Preview.SetAside || !unit.Phase.hasCurrentPlan() || len(e.waitsFor(unit)) > 0 {
+			continue
 		}
+		if within := e.previewsCovering(unit, unit.Plan.Result); len(within) > 0 {
+			unit.Plan.Within, unit.Preview.SetAside = within, true
+		} else {
+			unit.Preview = nil
+		}
+		dropped = true
 	}
 	return dropped
 }
@@ -232,9 +238,10 @@ func (u *Unit) outdatePreview() {
 func (e *Evaluation) assumptionsOf(unit *Unit) Assumptions {
 	assumes := Assumptions{Kind: plan.UpstreamsAsPlanned}
 	parts := []string{fmt.Sprint(e.Ledger.seenBy(unit))}
-	for _, upstream := range e.waitsFor(unit) {
-		assumes.Upstreams, parts = append(assumes.Upstreams, upstream.State), append(parts, string(upstream.State))
+	for _, upstream := range e.assumedUpstreams(unit) {
 		_, promise := upstream.promise()
+		assumes.Upstreams = append(assumes.Upstreams, upstream.State)
+		parts = append(parts, string(upstream.State), fmt.Sprint(upstream.foretells(unit.edgeTo(upstream.State))))
 		for _, output := range promise.outputs() {
 			if unit.edgeTo(upstream.State).reads([]string{output}) {
 				parts = append(parts, output, promise[output])

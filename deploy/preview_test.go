@@ -1,6 +1,7 @@
 package deploy_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/terrace/terrace/deploy"
@@ -114,6 +115,77 @@ func TestPreviewsAreKeptCurrent(t *testing.T) {
 			w.upstreams["app@dev"] = "net@prod"
 			w.failPlans("app@dev")
 			w.open("net@prod", "app@dev").previewOf("app@dev", deploy.PreviewImpossible)
+		}},
+	})
+}
+
+// alsoReads gives dns@dev a second upstream.
+func (w *world) alsoReads(edge deploy.Edge) {
+	w.adjust = func(c *deploy.Candidate) {
+		if c.ID() == "dns@dev" {
+			c.Upstreams = append(c.Upstreams, edge)
+		}
+	}
+}
+
+// failsUntilPreviewed fails the first plan of dns@dev, as one fails that reads a new output.
+func (w *world) failsUntilPreviewed(ids ...string) *pull {
+	w.failPlans("dns@dev")
+	p := w.newPull().push(ana, ids...)
+	p.finishThose(func(work deploy.Work) bool { return work.Kind == deploy.PlanJob && work.Unit.ID() == "dns@dev" })
+	w.planResult = nil
+	return p
+}
+
+func TestWhatAPreviewAssumes(t *testing.T) {
+	assumed := func(p *pull) string { return fmt.Sprint(p.unit("dns@dev").Preview.Assumes.Upstreams) }
+	playPreviews(t, map[string]story{
+		"not an upstream whose outputs stay": {"", func(w *world) {
+			w.upstreams["dns@dev"] = "net@dev"
+			w.alsoReads(deploy.Edge{State: "app@dev", Outputs: []string{"code"}})
+			p := w.failsUntilPreviewed("net@dev", "dns@dev").finish().previewOf("dns@dev", deploy.PreviewMade)
+			same(w, "what it assumes", assumed(p), "[net@dev]")
+		}},
+		"nor one that is only to go first": {"", func(w *world) {
+			w.upstreams["dns@dev"] = "net@dev"
+			w.alsoReads(deploy.Edge{State: "app@dev", Declared: true})
+			p := w.failsUntilPreviewed("net@dev", "app@dev", "dns@dev").finish().previewOf("dns@dev", deploy.PreviewMade)
+			same(w, "what it assumes", assumed(p), "[net@dev]")
+		}},
+		"but one that could not be previewed": {"", func(w *world) {
+			w.alsoReads(deploy.Edge{State: "net@dev", Outputs: []string{"code"}})
+			w.planResult = func(id string, result *deploy.Result) {
+				if id == "app@dev" {
+					*result = deploy.Result{Validated: true, Obstacle: "its for_each is not known"}
+				}
+			}
+			w.open("net@dev").previewOf("dns@dev", deploy.PreviewImpossible)
+		}},
+		"a plan that no preview can mend stays failed": {"", func(w *world) {
+			w.failsUntilPreviewed("net@dev", "dns@dev").finish().is("dns@dev", deploy.Failed).
+				checks(deploy.CheckPlansFailed, deploy.CheckNeedsApply)
+		}},
+		"a reader of an output that a new layer lacks fails": {"", func(w *world) {
+			w.planResult = func(id string, result *deploy.Result) {
+				summary := *result.Summary
+				summary.NewState, summary.Outputs = true, nil
+				result.Summary, result.Promise = &summary, deploy.Promise{"other": "new"}
+				if id == "app@prod" {
+					*result = deploy.Result{Error: "no such output"}
+				}
+			}
+			w.open("net@prod", "app@prod").is("app@prod", deploy.Failed)
+		}},
+		"its approval passes to an earlier plan, if the outputs stay after all": {"", func(w *world) {
+			w.planResult = func(id string, result *deploy.Result) {
+				if id == "app@dev" && result.Bundle == "" { // the preview cannot tell that its output stays
+					result.Promise = deploy.Promise{"code": "unknown"}
+				}
+			}
+			p := w.newPull().push(ana, "net@dev", "dns@dev")
+			p.finishThose(func(work deploy.Work) bool { return work.Kind == deploy.PlanJob }).finish()
+			p.previewOf("dns@dev", deploy.PreviewMade).approve(ben).say(ana, "/apply dev").
+				applies("net@dev", "app@dev", "dns@dev")
 		}},
 	})
 }

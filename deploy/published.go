@@ -58,9 +58,9 @@ func (u *Unit) shown() Shown {
 	case u.Skip != nil:
 		shown.Content = digest(string(u.Skip.Verb), u.Fingerprint, u.Skip.By, u.Skip.Reason)
 	case u.Phase != PhaseInterrupted:
-		offer := u.offer()
-		shown.Content = offer.content
-		if violations := offer.result.violations(); len(violations) > 0 {
+		proposal := u.proposal()
+		shown.Content = proposal.content
+		if violations := proposal.result.violations(); len(violations) > 0 {
 			shown.Violations = digest(violations...)
 		}
 	}
@@ -113,7 +113,7 @@ func (e *Evaluation) covers(seen Shown, unit *Unit) bool {
 		return false
 	}
 	sawItWaiting := seen.Waiting == unit.Fingerprint && unit.Plan != nil && unit.ShownPreview() == nil
-	return slices.Contains(unit.offer().coveredBy, seen.Content) || sawItWaiting && e.carriesApproval(unit)
+	return slices.Contains(unit.proposal().coveredBy, seen.Content) || sawItWaiting && e.carriesApproval(unit)
 }
 
 // carriesApproval says whether approval of a waiting unit extends to its plan: the option is on, and the plan only

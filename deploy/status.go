@@ -112,9 +112,11 @@ func (e *Evaluation) mustWait(unit, upstream *Unit, edge Edge) bool {
 		return goesFirst && upstream.willChange(edge)
 	}
 	// The plan may have failed only for want of what the upstream will provide.
-	willProvide := upstream.willChange(edge) || upstream.owesApply() && (edge.Declared || upstream.Plan.NewState)
+	willApply := upstream.owesApply() || upstream.ShownPreview().is(PlanChanges)
+	willProvide := upstream.willChange(edge) || willApply && (edge.Declared || upstream.startsState())
 	if goesFirst {
-		return willProvide || upstream.Status == Waiting || upstream.Status == Planning
+		isUnforeseen := upstream.Status == Waiting && upstream.PreviewPhase != PreviewMade
+		return willProvide || isUnforeseen || upstream.Status == Planning
 	}
 	return willProvide && e.graph.later(&upstream.Candidate, &unit.Candidate)
 }

@@ -291,7 +291,8 @@ func (p *pull) resultOf(work deploy.Work) *deploy.Result {
 		result.Bundle = "saved"
 		p.planOn(p.live[p.upstreams[id]].code, work, result)
 	case deploy.PreviewJob:
-		if sources := p.record.OutputsFor(work); p.previews && sources[0].Job != "" {
+		isUnforeseen := func(source deploy.OutputSource) bool { return source.Job == "" }
+		if sources := p.record.OutputsFor(work); p.previews && !slices.ContainsFunc(sources, isUnforeseen) {
 			p.planOn(changeOf(p.results[sources[0].Job].Summary).after.code, work, result)
 		} else {
 			result.Validated, result.Obstacle = true, "its for_each is not known"

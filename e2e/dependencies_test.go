@@ -199,6 +199,21 @@ func TestCancelLetsARunningApplyFinishAndStartsNoMore(t *testing.T) {
 	w.applies(pull, "/apply dev", "app-dev")
 }
 
+func TestASecretMadeByAnApplyStaysHiddenInItsReader(t *testing.T) {
+	w := withNetwork(t)
+	pull := w.approved(code("net", `
+resource "terraform_data" "password" {}
+output "value" {
+  value     = terraform_data.password.id
+  sensitive = true
+}`))
+	w.applies(pull, "/apply dev", "net-dev", "app-dev")
+	w.mergeable(pull)
+	if shown := summaries(pull)[0].Body; strings.Contains(shown, w.states.Output("app-dev", "value")) {
+		t.Fatalf("the secret shows:\n%s", shown)
+	}
+}
+
 func TestASensitiveOutputStaysHiddenInItsReader(t *testing.T) {
 	secret := func(text string) string {
 		return fmt.Sprintf("output \"value\" {\n value = %q\n sensitive = true\n}\n", text)

@@ -128,7 +128,7 @@ func (r *run) apply(ctx context.Context, attach tfexec.ReattachInfo) (applied Ap
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sandbox.Grace)
 	defer cancel()
 	after, pullErr := r.pullState(ctx, attach)
-	if applied.Version = versionOf(after); pullErr != nil {
+	if applied.Version, applied.Secrets = versionOf(after), after.Secrets(); pullErr != nil {
 		r.log.print("The state's version could not be read after the apply.")
 	}
 	return applied, err

@@ -76,6 +76,8 @@ type Applied struct {
 	Version      string   // the state's lineage and serial afterwards; empty if unknown
 	Done, Failed []string // addresses; what began and did not end is Failed
 	ErroredState []byte   // state that could not be saved to the backend
+
+	Secrets map[string][]string // in the sensitive outputs afterwards, by their names
 }
 
 // ErrStale means that a saved plan cannot be applied any more, or not here. Nothing was changed: plan again.

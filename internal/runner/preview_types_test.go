@@ -47,7 +47,7 @@ func TestRetypingAnUnknownOutputFailsItsReader(t *testing.T) {
 	t.Parallel()
 	c := setUp(t).chain(files{
 		"base/main.tf": backendOf("base") + `output "id" { value = split("-", uuid()) }`,
-		"app/main.tf":  readsBase(`output "name" { value = "x-${BASE.id}" }`) + "\n" + backendOf("app") + remoteState("base"),
+		"app/main.tf":  readsBase(`output "name" { value = upper(BASE.id) }`) + "\n" + backendOf("app") + remoteState("base"),
 	})
 	c.plan("base")
 	_, err := c.Preview(t.Context(), c.job("app", "base"))

@@ -41,6 +41,7 @@ func (t *task) apply(ctx context.Context, work runner.Job, result *deploy.Result
 	}
 	result.Version, result.Done, result.Failed = applied.Version, applied.Done, applied.Failed
 	result.Stale = errors.Is(err, runner.ErrStale)
+	t.logIfFailed("storing the outputs' secrets", t.keepSecrets(context.WithoutCancel(ctx), applied.Secrets))
 	if len(applied.ErroredState) > 0 {
 		result.Rescued = true
 		const storing = "storing errored.tfstate, of which the data directory keeps a copy,"

@@ -39,21 +39,49 @@ func (t *task) keep(ctx context.Context, work runner.Job, found runner.Findings,
 	return nil
 }
 
+// keepSecrets adds those that an apply has made to its planned outputs, so that the readers' jobs hide them.
+func (t *task) keepSecrets(ctx context.Context, secrets map[string][]string) error {
+	if len(secrets) == 0 {
+		return nil
+	}
+	outputs, err := t.plannedOutputs(ctx, t.order.Plan)
+	if outputs == nil {
+		return err
+	}
+	outputs.AddSecrets(secrets)
+	return t.Store.Put(ctx, job.OutputsName(t.order.Plan), outputs.Encode(), job.PinLife)
+}
+
+// plannedOutputs returns nil if the job has left none.
+func (t *task) plannedOutputs(ctx context.Context, id string) (plan.Outputs, error) {
+	data, err := t.Store.Get(ctx, job.OutputsName(id))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, errors.Join(errStore, err)
+	}
+	outputs, err := plan.DecodeOutputs(data)
+	if err != nil {
+		return nil, fmt.Errorf("an upstream's planned outputs cannot be read; comment /plan: %w", err)
+	}
+	return outputs, nil
+}
+
 // upstreams fetches the planned outputs that the order names, and keeps only those that the unit reads.
 func (t *task) upstreams(ctx context.Context) (upstreams []preview.Upstream, err error) {
 	for _, named := range t.order.Upstreams {
-		upstream := preview.Upstream{Unit: named.Unit, Sites: named.Sites}
-		data, err := t.Store.Get(ctx, job.OutputsName(named.Job))
-		if upstream.Unforeseen = errors.Is(err, store.ErrNotFound); err != nil && !upstream.Unforeseen {
-			return nil, errors.Join(errStore, err)
+		outputs, err := t.plannedOutputs(ctx, named.Job)
+		if err != nil {
+			return nil, err
 		}
-		if !upstream.Unforeseen {
-			if upstream.Outputs, err = plan.DecodeOutputs(data); err != nil {
-				return nil, fmt.Errorf("the planned outputs of %s cannot be read; comment /plan: %w", named.Unit, err)
-			}
+		upstream := preview.Upstream{
+			Unit: named.Unit, Sites: named.Sites, Outputs: outputs, Unforeseen: outputs == nil && !named.Applied,
 		}
 		if !named.All {
 			upstream.Outputs = upstream.Outputs.Only(named.Outputs)
+		}
+		if named.Applied {
+			upstream.Outputs = upstream.Outputs.WithoutValues()
 		}
 		upstreams = append(upstreams, upstream)
 	}

@@ -156,13 +156,15 @@ type checkResult struct {
 	} `json:"problems"`
 }
 
+type stateOutput struct {
+	Sensitive bool           `json:"sensitive"`
+	Value     diff.Value     `json:"value"`
+	Type      jsontext.Value `json:"type"`
+}
+
 type stateValues struct {
-	Outputs map[string]struct {
-		Sensitive bool           `json:"sensitive"`
-		Value     diff.Value     `json:"value"`
-		Type      jsontext.Value `json:"type"`
-	} `json:"outputs"`
-	Root stateModule `json:"root_module"`
+	Outputs map[string]stateOutput `json:"outputs"`
+	Root    stateModule            `json:"root_module"`
 }
 
 type stateModule struct {

@@ -93,6 +93,35 @@ func (o Outputs) Only(names []string) Outputs {
 	return kept
 }
 
+// WithoutValues keeps only what hides the outputs' secrets and traces changes to them.
+func (o Outputs) WithoutValues() Outputs {
+	kept := Outputs{}
+	for name, output := range o {
+		kept[name] = Output{Secrets: output.Secrets, Causes: output.Causes}
+	}
+	return kept
+}
+
+// Secrets lists those in each sensitive output.
+func (s State) Secrets() map[string][]string {
+	secrets := map[string][]string{}
+	for name, output := range s.Outputs {
+		own := secretSet{}
+		if own.gather(output.Value, output.Sensitive); len(own) > 0 {
+			secrets[name] = slices.Sorted(maps.Keys(own))
+		}
+	}
+	return secrets
+}
+
+// AddSecrets adds those that were not known while planning, by the outputs' names.
+func (o Outputs) AddSecrets(secrets map[string][]string) {
+	for name, output := range o {
+		output.Secrets = distinct(slices.Concat(output.Secrets, secrets[name]))
+		o[name] = output
+	}
+}
+
 // Encode returns the outputs as they travel between workers. They must be encrypted there.
 func (o Outputs) Encode() []byte {
 	var data bytes.Buffer

@@ -12,11 +12,12 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// A State is what a state file says of its resources, apart from their values.
+// A State is what a state file says of its outputs, and of its resources apart from their values.
 type State struct {
-	Lineage   string          `json:"lineage"`
-	Serial    uint64          `json:"serial"`
-	Resources []StateResource `json:"resources"`
+	Lineage   string                 `json:"lineage"`
+	Serial    uint64                 `json:"serial"`
+	Resources []StateResource        `json:"resources"`
+	Outputs   map[string]stateOutput `json:"outputs"`
 }
 
 // A StateResource is one resource of a State.

@@ -196,6 +196,7 @@ func (p *pass) order(work deploy.Work) job.Order {
 		order.PoliciesCommit, order.PoliciesDir = p.pull.Commits.Default, p.pull.Config.Policies.Dir
 	case deploy.ApplyJob:
 		plan := work.Plan
+		order.Upstreams = p.upstreamsOf(work)
 		order.Plan, order.Bundle, order.Digest, order.Resolved = plan.Job, plan.Bundle, plan.Digest, plan.Resolved
 	case deploy.UnlockJob:
 		order.LockID = work.Unit.Unlock.LockID
@@ -206,8 +207,10 @@ func (p *pass) order(work deploy.Work) job.Order {
 // upstreamsOf tells a worker where to find the planned outputs that a unit reads.
 func (p *pass) upstreamsOf(work deploy.Work) (upstreams []job.Upstream) {
 	for _, source := range p.pull.OutputsFor(work) {
-		upstream := job.Upstream{Unit: source.Unit.ID(), Job: source.Job, Outputs: source.Outputs, All: source.All}
-		if reader := work.Unit; reader.Repo != nil && work.Kind == deploy.PreviewJob {
+		upstream := job.Upstream{
+			Unit: source.Unit.ID(), Job: source.Job, Outputs: source.Outputs, All: source.All, Applied: source.Applied,
+		}
+		if reader := work.Unit; reader.Repo != nil && !source.Applied {
 			upstream.Sites = reader.Repo.ReadSites(reader.Spec.ID, source.Unit.Spec.ID)
 		}
 		upstreams = append(upstreams, upstream)

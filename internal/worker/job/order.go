@@ -29,6 +29,7 @@ type Order struct {
 	Unit       planner.Unit `json:"Unit"`
 	Inputs     []string     `json:"Inputs"`
 	Pins       string       `json:"Pins,omitempty"` // the scope within which floating versions are resolved once
+	Upstreams  []Upstream   `json:"Upstreams,omitempty"`
 
 	// Of a plan or a preview.
 	Destroy        bool                  `json:"Destroy,omitempty"`
@@ -37,7 +38,6 @@ type Order struct {
 	Keep           time.Duration         `json:"Keep,omitempty"`   // how long its saved plan is wanted; zero if not at all
 	Prompt         bool                  `json:"Prompt,omitempty"` // an apply waits for it
 	Assumption     summarizer.Assumption `json:"Assumption,omitempty"`
-	Upstreams      []Upstream            `json:"Upstreams,omitempty"`
 
 	// Of an apply.
 	Plan     string `json:"Plan,omitempty"`
@@ -48,13 +48,14 @@ type Order struct {
 	LockID string `json:"LockID,omitempty"`
 }
 
-// Upstream is a unit whose planned outputs a preview reads, or whose secrets a plan hides.
+// Upstream is a unit whose planned outputs a preview reads, or whose secrets a job hides.
 type Upstream struct {
 	Unit    string             `json:"Unit"`
 	Job     string             `json:"Job,omitempty"`     // that planned them; empty if none has
 	Outputs []string           `json:"Outputs,omitempty"` // those that are read
 	All     bool               `json:"All,omitempty"`
 	Sites   []planner.ReadSite `json:"Sites,omitempty"`
+	Applied bool               `json:"Applied,omitempty"` // its outputs are read from its state
 }
 
 // ErrForged means that an order or a grant was not signed by a server with the expected App key.
