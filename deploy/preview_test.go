@@ -178,8 +178,10 @@ func TestWhatAPreviewAssumes(t *testing.T) {
 		}},
 		"its approval passes to an earlier plan, if the outputs stay after all": {"", func(w *world) {
 			w.planResult = func(id string, result *deploy.Result) {
-				if id == "app@dev" && result.Bundle == "" { // the preview cannot tell that its output stays
-					result.Promise = deploy.Promise{"code": "unknown"}
+				if isPreview := result.Bundle == ""; isPreview { // it cannot tell that its output stays
+					summary := *result.Summary
+					summary.Digest = "with unknown values in " + id
+					result.Summary, result.Promise = &summary, deploy.Promise{"code": "unknown"}
 				}
 			}
 			p := w.newPull().push(ana, "net@dev", "dns@dev")

@@ -104,7 +104,7 @@ func (c *Comparison) steps() (steps []*step) {
 func (s *step) awaitUpstreams() (upstreams []preview.Upstream) {
 	for _, read := range s.Reads {
 		before := s.after[read.Upstream]
-		if before == nil {
+		if before == nil || !read.All && len(read.Outputs) == 0 {
 			continue
 		}
 		<-before.done
