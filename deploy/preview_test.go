@@ -178,10 +178,13 @@ func TestWhatAPreviewAssumes(t *testing.T) {
 		}},
 		"its approval passes to an earlier plan, if the outputs stay after all": {"", func(w *world) {
 			w.planResult = func(id string, result *deploy.Result) {
-				if isPreview := result.Bundle == ""; isPreview { // it cannot tell that its output stays
+				switch isPreview := result.Bundle == ""; {
+				case isPreview && id == "app@dev": // it cannot tell that its output stays
+					result.Promise = deploy.Promise{"code": "unknown"}
+				case isPreview:
 					summary := *result.Summary
-					summary.Digest = "with unknown values in " + id
-					result.Summary, result.Promise = &summary, deploy.Promise{"code": "unknown"}
+					summary.Digest = "with unknown values"
+					result.Summary = &summary
 				}
 			}
 			p := w.newPull().push(ana, "net@dev", "dns@dev")
