@@ -30,6 +30,7 @@ type Diagnostic struct {
 	// These are for previews.
 	readsUpstream   bool // its expression uses planned outputs
 	inProviderGuard bool
+	missingKey      string // the index as it is written, which the text leaves out
 }
 
 func (d *Diagnostic) Error() string {

@@ -157,6 +157,10 @@ func (r *run) diagnostic(from tfjson.Diagnostic) *Diagnostic {
 	if snippet := from.Snippet; snippet != nil {
 		d.readsUpstream = strings.Contains(snippet.Code, "local."+preview.Prefix)
 		d.inProviderGuard = snippet.Context != nil && strings.Contains(*snippet.Context, preview.ProviderGuard)
+		start, end := snippet.HighlightStartOffset, snippet.HighlightEndOffset
+		if from.Summary == "Invalid index" && 0 <= start && start <= end && end <= len(snippet.Code) {
+			d.missingKey = snippet.Code[start:end]
+		}
 	}
 	if from.Range != nil {
 		d.Line = from.Range.Start.Line

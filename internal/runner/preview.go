@@ -67,8 +67,16 @@ func (r *run) preview(ctx context.Context) (found Findings, err error) {
 		return found, r.judgeFailure(ctx, err)
 	}
 	r.fallback = nil
-	err = r.examine(ctx, &found, made)
-	return found, err
+	if err := r.examine(ctx, &found, made); err != nil {
+		return found, err
+	}
+	found.Summary.Changes = slices.DeleteFunc(found.Summary.Changes, isStandIn)
+	return found, nil
+}
+
+// isStandIn holds for a data source that the preview added, and that depends_on has put off.
+func isStandIn(c plan.Change) bool {
+	return c.Action == plan.ReadLater && strings.Contains(c.Address, "."+preview.Prefix)
 }
 
 // previewing is what a run has done to make a preview.
@@ -212,7 +220,9 @@ func (r *run) isPreviewed(dependency string) bool {
 // judgeConfiguration tells a mistake in Terragrunt's configuration from what a marker may have caused, as when
 // it stands for a list.
 func (r *run) judgeConfiguration(err error) error {
-	isTerragrunts := func(d *Diagnostic) bool { return path.Ext(d.place) == ".hcl" }
+	isTerragrunts := func(d *Diagnostic) bool {
+		return path.Ext(d.place) == ".hcl" || strings.Contains(d.place, "<value for var.")
+	}
 	isUnforeseen := slices.ContainsFunc(r.job.Upstreams, func(u preview.Upstream) bool { return u.Unforeseen })
 	if !isUnforeseen && !preview.HasUnknown(r.job.Upstreams) || !slices.ContainsFunc(diagnosticsIn(err), isTerragrunts) {
 		return r.blame(err)
@@ -249,6 +259,8 @@ var (
 	typeError = regexp.MustCompile(`^(Unsupported (attribute|argument|block type)|Incorrect attribute value type|` +
 		`Invalid (template interpolation value|value for input variable)|Inconsistent conditional result types|` +
 		`No value for required variable|Unknown variable|Call to unknown function)`)
+	wrongType = regexp.MustCompile(`(string|number|bool|tuple|object) (is )?required|does not have any indices|` +
+		`cannot be used as the collection`)
 )
 
 // isCertain reports whether the real plan would fail too. What a provider says may be due to an object that the
@@ -259,21 +271,25 @@ func (r *run) isCertain(err error) bool {
 		if !isOwn || d.address != "" || aboutUnknown.MatchString(d.detail) {
 			return false
 		}
-		if preview.GuessesTypes(r.job.Upstreams) {
-			return preview.Removal(r.job.Upstreams, d.detail) != ""
+		if isRemoval := r.removalBehind(d) != ""; isRemoval || preview.GuessesTypes(r.job.Upstreams) {
+			return isRemoval
 		}
-		return !r.code.ReadsData() || typeError.MatchString(d.summary) || d.readsUpstream
+		return !r.code.ReadsData() || typeError.MatchString(d.summary) || wrongType.MatchString(d.detail) || d.readsUpstream
 	})
 }
 
 // blame says so where an error is due to an output that is removed.
 func (r *run) blame(err error) error {
 	for _, d := range diagnosticsIn(err) {
-		if removal := preview.Removal(r.job.Upstreams, d.detail); removal != "" {
+		if removal := r.removalBehind(d); removal != "" {
 			d.summary, d.detail = "Missing output", removal
 		}
 	}
 	return err
+}
+
+func (r *run) removalBehind(d *Diagnostic) string {
+	return preview.Removal(r.job.Upstreams, d.detail+d.missingKey)
 }
 
 // explainObstacle returns a phrase that follows "because".

@@ -16,6 +16,9 @@ output "net" { value = { id = local.ids[0], zones = toset(["a", "b"]), none = nu
 output "set" { value = toset(local.ids) }
 output "list" { value = tolist(local.ids) }
 output "objects" { value = toset([for name, s in terraform_data.s : { name = name, id = s.id }]) }
+output "parts" { value = split("-", local.ids[0]) }
+output "size" { value = length(local.ids[0]) }
+output "untyped" { value = jsondecode(jsonencode(local.ids)) }
 output "whole" { value = terraform_data.s }
 `
 
@@ -43,15 +46,35 @@ resource "terraform_data" "all" { input = BASE }`),
 	})
 }
 
-func TestRetypingAnUnknownOutputFailsItsReader(t *testing.T) {
+// A data source could explain many an error away, but not these.
+func TestRemovingOrRetypingAnOutputFailsItsReader(t *testing.T) {
+	t.Parallel()
+	c := setUp(t).chain(files{"base/main.tf": backendOf("base") + `output "name" { value = "blue" }`})
+	c.deploy(c.job("base"))
+	c.edit("base/main.tf", `"name" { value = "blue" }`, `"id" { value = split("-", uuid()) }`)
+	c.plan("base")
+	c.tree["app/backend.tf"] = backendOf("app") + remoteState("base") + readsBase("locals { base = BASE }\n") +
+		`data "local_file" "lookup" { filename = "backend.tf" }`
+	for expression, want := range map[string]string{
+		"upper(local.base.id)": "string required", `local.base["name"]`: `removes the output "name"`,
+	} {
+		c.tree["app/main.tf"] = `output "name" { value = ` + expression + " }"
+		_, err := c.Preview(t.Context(), c.job("app", "base"))
+		mustFail(t, err, "on app/main.tf line 1", want)
+	}
+}
+
+func TestAPreviewListsNothingOfItsOwn(t *testing.T) {
 	t.Parallel()
 	c := setUp(t).chain(files{
-		"base/main.tf": backendOf("base") + `output "id" { value = split("-", uuid()) }`,
-		"app/main.tf":  readsBase(`output "name" { value = upper(BASE.id) }`) + "\n" + backendOf("app") + remoteState("base"),
+		"base/main.tf": backendOf("base") + typedOutputs,
+		"app/main.tf": backendOf("app") + readsBase(`
+resource "terraform_data" "first" {}
+resource "terraform_data" "second" { input = BASE.list }
+`) + strings.Replace(remoteState("base"), "\n", "\ndepends_on = [terraform_data.first]\n", 1),
 	})
 	c.plan("base")
-	_, err := c.Preview(t.Context(), c.job("app", "base"))
-	mustFail(t, err, "on app/main.tf line 1", "string")
+	wantActions(t, c.preview("app", "base"), "create terraform_data.first", "create terraform_data.second")
 }
 
 func TestAGuessedTypeFailsNoReader(t *testing.T) {
@@ -75,16 +98,29 @@ func TestTerragruntKeepsUnknownValuesApart(t *testing.T) {
 		"base/main.tf":        backendOf("base") + typedOutputs,
 		"app/terragrunt.hcl": `
 dependency "base" { config_path = "../base" }
-inputs = { ids = sort(distinct(concat(dependency.base.outputs.list, ["8"]))) }`,
+inputs = {
+  ids     = sort(distinct(concat(dependency.base.outputs.list, ["8"])))
+  parts   = dependency.base.outputs.parts
+  first   = dependency.base.outputs.parts[0]
+  size    = dependency.base.outputs.size + 1
+  untyped = dependency.base.outputs.untyped
+}`,
 		"app/main.tf": backendOf("app") + `
 variable "ids" { type = list(string) }
+variable "parts" { type = list(string) }
+variable "first" { type = string }
+variable "size" { type = number }
+variable "untyped" { type = list(string) }
+output "rest" { value = [var.parts, var.first, var.size, var.untyped] }
 resource "terraform_data" "node" {
   count = length(flatten(var.ids))
   input = var.ids[count.index]
 }`,
 	})
-	c.plan("base")
+	base := c.plan("base")
 	app := c.preview("app", "base")
 	wantActions(t, app, "create terraform_data.node[0]", "create terraform_data.node[1]", "create terraform_data.node[2]")
 	lacks(t, shown(app.Findings), `"8"`) // its place is not known
+	c.apply(c.job("base"), base)
+	c.follow("app")
 }

@@ -18,23 +18,49 @@ import (
 	"github.com/terrace/terrace/summarizer/diff"
 )
 
-// A Marker is a string that stands for an unknown value in Terragrunt, which has none. The configuration is rendered
-// with each of two, and whatever comes out differently is unknown, however it was derived.
-type Marker string
+// A Marker stands for unknown values in Terragrunt, which has none. The configuration is rendered with each of two,
+// and whatever comes out differently is unknown, however it was derived.
+type Marker struct {
+	text    string
+	number  int
+	truth   bool
+	entries int // of a list or a set
+}
 
-// The markers. One sorts first and the other last, since an unknown value may take any place in a set.
-const (
-	FirstMarker  Marker = "0-known-after-apply"
-	SecondMarker Marker = "zz0unknown0until0applied"
+// The markers. One sorts first and the other last, since an unknown value may take any place in a set. The tool is
+// given the first, and may parse its text as an expression.
+var (
+	FirstMarker  = Marker{text: "0000000", number: 1, truth: true, entries: 1}
+	SecondMarker = Marker{text: "zz0unknown0until0applied", number: 1_000_000, entries: 2}
 )
 
-// numbered returns a writer of unknown values. Each gets a text of its own, or a set would take them all for one.
-func (m Marker) numbered() func(cty.Type) string {
-	count := 0
-	return func(cty.Type) string {
-		count++
-		return quote(fmt.Sprint(m, count))
+// standIn returns an expression of a type. Each is another, or a set would take them all for one. A map gets a text,
+// since a made-up key would make its uses look like mistakes.
+func (m *Marker) standIn(typ cty.Type) string {
+	m.number++
+	var items []string
+	switch {
+	case typ == cty.Bool:
+		return fmt.Sprint(m.truth)
+	case typ == cty.Number:
+		return fmt.Sprint(m.number)
+	case typ.IsObjectType():
+		for _, name := range slices.Sorted(maps.Keys(typ.AttributeTypes())) {
+			items = append(items, quote(name)+" = "+m.standIn(typ.AttributeType(name)))
+		}
+		return "{" + strings.Join(items, ", ") + "}"
+	case typ.IsTupleType():
+		for _, element := range typ.TupleElementTypes() {
+			items = append(items, m.standIn(element))
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	case typ.IsListType(), typ.IsSetType():
+		for range m.entries {
+			items = append(items, m.standIn(typ.ElementType()))
+		}
+		return convertedTo(typ, "["+strings.Join(items, ", ")+"]")
 	}
+	return quote(fmt.Sprint(m.text, m.number))
 }
 
 // HasUnknown reports whether an upstream has outputs that are not wholly known.
@@ -45,7 +71,6 @@ func HasUnknown(upstreams []Upstream) bool {
 // Dependencies returns what makes Terragrunt's dependency blocks give the planned outputs.
 func Dependencies(fsys fs.FS, upstreams []Upstream, marker Marker) ([]Edit, error) {
 	sources, given := map[string]*source{}, map[string]string{}
-	nextMarker := marker.numbered()
 	for _, upstream := range upstreams {
 		// Merged blocks have their lists joined, so only the last of a name gets the outputs.
 		for _, site := range slices.Backward(upstream.Sites) {
@@ -57,7 +82,7 @@ func Dependencies(fsys fs.FS, upstreams []Upstream, marker Marker) ([]Edit, erro
 			}
 			settings := "skip_outputs = true\n"
 			if given[site.Name] == "" {
-				settings += "mock_outputs = " + literal(upstream.values(), nextMarker) + "\n"
+				settings += "mock_outputs = " + literal(upstream.values(), marker.standIn) + "\n"
 			}
 			given[site.Name] = upstream.Unit
 			if sources[site.File] == nil {
