@@ -3,6 +3,10 @@ package runner_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/terrace/terrace/internal/runner"
+	"github.com/terrace/terrace/summarizer/diff"
+	"github.com/terrace/terrace/summarizer/plan"
 )
 
 const typedOutputs = `
@@ -75,6 +79,23 @@ resource "terraform_data" "second" { input = BASE.list }
 	})
 	c.plan("base")
 	wantActions(t, c.preview("app", "base"), "create terraform_data.first", "create terraform_data.second")
+}
+
+func TestAWorkspaceIsFoundInAListOfOne(t *testing.T) {
+	t.Parallel()
+	const settings = "hostname = \"127.0.0.1:9\"\norganization = \"acme\"\n" // which nothing may need
+	c := setUp(t).chain(files{
+		"base/main.tf": "terraform {\nbackend \"remote\" {\n" + settings + "workspaces { name = \"base\" }\n}\n}",
+		"app/main.tf": backendOf("app") + readsBase(`
+resource "terraform_data" "name" { input = BASE.name }
+data "terraform_remote_state" "base" {
+  backend = "remote"
+  config  = { `+settings+`workspaces = [{ name = "base" }] }
+}`),
+	})
+	name := plan.Output{Value: diff.Value{Kind: diff.String, Text: "blue"}, Changes: true}
+	c.found["base"] = runner.Findings{Outputs: plan.Outputs{"name": name}}
+	wantActions(t, c.preview("app", "base"), "create terraform_data.name")
 }
 
 func TestAGuessedTypeFailsNoReader(t *testing.T) {

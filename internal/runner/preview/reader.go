@@ -150,6 +150,8 @@ func (r *reader) choice() string {
 			value := "a." + argument
 			if argument == "workspace" {
 				value = `try(coalesce(a.workspace), "default")`
+			} else if steps := strings.Split(argument, "."); len(steps) == 3 { // in an object, or in a list of one
+				value = fmt.Sprintf("(a.%s.%s[*].%s)[0]", steps[0], steps[1], steps[2])
 			}
 			conditions = append(conditions, fmt.Sprintf("can(regex(%s, %s))", quote(m.where[argument]), value))
 		}

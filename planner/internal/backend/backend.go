@@ -3,6 +3,7 @@ package backend
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"path"
 	"regexp"
@@ -193,8 +194,12 @@ var credentials = regexp.MustCompile(`//[^/]*@|(?i:[?&][^=&]*(` + secret.String(
 // Identity returns the arguments by which a terraform_remote_state names a state, with holes for credentials.
 func Identity(typ string, settings Settings, workspace string) map[string]string {
 	arguments := map[string]string{"workspace": workspace}
+	address, _ := Locate(typ, settings, workspace)
 	for name, value := range settings {
-		if Locates(typ, name) || name == "key" || name == "prefix" {
+		changed := maps.Clone(settings)
+		changed[name] = "other"
+		// A connection string can hold a password in too many ways.
+		if other, _ := Locate(typ, changed, workspace); name != "conn_str" && (Locates(typ, name) || other != address) {
 			arguments["config."+name] = credentials.ReplaceAllString(value, eval.Hole)
 		}
 	}
