@@ -86,15 +86,19 @@ type previewing struct {
 	edits     []preview.Edit       // of the installed code
 }
 
+func (r *run) previewedCode() preview.Code {
+	return preview.Code{
+		Files: r.space.Root.FS(), Root: r.work, Dirs: r.code.Dirs, Tofu: r.isTofu(),
+		Upstreams: r.job.Upstreams, Variables: r.previewing.variables,
+	}
+}
+
 // giveOutputs edits the installed code so that it reads the planned outputs.
 func (r *run) giveOutputs(ctx context.Context) error {
 	if err := r.findObstacle(ctx); err != nil {
 		return err
 	}
-	code := preview.Code{
-		Files: r.space.Root.FS(), Root: r.work, Dirs: r.code.Dirs, Tofu: r.isTofu(),
-		Upstreams: r.job.Upstreams, Variables: r.previewing.variables,
-	}
+	code := r.previewedCode()
 	for i, upstream := range r.job.Upstreams {
 		code.States = append(code.States, r.own(fmt.Sprintf("upstream-%d.tfstate", i)))
 		state, err := upstream.State()
@@ -250,8 +254,21 @@ func (r *run) judgeFailure(ctx context.Context, err error) error {
 	if err := r.undo(r.previewing.edits); err != nil {
 		return err
 	}
-	return cmp.Or[error](r.validate(ctx), cause)
+	return cmp.Or[error](r.validate(ctx), r.findLostOutput(), cause)
 }
+
+// findLostOutput looks where an obstacle has kept the tool from looking.
+func (r *run) findLostOutput() error {
+	at, removal := r.previewedCode().LostOutput()
+	if removal == "" {
+		return nil
+	}
+	d := &Diagnostic{Line: at.Start.Line, summary: missingOutput, detail: removal}
+	r.locate(d, path.Base(at.Filename))
+	return d
+}
+
+const missingOutput = "Missing output"
 
 var (
 	aboutUnknown = regexp.MustCompile(`(?i)until\s+apply|only\s+after\s+apply|unknown\s+value`)
@@ -282,7 +299,7 @@ func (r *run) isCertain(err error) bool {
 func (r *run) blame(err error) error {
 	for _, d := range diagnosticsIn(err) {
 		if removal := r.removalBehind(d); removal != "" {
-			d.summary, d.detail = "Missing output", removal
+			d.summary, d.detail = missingOutput, removal
 		}
 	}
 	return err

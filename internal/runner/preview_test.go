@@ -216,6 +216,14 @@ func TestPreviewTellsMistakesFromObstacles(t *testing.T) {
 			code:     "locals { id = " + outputs + ".net.ids.east }\nprovider \"random\" { setting = local.id }",
 			obstacle: "a provider's settings use a value that is known only after apply",
 		},
+		{
+			code:    strings.NewReplacer("{", "{\ninput = "+outputs+".name\n", "}", "\n}").Replace(unknownKeys),
+			mistake: "on app/main.tf line 2\n" + `This change removes the output "name" from base`,
+		},
+		{
+			code:     unknownKeys + "locals { name = try(" + outputs + ".name, null) }",
+			obstacle: "the for_each in app/main.tf line 1 uses a value that is known only after apply",
+		},
 		{code: unknownKeys + `resource "terraform_data" "y" { inptu = 1 }`, mistake: "inptu"},
 		{
 			code:    "\n" + `output "name" { value = ` + outputs + ".name }",
